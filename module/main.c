@@ -1,20 +1,21 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <linux/module.h>
 
-#include "core/core.h"
+#include "arena/arena.h"
 #include "device/device.h"
+#include "pool/owned.h"
 #include "proc.h"
 
 static int __init kpool_init(void)
 {
 	int err;
 
-	err = kpool_core_init();
+	err = kpool_pools_init();
 	if (err)
 		return err;
 	err = kpool_proc_init();
 	if (err)
-		goto exit_core;
+		goto exit_pools;
 	err = kpool_device_init();
 	if (err)
 		goto exit_proc;
@@ -22,8 +23,8 @@ static int __init kpool_init(void)
 
 exit_proc:
 	kpool_proc_exit();
-exit_core:
-	kpool_core_exit();
+exit_pools:
+	kpool_pools_exit();
 	return err;
 }
 
@@ -31,7 +32,8 @@ static void __exit kpool_exit(void)
 {
 	kpool_device_exit();
 	kpool_proc_exit();
-	kpool_core_exit();
+	kpool_pools_exit();
+	kpool_arenas_exit();
 }
 
 module_init(kpool_init);

@@ -5,7 +5,7 @@
 #include <linux/proc_fs.h>
 #include <linux/seq_file.h>
 
-#include "core/reclaim.h"
+#include "pool/reclaim.h"
 #include "proc.h"
 #include "proc_tables.h"
 

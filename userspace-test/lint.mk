@@ -19,7 +19,7 @@ lint: ## Run checkpatch, kernel-doc, sparse, clang-format, clang-tidy and shellc
 	@echo "==> Lint found nothing"
 
 # One tests kernel versions, and the other is laid out as the kernel's trace headers are.
-CHECKPATCH_SPECIAL := module/compat.h module/core/trace.h
+CHECKPATCH_SPECIAL := module/compat.h module/heap/trace.h
 
 lint-checkpatch:
 	@echo "==> checkpatch"

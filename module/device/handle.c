@@ -67,10 +67,12 @@ static int enrol(struct kpool_handle *handle)
 	int err;
 
 	err = xa_alloc(&segment->handles, &handle->tag, handle,
-		       XA_LIMIT(KPOOL_TAG_FIRST_HANDLE, INT_MAX), KPOOL_GFP);
+		       XA_LIMIT(KPOOL_TAG_FIRST_HANDLE, U16_MAX), KPOOL_GFP);
 	kpool_payer_leave(outer);
 	if (err)
-		return -ENOMEM;
+		return err == -EBUSY ? -EMFILE : -ENOMEM;
+	if (segment->pool)
+		kpool_owner_join(segment->pool, &handle->owner, handle->tag);
 	WRITE_ONCE(segment->nr_handles, segment->nr_handles + 1);
 	segment->nr_writers += !!(handle->state & KPOOL_WRITER);
 	return 0;
@@ -119,8 +121,8 @@ static void leave(struct kpool_handle *handle)
 	if (!segment)
 		return;
 	/* Before its tag can be given to another. */
-	if (cells)
-		kpool_tagged_free_all(segment->pool, handle->tag, cells);
+	if (segment->pool)
+		kpool_owner_leave(segment->pool, &handle->owner, cells, NULL, NULL);
 
 	mutex_lock(&segment->lock);
 	kpool_shares_forget(handle);

@@ -26,6 +26,7 @@ struct kpool_cap {
 struct kpool_handle {
 	unsigned int state;		/* a release of KPOOL_BOUND publishes the rest */
 	u32 tag;
+	struct kpool_owner owner;
 	struct kpool_segment *segment;
 	struct kpool_user *user;	/* whose count of handles it is in */
 	atomic_long_t private_cells;

@@ -5,7 +5,7 @@
  * they can be taken back, and no other thread can have freed them meanwhile.
  * A pool's cells need only the pool's spinlock, not the segment's lock.
  */
-#include "core/supply.h"
+#include "arena/arena.h"
 #include "ioctl.h"
 
 struct reservation {
@@ -24,37 +24,39 @@ static __always_inline int choose_align(const struct kpool_segment *segment, u64
 	return 0;
 }
 
-static noinline int reserve_growing(struct kpool_segment *segment, u64 size, size_t align,
-				    struct kpool_tagged *cell)
+static noinline int reserve_growing(struct kpool_handle *handle, u64 size, size_t align, u32 flags,
+				    struct kpool_owned_cell *cell)
 {
+	struct kpool_segment *segment = handle->segment;
 	struct kpool_payer *payer = &segment->window.payer;
-	struct mem_cgroup *outer;
-	int err;
+	int err = -ENOMEM;
 
 	/* A small cell that gets here needs a new run, whose books the core allocates. */
-	if (size - 1 < KPOOL_SMALL_MAX &&
-	    !kpool_payer_has_headroom(payer, PAGE_SIZE, KPOOL_HEADROOM_RECORDS)) {
-		kpool_refuse(segment->pool, size);
-		return -ENOMEM;
+	if (size - 1 >= KPOOL_SMALL_MAX ||
+	    kpool_payer_has_headroom(payer, PAGE_SIZE, KPOOL_HEADROOM_RECORDS)) {
+		struct mem_cgroup *outer = kpool_payer_enter(payer);
+
+		err = kpool_owned_alloc(segment->pool, &handle->owner, size, align,
+					KPOOL_TAG_RESERVED, KPOOL_GFP, cell);
+		kpool_payer_leave(outer);
 	}
-	outer = kpool_payer_enter(payer);
-	err = kpool_tagged_alloc(segment->pool, size, align, KPOOL_TAG_RESERVED, KPOOL_GFP, cell);
-	kpool_payer_leave(outer);
+	if (err == -ENOMEM && !(flags & KPOOL_ALLOC_TENTATIVE))
+		kpool_refuse(segment->pool, size);
 	return err;
 }
 
-static void reserve_cells(struct kpool_segment *segment, const u64 *sizes, size_t align,
-			  struct kpool_tagged *cells, unsigned int count,
+static void reserve_cells(struct kpool_handle *handle, const u64 *sizes, size_t align, u32 flags,
+			  struct kpool_owned_cell *cells, unsigned int count,
 			  struct reservation *reservation)
 {
 	unsigned int got = 0;
 	int err = 0;
 
 	while (got < count && !err) {
-		got += kpool_tagged_take_many(segment->pool, sizes + got, align, KPOOL_TAG_RESERVED,
-					      cells + got, count - got);
+		got += kpool_owned_take_many(handle->segment->pool, &handle->owner, sizes + got,
+					     align, KPOOL_TAG_RESERVED, cells + got, count - got);
 		if (got < count) {
-			err = reserve_growing(segment, sizes[got], align, &cells[got]);
+			err = reserve_growing(handle, sizes[got], align, flags, &cells[got]);
 			got += !err;
 		}
 	}
@@ -62,8 +64,8 @@ static void reserve_cells(struct kpool_segment *segment, const u64 *sizes, size_
 	reservation->err = err;
 }
 
-static void reserve_bytes(struct kpool_segment *segment, const u64 *sizes, size_t align,
-			  struct kpool_tagged *cells, unsigned int count,
+static void reserve_bytes(struct kpool_segment *segment, const u64 *sizes, size_t align, u32 flags,
+			  struct kpool_owned_cell *cells, unsigned int count,
 			  struct reservation *reservation)
 {
 	struct mem_cgroup *outer = kpool_payer_enter(&segment->window.payer);
@@ -74,8 +76,11 @@ static void reserve_bytes(struct kpool_segment *segment, const u64 *sizes, size_
 	for (got = 0; got < count && sizes[got]; got++) {
 		void *at = kpool_arena_alloc_aligned(segment->arena, sizes[got], align, KPOOL_GFP);
 
-		if (!at)
+		if (!at) {
+			if (flags & KPOOL_ALLOC_TENTATIVE)
+				kpool_arena_forget_refusal(segment->arena);
 			break;
+		}
 		cells[got].start = (unsigned long)at;
 		cells[got].size = sizes[got];
 	}
@@ -87,14 +92,14 @@ static void reserve_bytes(struct kpool_segment *segment, const u64 *sizes, size_
 	reservation->err = got == count ? 0 : sizes[got] ? -ENOMEM : -EINVAL;
 }
 
-static void cancel(struct kpool_segment *segment, const struct kpool_tagged *cells,
+static void cancel(struct kpool_segment *segment, const struct kpool_owned_cell *cells,
 		   const struct reservation *reservation)
 {
 	unsigned int i;
 
 	if (segment->pool) {
 		for (i = 0; i < reservation->count; i++)
-			kpool_tagged_free(segment->pool, cells[i].start, KPOOL_TAG_RESERVED);
+			kpool_owned_free(segment->pool, cells[i].start, KPOOL_TAG_RESERVED);
 		return;
 	}
 	mutex_lock(&segment->lock);
@@ -103,10 +108,10 @@ static void cancel(struct kpool_segment *segment, const struct kpool_tagged *cel
 	mutex_unlock(&segment->lock);
 }
 
-static __always_inline void publish(struct kpool_handle *handle, const struct kpool_tagged *cells,
+static __always_inline void publish(struct kpool_handle *handle, const struct kpool_owned_cell *cells,
 				    unsigned int count)
 {
-	u32 tag = handle->tag;
+	u16 tag = handle->tag;
 	size_t bytes = 0;
 	unsigned int i;
 
@@ -118,7 +123,7 @@ static __always_inline void publish(struct kpool_handle *handle, const struct kp
 }
 
 static __always_inline int reply_one(const struct kpool_segment *segment,
-				     const struct kpool_tagged *cell,
+				     const struct kpool_owned_cell *cell,
 				     struct kpool_ioc_alloc __user *user)
 {
 	if (!user_write_access_begin(user, sizeof(*user)))
@@ -133,13 +138,13 @@ fault:
 	return -EFAULT;
 }
 
-static noinline int alloc_bytes(struct kpool_segment *segment, u64 size, size_t align,
+static noinline int alloc_bytes(struct kpool_segment *segment, u64 size, size_t align, u32 flags,
 				struct kpool_ioc_alloc __user *user)
 {
 	struct reservation reservation;
-	struct kpool_tagged bytes;
+	struct kpool_owned_cell bytes;
 
-	reserve_bytes(segment, &size, align, &bytes, 1, &reservation);
+	reserve_bytes(segment, &size, align, flags, &bytes, 1, &reservation);
 	if (reservation.err || !reply_one(segment, &bytes, user))
 		return reservation.err;
 	cancel(segment, &bytes, &reservation);
@@ -151,22 +156,24 @@ int kpool_ioctl_alloc(struct kpool_handle *handle, union kpool_args *args,
 {
 	struct kpool_segment *segment = handle->segment;
 	struct kpool_ioc_alloc *request = &args->alloc;
-	struct kpool_tagged cell __uninitialized;
+	struct kpool_owned_cell cell __uninitialized;
 	int err;
 
 	if (choose_align(segment, &request->align))
 		return -EINVAL;
 	if (!segment->pool)
-		return alloc_bytes(segment, request->bytes, request->align, &user->alloc);
+		return alloc_bytes(segment, request->bytes, request->align, request->flags,
+				   &user->alloc);
 
-	if (!kpool_tagged_take(segment->pool, request->bytes, request->align, KPOOL_TAG_RESERVED,
-			       &cell)) {
-		err = reserve_growing(segment, request->bytes, request->align, &cell);
+	if (!kpool_owned_take(segment->pool, &handle->owner, request->bytes, request->align,
+			      KPOOL_TAG_RESERVED, &cell)) {
+		err = reserve_growing(handle, request->bytes, request->align, request->flags,
+				      &cell);
 		if (err)
 			return err;
 	}
 	if (reply_one(segment, &cell, &user->alloc)) {
-		kpool_tagged_free(segment->pool, cell.start, KPOOL_TAG_RESERVED);
+		kpool_owned_free(segment->pool, cell.start, KPOOL_TAG_RESERVED);
 		return -EFAULT;
 	}
 	publish(handle, &cell, 1);
@@ -174,7 +181,7 @@ int kpool_ioctl_alloc(struct kpool_handle *handle, union kpool_args *args,
 }
 
 /* Writes one field of each cell, less @base. */
-static __always_inline int write_column(u64 __user *to, const struct kpool_tagged *cells,
+static __always_inline int write_column(u64 __user *to, const struct kpool_owned_cell *cells,
 					unsigned int count, bool sizes, unsigned long base)
 {
 	unsigned long i;
@@ -193,7 +200,7 @@ fault:
 
 /* The count comes last: the caller believes no entry beyond it. */
 static int reply_batch(struct kpool_segment *segment, const struct kpool_ioc_alloc_array *request,
-		       struct kpool_ioc_alloc_array __user *user, const struct kpool_tagged *cells,
+		       struct kpool_ioc_alloc_array __user *user, const struct kpool_owned_cell *cells,
 		       unsigned int count)
 {
 	u32 done = request->done;
@@ -213,7 +220,7 @@ static int reply_batch(struct kpool_segment *segment, const struct kpool_ioc_all
 static int alloc_batch(struct kpool_handle *handle, struct kpool_ioc_alloc_array *request,
 		       struct kpool_ioc_alloc_array __user *user, unsigned int count)
 {
-	struct kpool_tagged cells[KPOOL_BATCH] __uninitialized;
+	struct kpool_owned_cell cells[KPOOL_BATCH] __uninitialized;
 	struct kpool_segment *segment = handle->segment;
 	u64 sizes[KPOOL_BATCH] __uninitialized;
 	const u64 __user *wanted = kpool_word_at(request->sizes, request->done);
@@ -225,9 +232,11 @@ static int alloc_batch(struct kpool_handle *handle, struct kpool_ioc_alloc_array
 		return -EFAULT;
 
 	if (segment->pool)
-		reserve_cells(segment, sizes, request->align, cells, count, &reservation);
+		reserve_cells(handle, sizes, request->align, request->flags, cells, count,
+			      &reservation);
 	else
-		reserve_bytes(segment, sizes, request->align, cells, count, &reservation);
+		reserve_bytes(segment, sizes, request->align, request->flags, cells, count,
+			      &reservation);
 	if (reply_batch(segment, request, user, cells, reservation.count)) {
 		cancel(segment, cells, &reservation);
 		return -EFAULT;
@@ -268,7 +277,7 @@ int kpool_ioctl_free(struct kpool_handle *handle, union kpool_args *args,
 {
 	struct kpool_segment *segment = handle->segment;
 	unsigned long start = segment->window.base + args->free.offset;
-	ssize_t size = kpool_tagged_free(segment->pool, start, handle->tag);
+	ssize_t size = kpool_owned_free(segment->pool, start, handle->tag);
 
 	if (size < 0)
 		return args->free.offset ? size : 0;
@@ -288,7 +297,7 @@ static int free_batch(struct kpool_handle *handle, struct kpool_ioc_array *reque
 	count = kpool_read_words(offsets, kpool_word_at(request->entries, request->done), count);
 	if (!count)
 		return -EFAULT;
-	err = kpool_tagged_free_many(segment->pool, segment->window.base, offsets, count,
+	err = kpool_owned_free_many(segment->pool, segment->window.base, offsets, count,
 				     handle->tag, &freed);
 	kpool_handle_count_private(handle, -(long)freed.cells, -freed.bytes);
 	request->done += freed.cells;
@@ -310,9 +319,9 @@ int kpool_ioctl_cell_size(struct kpool_handle *handle, union kpool_args *args,
 	struct kpool_segment *segment = handle->segment;
 	unsigned long start = segment->window.base + args->cell.ref.offset;
 	size_t size;
-	u32 tag;
+	u16 tag;
 
-	if (kpool_tagged_find(segment->pool, start, &tag, &size))
+	if (kpool_owned_find(segment->pool, start, &tag, &size))
 		return -EINVAL;
 	if (tag != handle->tag && tag != KPOOL_TAG_SHARED)
 		return -EPERM;

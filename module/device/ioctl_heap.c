@@ -7,7 +7,7 @@
 #include <linux/mm.h>
 #include <linux/sizes.h>
 
-#include "core/heap.h"
+#include "heap/heap.h"
 #include "ioctl.h"
 #include "pins.h"
 #include "registry.h"

@@ -19,10 +19,10 @@ int kpool_ioctl_share(struct kpool_handle *handle, union kpool_args *args,
 {
 	struct kpool_segment *segment = handle->segment;
 	struct kpool_ioc_ref *ref = &args->cell.ref;
-	struct kpool_tagged cell;
+	struct kpool_owned_cell cell;
 	int err;
 
-	err = kpool_tagged_retag(segment->pool, segment->window.base + ref->offset, handle->tag,
+	err = kpool_owned_retag(segment->pool, segment->window.base + ref->offset, handle->tag,
 				 KPOOL_TAG_RESERVED, &cell);
 	if (err)
 		return err;

@@ -3,19 +3,19 @@
 #include <linux/memcontrol.h>
 #include <linux/mm.h>
 
-#include "core/heap.h"
-#include "core/listing.h"
+#include "heap/heap.h"
+#include "heap/listing.h"
 #include "payer.h"
 #include "quota.h"
 
 #define CREDIT		SZ_128K
 #define REFUSAL_LASTS	(HZ / 10)
 
-void kpool_payer_init(struct kpool_payer *payer, const struct kpool_source_ops *ops,
+void kpool_payer_init(struct kpool_payer *payer, const struct kpool_backing *backing,
 		      struct kpool_user *user)
 {
 	refcount_inc(&user->refs);
-	payer->source.ops = ops;
+	payer->origin = (struct kpool_origin){ .backing = backing, .data = payer };
 	payer->user = user;
 	payer->memcg = get_mem_cgroup_from_mm(current->mm);
 	payer->refused_at = jiffies - REFUSAL_LASTS;
@@ -27,20 +27,20 @@ void kpool_payer_exit(struct kpool_payer *payer)
 	kpool_user_put(payer->user);
 }
 
-bool kpool_payer_source_charge(struct kpool_source *source, size_t bytes)
+bool kpool_payer_backing_charge(struct kpool_heap *heap, size_t bytes)
 {
-	return kpool_user_charge(container_of(source, struct kpool_payer, source)->user, bytes);
+	return kpool_user_charge(((struct kpool_payer *)heap->backing_data)->user, bytes);
 }
 
-void kpool_payer_source_uncharge(struct kpool_source *source, size_t bytes)
+void kpool_payer_backing_uncharge(struct kpool_heap *heap, size_t bytes)
 {
-	kpool_user_uncharge(container_of(source, struct kpool_payer, source)->user, bytes);
+	kpool_user_uncharge(((struct kpool_payer *)heap->backing_data)->user, bytes);
 }
 
 /* A hint only. */
 size_t kpool_payer_room(const struct kpool_payer *payer)
 {
-	return min(kpool_heap_room(payer->source.heap), kpool_user_room(payer->user));
+	return min(kpool_heap_room(payer->origin.heap), kpool_user_room(payer->user));
 }
 
 /* Pages left under the tightest memory.max above @memcg. Nothing exported tells that. */
@@ -113,19 +113,19 @@ static bool has_room(struct kpool_payer *payer, size_t bytes)
 /* A pool's empty chunks must not stand in the way of its records. */
 static bool make_room(struct kpool_payer *payer, size_t bytes)
 {
-	struct kpool *pool = payer->source.heap->listing->pool;
+	struct kpool *pool = payer->origin.heap->listing->pool;
 
 	return has_room(payer, bytes) || (pool && kpool_trim(pool) && has_room(payer, bytes));
 }
 
 bool kpool_payer_charge(struct kpool_payer *payer, size_t bytes)
 {
-	return make_room(payer, bytes) && kpool_heap_charge(payer->source.heap, bytes);
+	return make_room(payer, bytes) && kpool_heap_charge(payer->origin.heap, bytes);
 }
 
 void kpool_payer_uncharge(struct kpool_payer *payer, size_t bytes)
 {
-	kpool_heap_uncharge(payer->source.heap, bytes);
+	kpool_heap_uncharge(payer->origin.heap, bytes);
 }
 
 /* Not zeroed. */
@@ -134,11 +134,11 @@ void *kpool_payer_alloc(struct kpool_payer *payer, size_t size)
 	struct mem_cgroup *outer;
 	void *record;
 
-	size = kpool_kmem_size(size, KPOOL_GFP);
+	size = kpool_books_size(size, KPOOL_GFP);
 	if (!make_room(payer, size))
 		return NULL;
 	outer = kpool_payer_enter(payer);
-	record = kpool_kmem_get(payer->source.heap, size, KPOOL_GFP);
+	record = kpool_books_get(payer->origin.heap, size, KPOOL_GFP);
 	kpool_payer_leave(outer);
 	return record;
 }
@@ -146,5 +146,5 @@ void *kpool_payer_alloc(struct kpool_payer *payer, size_t size)
 void kpool_payer_free(struct kpool_payer *payer, const void *record, size_t size)
 {
 	if (record)
-		kpool_kmem_put(payer->source.heap, record, kpool_kmem_size(size, KPOOL_GFP));
+		kpool_books_put(payer->origin.heap, record, kpool_books_size(size, KPOOL_GFP));
 }

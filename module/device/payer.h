@@ -6,7 +6,7 @@
 #include <linux/sched/mm.h>
 #include <linux/sizes.h>
 
-#include "core/source.h"
+#include "pool/owned.h"
 
 /* __GFP_RETRY_MAYFAIL reclaims, but wakes neither the cgroup's nor the machine's OOM killer. */
 #define KPOOL_GFP (GFP_KERNEL_ACCOUNT | __GFP_RETRY_MAYFAIL | __GFP_NOWARN)
@@ -16,7 +16,7 @@
 #define KPOOL_HEADROOM_RECORDS	SZ_512K
 
 struct kpool_payer {
-	struct kpool_source source;	/* the core passes its heap's charges on to @user */
+	struct kpool_origin origin;	/* the core passes its heap's charges on to @user */
 	struct kpool_user *user;
 	struct mem_cgroup *memcg;
 	atomic_long_t credit;		/* bytes that the last probe of @memcg vouched for */
@@ -24,11 +24,11 @@ struct kpool_payer {
 };
 
 /* Takes its own reference on @user, and the caller's cgroup. */
-void kpool_payer_init(struct kpool_payer *payer, const struct kpool_source_ops *ops,
+void kpool_payer_init(struct kpool_payer *payer, const struct kpool_backing *backing,
 		      struct kpool_user *user);
 void kpool_payer_exit(struct kpool_payer *payer);
-bool kpool_payer_source_charge(struct kpool_source *source, size_t bytes);
-void kpool_payer_source_uncharge(struct kpool_source *source, size_t bytes);
+bool kpool_payer_backing_charge(struct kpool_heap *heap, size_t bytes);
+void kpool_payer_backing_uncharge(struct kpool_heap *heap, size_t bytes);
 
 /* Between these two, the creator's cgroup pays for what is allocated with KPOOL_GFP. */
 static inline struct mem_cgroup *kpool_payer_enter(const struct kpool_payer *payer)

@@ -3,7 +3,7 @@
 #include <linux/slab.h>
 #include <linux/workqueue.h>
 
-#include "core/heap.h"
+#include "heap/heap.h"
 #include "payer.h"
 #include "pins.h"
 #include "quota.h"

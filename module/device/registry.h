@@ -7,7 +7,7 @@
 #include <linux/refcount.h>
 #include <linux/uidgid.h>
 
-#include "core/listing.h"
+#include "heap/listing.h"
 
 struct cred;
 

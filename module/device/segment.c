@@ -13,6 +13,7 @@
 #include <linux/sizes.h>
 #include <linux/slab.h>
 
+#include "arena/arena.h"
 #include "compat.h"
 #include "pins.h"
 #include "segment.h"
@@ -150,14 +151,14 @@ static int create_heap(struct kpool_segment *segment, const struct kpool_segment
 	if (config->arena) {
 		struct kpool_arena *arena;
 
-		arena = kpool_arena_create_on(&payer->source, config->name, &config->heap,
+		arena = kpool_arena_create_on(&payer->origin, config->name, &config->heap,
 					      KPOOL_GFP);
 		err = PTR_ERR_OR_ZERO(arena);
 		segment->arena = err ? NULL : arena;
 	} else {
 		struct kpool *pool;
 
-		pool = kpool_create_on(&payer->source, config->name, &config->heap, KPOOL_GFP);
+		pool = kpool_create_on(&payer->origin, config->name, &config->heap, KPOOL_GFP);
 		err = PTR_ERR_OR_ZERO(pool);
 		segment->pool = err ? NULL : pool;
 	}
@@ -169,7 +170,7 @@ static int create_heap(struct kpool_segment *segment, const struct kpool_segment
 		destroy_heap(segment);
 		return -ENOMEM;
 	}
-	kpool_pins_set_heap(segment->window.pins, payer->source.heap);
+	kpool_pins_set_heap(segment->window.pins, payer->origin.heap);
 	return 0;
 }
 

@@ -22,7 +22,7 @@
 #include <linux/sched/signal.h>
 #include <linux/xarray.h>
 
-#include "core/listing.h"
+#include "heap/listing.h"
 #include "marks.h"
 #include "quota.h"
 #include "shares.h"
@@ -36,7 +36,7 @@ enum kpool_tag {
 };
 
 /* Hands a reserved cell to its owner. From here on another thread may free it. */
-static inline void kpool_publish(const struct kpool_tagged *cell, u32 tag)
+static inline void kpool_publish(const struct kpool_owned_cell *cell, u16 tag)
 {
 	/* Whoever sees the tag, under the pool's lock, must see the owner's counts too. */
 	smp_store_release(cell->tag, tag);
@@ -70,15 +70,15 @@ struct kpool_segment_config {
 
 static inline struct kpool_listing *kpool_segment_listing(const struct kpool_segment *segment)
 {
-	return segment->window.payer.source.heap->listing;
+	return segment->window.payer.origin.heap->listing;
 }
 
 /* NULL for a kernel heap. */
 static inline struct kpool_segment *kpool_segment_of(const struct kpool_listing *listing)
 {
-	struct kpool_source *source = listing->heap->source;
-
-	return source ? container_of(source, struct kpool_segment, window.payer.source) : NULL;
+	if (listing->heap->backing != &kpool_window_backing)
+		return NULL;
+	return container_of(listing->heap->backing_data, struct kpool_segment, window.payer);
 }
 
 static inline kuid_t kpool_segment_owner(const struct kpool_segment *segment)

@@ -61,7 +61,7 @@ static void free_if_unused(struct kpool_segment *segment, struct kpool_share *sh
 {
 	if (share->holders || is_kept(share))
 		return;
-	kpool_tagged_free(segment->pool, segment->window.base + share->node.key, KPOOL_TAG_SHARED);
+	kpool_owned_free(segment->pool, segment->window.base + share->node.key, KPOOL_TAG_SHARED);
 	segment->shares.bytes -= share->size;
 	kpool_table_remove(&segment->shares.cells, &share->node);
 	kpool_payer_free(&segment->window.payer, share, sizeof(*share));
@@ -109,7 +109,7 @@ static void remove_holder(struct kpool_handle *handle, struct hold *hold)
 	free_if_unused(segment, share);
 }
 
-int kpool_share_create(struct kpool_handle *handle, const struct kpool_tagged *cell, u64 ticket,
+int kpool_share_create(struct kpool_handle *handle, const struct kpool_owned_cell *cell, u64 ticket,
 		       bool and_keep)
 {
 	struct kpool_segment *segment = handle->segment;

@@ -12,7 +12,7 @@
 struct kpool;
 struct kpool_handle;
 struct kpool_segment;
-struct kpool_tagged;
+struct kpool_owned_cell;
 
 /*
  * A kept cell is on one of two lists. A cycle begins by condemning them all,
@@ -41,7 +41,7 @@ u64 kpool_shares_ticket(struct kpool_segment *segment);
  */
 
 /* @cell is reserved by the caller, and is left so on failure. */
-int kpool_share_create(struct kpool_handle *handle, const struct kpool_tagged *cell, u64 ticket,
+int kpool_share_create(struct kpool_handle *handle, const struct kpool_owned_cell *cell, u64 ticket,
 		       bool keep);
 /* Fills in the size. */
 int kpool_share_hold(struct kpool_handle *handle, struct kpool_ioc_ref *ref);

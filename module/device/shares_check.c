@@ -51,10 +51,10 @@ static int check_holds(struct audit *audit, unsigned long tag)
 static bool share_is_sound(struct kpool *pool, unsigned long base, const struct kpool_share *share)
 {
 	size_t size;
-	u32 tag;
+	u16 tag;
 
 	return (share->holders || is_kept(share)) &&
-	       !kpool_tagged_find(pool, base + share->node.key, &tag, &size) &&
+	       !kpool_owned_find(pool, base + share->node.key, &tag, &size) &&
 	       tag == KPOOL_TAG_SHARED && size == share->size;
 }
 

@@ -5,8 +5,7 @@
 #include <linux/sched/signal.h>
 #include <linux/sizes.h>
 
-#include "core/chunk.h"
-#include "core/heap.h"
+#include "heap/heap.h"
 #include "pins.h"
 #include "window.h"
 
@@ -23,9 +22,9 @@ struct span {
 	struct page *pages[];
 };
 
-static struct kpool_window *window_of(struct kpool_source *source)
+static struct kpool_window *window_of(struct kpool_heap *heap)
 {
-	return container_of(source, struct kpool_window, payer.source);
+	return container_of(heap->backing_data, struct kpool_window, payer);
 }
 
 static struct span *span_at(struct kpool_window *window, pgoff_t index)
@@ -37,7 +36,7 @@ static struct span *span_at(struct kpool_window *window, pgoff_t index)
 
 static size_t span_size(unsigned long count)
 {
-	return kpool_kmem_size(sizeof(struct span) + count * sizeof(struct page *), KPOOL_GFP);
+	return kpool_books_size(sizeof(struct span) + count * sizeof(struct page *), KPOOL_GFP);
 }
 
 /* What chunks leave of the limit, so that a full heap still takes handles and holds. */
@@ -116,8 +115,8 @@ static bool place(struct kpool_window *window, struct span *span, unsigned long 
 
 static unsigned long get_span(struct kpool_window *window, unsigned long count)
 {
-	struct kpool_heap *heap = window->payer.source.heap;
-	struct span *span = kpool_kmem_get(heap, span_size(count), KPOOL_GFP);
+	struct kpool_heap *heap = window->payer.origin.heap;
+	struct span *span = kpool_books_get(heap, span_size(count), KPOOL_GFP);
 	unsigned long filled;
 
 	if (!span)
@@ -130,16 +129,16 @@ static unsigned long get_span(struct kpool_window *window, unsigned long count)
 		put_page(span->pages[filled]);
 		cond_resched();
 	}
-	kpool_kmem_put(heap, span, span_size(count));
+	kpool_books_put(heap, span, span_size(count));
 	return 0;
 }
 
 /* Whoever calls the core for memory has entered the payer's cgroup. */
-static unsigned long source_get(struct kpool_source *source, size_t size, gfp_t gfp)
+static unsigned long window_get(struct kpool_heap *heap, size_t size, gfp_t gfp)
 {
-	struct kpool_window *window = window_of(source);
+	struct kpool_window *window = window_of(heap);
 
-	if (kpool_payer_room(&window->payer) < slack_for_records(source->heap->limit))
+	if (kpool_payer_room(&window->payer) < slack_for_records(heap->limit))
 		return 0;
 	return get_span(window, size >> PAGE_SHIFT);
 }
@@ -160,9 +159,9 @@ static bool release_page(struct kpool_window *window, struct folio *folio)
 	return true;
 }
 
-static size_t source_put(struct kpool_source *source, unsigned long start, size_t size)
+static size_t window_put(struct kpool_heap *heap, unsigned long start, size_t size)
 {
-	struct kpool_window *window = window_of(source);
+	struct kpool_window *window = window_of(heap);
 	unsigned long i, offset = start - window->base, count = size >> PAGE_SHIFT;
 	struct span *span;
 	size_t pinned = 0;
@@ -179,15 +178,17 @@ static size_t source_put(struct kpool_source *source, unsigned long start, size_
 			pinned += PAGE_SIZE;
 		cond_resched();
 	}
-	kpool_kmem_put(source->heap, span, span_size(count));
+	kpool_books_put(heap, span, span_size(count));
 	return pinned;
 }
 
-static const struct kpool_source_ops source_ops = {
-	.get = source_get,
-	.put = source_put,
-	.charge = kpool_payer_source_charge,
-	.uncharge = kpool_payer_source_uncharge,
+const struct kpool_backing kpool_window_backing = {
+	.owned = true,
+	.largest = KPOOL_SIZE_MAX,
+	.get = window_get,
+	.put = window_put,
+	.charge = kpool_payer_backing_charge,
+	.uncharge = kpool_payer_backing_uncharge,
 };
 
 int kpool_window_init(struct kpool_window *window, struct kpool_user *user,
@@ -196,9 +197,9 @@ int kpool_window_init(struct kpool_window *window, struct kpool_user *user,
 	window->pins = kpool_pins_create(user);
 	if (!window->pins)
 		return -ENOMEM;
-	kpool_payer_init(&window->payer, &source_ops, user);
+	kpool_payer_init(&window->payer, &kpool_window_backing, user);
 	/* Chunks start a page in. Those that share no tile of the core's map are found faster. */
-	window->base = ALIGN_DOWN(BIT(60) | get_random_u64() >> 4, KPOOL_TILE) - PAGE_SIZE;
+	window->base = ALIGN_DOWN(BIT(60) | get_random_u64() >> 4, SZ_64K) - PAGE_SIZE;
 	window->size = ALIGN(WINDOW_FACTOR * limit, BATCH_SIZE);
 	window->mapping = mapping;
 	init_rwsem(&window->lock);

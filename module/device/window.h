@@ -19,6 +19,8 @@ struct kpool_window {
 	struct kpool_ranges spans;
 };
 
+extern const struct kpool_backing kpool_window_backing;
+
 /* @mapping is the heap's own, and outlives the window. */
 int __must_check kpool_window_init(struct kpool_window *window, struct kpool_user *user,
 				   struct address_space *mapping, size_t limit);

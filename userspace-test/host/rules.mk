@@ -1,8 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0
-# module/core in user space, over the shim: tests, fuzzers, coverage and benchmarks.
+# The allocators in user space, over the shim: tests, fuzzers, coverage and benchmarks.
 
 HOST := userspace-test/host
-HOST_KERNEL := $(wildcard module/core/*.c $(HOST)/shim/*.c)
+HOST_DIRS := module/heap module/arena module/pool
+HOST_KERNEL := $(wildcard $(HOST_DIRS:%=%/*.c) $(HOST)/shim/*.c)
 
 HOST_PACKAGES := gcc libc6-dev libcmocka-dev libbsd-dev clang libclang-rt-dev llvm
 TEST_PACKAGES += $(HOST_PACKAGES)
@@ -19,14 +20,14 @@ HOST_CPPFLAGS = -D_GNU_SOURCE -I$(HOST)/shim -I$(BUILD)/host/include -Imodule/in
 HOST_HEADERS := linux/kpool.h linux/errno.h linux/limits.h linux/types.h \
 	$(subst $(HOST)/shim/,,$(wildcard $(HOST)/shim/linux/*.h))
 HOST_FORWARDED := $(addprefix $(BUILD)/host/include/,$(filter-out $(HOST_HEADERS),$(sort \
-	$(shell sed -n 's/^.include <\(.*\)>/\1/p' module/core/*.[ch] module/include/linux/*.h))))
+	$(shell sed -n 's/^.include <\(.*\)>/\1/p' $(HOST_DIRS:%=%/*.[ch]) module/include/linux/*.h))))
 
 $(HOST_FORWARDED):
 	@mkdir -p $(@D)
 	@echo '#include <linux/kernel.h>' >$@
 
 # The timing build is the ordinary one.
-$(BUILD)/obj/module/core/%: USER_CPPFLAGS = $(HOST_CPPFLAGS)
+$(BUILD)/obj/module/%: USER_CPPFLAGS = $(HOST_CPPFLAGS)
 $(BUILD)/obj/$(HOST)/%: USER_CPPFLAGS = $(HOST_CPPFLAGS)
 $(BUILD)/obj/$(HOST)/bench/apr_peer.%: USER_CPPFLAGS = -D_GNU_SOURCE $(PEER_CPPFLAGS) \
 	-isystem /usr/include/apr-1.0
@@ -99,11 +100,11 @@ soak-host: ## Run the core's three fuzzers side by side for SOAK_SECONDS=
 
 COVERAGE_TESTS := $(BUILD)/host/asan-coverage/tests $(BUILD)/host/kasan-coverage/tests
 
-coverage: ## Measure the host tests' line coverage of module/core; fail below 95%
+coverage: ## Measure the host tests' line coverage of the allocators; fail below 95%
 	@$(INSTALL_PACKAGES) $(HOST_PACKAGES) gcovr
 	@$(MAKE) -s -j$(JOBS) $(COVERAGE_TESTS)
 	@find $(dir $(COVERAGE_TESTS)) -name '*.gcda' -delete
 	@$(VM)/harness --jobs $(JOBS) $(COVERAGE_TESTS)
-	@gcovr --filter module/core/ --fail-under-line 95 $(dir $(COVERAGE_TESTS))
+	@gcovr $(HOST_DIRS:%=--filter %/) --fail-under-line 95 $(dir $(COVERAGE_TESTS))
 
 include $(shell test ! -d $(BUILD)/host || find $(BUILD)/host -name '*.d')

@@ -88,7 +88,8 @@ struct kpool_heap {
 	size_t usage;
 	size_t peak;
 	size_t limit;
-	struct kpool_source *source;	/* NULL: kernel memory */
+	const struct kpool_backing *backing;
+	void *backing_data;
 	struct kpool_listing *listing;	/* NULL: from kpool_arena_init() */
 	int node;
 	gfp_t gfp;
@@ -386,7 +387,7 @@ bool kpool_next_chunk(struct kpool *pool, struct kpool_chunk_info *info);
 bool kpool_next_cell(struct kpool *pool, struct kpool_cell_info *info);
 int __must_check kpool_check(struct kpool *pool);
 
-/* Private, down to the kpool_alloc() macro. module/core/cache.h has the rules. */
+/* Private, down to the kpool_alloc() macro. module/pool/cache.h has the rules. */
 
 #define KPOOL_SMALL_MAX		((size_t)SZ_4K)
 #define KPOOL_CLASSES		56

@@ -12,7 +12,8 @@
 
 #include <linux/kpool.h>
 
-#include "core/core.h"
+#include "arena/arena.h"
+#include "pool/owned.h"
 #include "measure.h"
 #include "trace.h"
 
@@ -139,7 +140,7 @@ int main(int argc, char **argv)
 	struct kpool *unused;
 
 	nr_cpu_ids = CPUS;
-	if (kpool_core_init())
+	if (kpool_pools_init())
 		errx(EXIT_FAILURE, "no room for the core");
 	for (int i = 1; i < argc; i++)
 		measure_path(argv[i]);
@@ -154,6 +155,7 @@ int main(int argc, char **argv)
 	report("memory-unused", "kpool", (double)kpool_usage(unused), "bytes");
 	report("memory-trimmed", "kpool", (double)most_after_trim, "bytes");
 	kpool_destroy(unused);
-	kpool_core_exit();
+	kpool_pools_exit();
+	kpool_arenas_exit();
 	return EXIT_SUCCESS;
 }

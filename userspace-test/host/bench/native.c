@@ -3,7 +3,8 @@
 #include <linux/kpool.h>
 
 #include "apr_peer.h"
-#include "core/core.h"
+#include "arena/arena.h"
+#include "pool/owned.h"
 #include "peers.h"
 #include "workload.h"
 
@@ -81,13 +82,14 @@ static int by_value(const void *a, const void *b)
 
 int main(void)
 {
-	if (kpool_core_init())
+	if (kpool_pools_init())
 		workload_failed();
 	for (int turn = 0; turn < TURNS; turn++) {
 		for (size_t i = 0; i < ARRAY_SIZE(rows); i++)
 			rows[i].costs[turn] = rows[i].measure();
 	}
-	kpool_core_exit();
+	kpool_pools_exit();
+	kpool_arenas_exit();
 
 	/* A cost is a difference of two best times, so the least may be the most disturbed. */
 	for (size_t i = 0; i < ARRAY_SIZE(rows); i++) {

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* An arena of any kind, against a stack of painted allocations. */
-#include "core/block.h"
+#include "arena/arena.h"
+#include "arena/block.h"
 #include "machine.h"
 #include "model.h"
 #include "source.h"

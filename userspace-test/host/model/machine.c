@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "core/block.h"
-#include "core/core.h"
+#include "arena/block.h"
+#include "arena/arena.h"
+#include "pool/owned.h"
 #include "machine.h"
 
 static size_t core_bytes;
@@ -12,7 +13,7 @@ bool machine_boot(bool init_on_alloc, bool init_on_free)
 	shim_init_on_alloc = init_on_alloc;
 	shim_init_on_free = init_on_free;
 	shim_run_on(0);
-	if (kpool_core_init()) {
+	if (kpool_pools_init()) {
 		expect(shim_faults.injected > injected && !shim_system_bytes());
 		return false;
 	}
@@ -31,7 +32,8 @@ void machine_halt(void)
 {
 	int cpu;
 
-	kpool_core_exit();
+	kpool_pools_exit();
+	kpool_arenas_exit();
 	synchronize_rcu();
 	expect(!shim_system_bytes());
 	expect(!shim_task.preempt_count && !shim_task.irqs_off && !shim_task.cannot_sleep);

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* A pool of kernel memory, against a set of painted cells. */
-#include "core/scrub.h"
+#include "heap/sanitize.h"
 #include "ledger.h"
 #include "machine.h"
 #include "model.h"

@@ -1,21 +1,20 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "core/heap.h"
+#include "heap/heap.h"
 #include "machine.h"
 #include "source.h"
 
 /* Not canonical, and not at the start of a tile. */
 #define BASE ((1UL << 60) + 3 * PAGE_SIZE)
 
-static struct fake_source *fake_of(struct kpool_source *source)
+static struct fake_source *fake_of(struct kpool_heap *heap)
 {
-	expect(source->heap);
-	return container_of(source, struct fake_source, source);
+	return heap->backing_data;
 }
 
 /* The lowest fit: chunks come to be neighbours, and addresses are used again. */
-static unsigned long get(struct kpool_source *source, size_t size, gfp_t gfp)
+static unsigned long get(struct kpool_heap *heap, size_t size, gfp_t gfp)
 {
-	struct fake_source *fake = fake_of(source);
+	struct fake_source *fake = fake_of(heap);
 	unsigned long start = BASE;
 	const struct piece *other;
 
@@ -31,9 +30,9 @@ static unsigned long get(struct kpool_source *source, size_t size, gfp_t gfp)
 	return start;
 }
 
-static size_t put(struct kpool_source *source, unsigned long start, size_t size)
+static size_t put(struct kpool_heap *heap, unsigned long start, size_t size)
 {
-	struct fake_source *fake = fake_of(source);
+	struct fake_source *fake = fake_of(heap);
 	size_t pinned = fake->pinning ? PAGE_SIZE : 0;
 	struct piece *piece;
 
@@ -48,9 +47,9 @@ static size_t put(struct kpool_source *source, unsigned long start, size_t size)
 }
 
 /* The core's lock covers @charged. */
-static bool charge(struct kpool_source *source, size_t bytes)
+static bool charge(struct kpool_heap *heap, size_t bytes)
 {
-	struct fake_source *fake = fake_of(source);
+	struct fake_source *fake = fake_of(heap);
 
 	if (shim_should_fail() || (fake->cap && fake->charged + bytes > fake->cap))
 		return false;
@@ -58,9 +57,9 @@ static bool charge(struct kpool_source *source, size_t bytes)
 	return true;
 }
 
-static void uncharge(struct kpool_source *source, size_t bytes)
+static void uncharge(struct kpool_heap *heap, size_t bytes)
 {
-	struct fake_source *fake = fake_of(source);
+	struct fake_source *fake = fake_of(heap);
 
 	expect(bytes <= fake->charged);
 	fake->charged -= bytes;
@@ -68,9 +67,12 @@ static void uncharge(struct kpool_source *source, size_t bytes)
 
 void fake_source_init(struct fake_source *fake)
 {
-	static const struct kpool_source_ops ops = { get, put, charge, uncharge };
+	static const struct kpool_backing backing = {
+		.owned = true, .get = get, .put = put, .charge = charge, .uncharge = uncharge
+	};
 
-	*fake = (struct fake_source){ .source.ops = &ops, .lock = PTHREAD_MUTEX_INITIALIZER };
+	*fake = (struct fake_source){ .source = { &backing, fake },
+				      .lock = PTHREAD_MUTEX_INITIALIZER };
 }
 
 void fake_source_unpin(struct fake_source *fake)

@@ -3,11 +3,11 @@
 #ifndef MODEL_SOURCE_H
 #define MODEL_SOURCE_H
 
-#include "core/source.h"
+#include "pool/owned.h"
 #include "ledger.h"
 
 struct fake_source {
-	struct kpool_source source;
+	struct kpool_origin source;
 	size_t cap; /* on @charged; 0 for none */
 	size_t charged;
 	bool pinning; /* a page of all that is put stays charged */

@@ -17,13 +17,13 @@ struct model {
 	u8 *stale;
 };
 
-static u32 pick_tag(struct model *model)
+static u16 pick_tag(struct model *model)
 {
-	return U32_MAX - pick(model->script, TAGS);
+	return U16_MAX - pick(model->script, TAGS);
 }
 
-static void admit(struct model *model, const struct kpool_tagged *cell, size_t size, size_t align,
-		  u32 tag)
+static void admit(struct model *model, const struct kpool_owned_cell *cell, size_t size,
+		  size_t align, u16 tag)
 {
 	const struct piece *grant = ledger_overlap(&model->fake.given, (void *)cell->start, 1);
 
@@ -38,20 +38,20 @@ static void step_alloc(struct model *model)
 	size_t size = pick_size(model->script), align = pick_align(model->script);
 	unsigned long injected = shim_faults.injected;
 	gfp_t gfp = pick_gfp(model->script) & ~__GFP_ZERO;
-	u32 tag = pick_tag(model);
-	struct kpool_tagged cell;
+	u16 tag = pick_tag(model);
+	struct kpool_owned_cell cell;
 	int err;
 
 	/* Nothing is touched, so any size is cheap. */
 	if (size < SZ_4K && one_in(model->script, 64))
 		size = KPOOL_SIZE_MAX - (size << pick(model->script, 18));
-	err = IN_CONTEXT(gfp, kpool_tagged_alloc(model->pool, size, align, tag, gfp, &cell));
+	err = IN_CONTEXT(gfp, kpool_owned_alloc(model->pool, &(struct kpool_owner){ tag }, size,
+						align, tag, gfp, &cell));
 	expect((err == -EINVAL) == (!size || !align_is_valid(align)));
 	if (!err)
 		admit(model, &cell, size, align, tag);
 	if (err != -ENOMEM)
 		return;
-	model->failures++;
 	expect(size > KPOOL_SIZE_MAX || model->limit || model->fake.cap ||
 	       shim_faults.injected > injected || !gfpflags_allow_blocking(gfp));
 }
@@ -59,10 +59,11 @@ static void step_alloc(struct model *model)
 static void step_take(struct model *model)
 {
 	size_t size = pick_size(model->script), align = BIT(pick(model->script, PAGE_SHIFT + 1));
-	u32 tag = pick_tag(model);
-	struct kpool_tagged cell;
+	u16 tag = pick_tag(model);
+	struct kpool_owned_cell cell;
 
-	if (ATOMICALLY(kpool_tagged_take(model->pool, size, align, tag, &cell)))
+	if (ATOMICALLY(kpool_owned_take(model->pool, &(struct kpool_owner){ tag }, size, align, tag,
+					&cell)))
 		admit(model, &cell, size, align, tag);
 }
 
@@ -70,14 +71,15 @@ static void step_take_many(struct model *model)
 {
 	const struct piece *like = ledger_pick(&model->live, model->script);
 	unsigned int count = pick(model->script, BATCH_MAX), taken;
-	struct kpool_tagged cells[BATCH_MAX];
-	u32 tag = pick_tag(model);
+	struct kpool_owned_cell cells[BATCH_MAX];
+	u16 tag = pick_tag(model);
 	u64 sizes[BATCH_MAX];
 
 	for (unsigned int i = 0; i < BATCH_MAX; i++)
 		sizes[i] = like ? like->size - i % 4 : 1;
 	sizes[pick(model->script, BATCH_MAX)] /= 2;
-	taken = ATOMICALLY(kpool_tagged_take_many(model->pool, sizes, 1, tag, cells, count));
+	taken = ATOMICALLY(kpool_owned_take_many(model->pool, &(struct kpool_owner){ tag }, sizes,
+						 1, tag, cells, count));
 	expect(taken <= count);
 	for (unsigned int i = 0; i < taken; i++)
 		admit(model, &cells[i], sizes[i], 1, tag);
@@ -86,12 +88,12 @@ static void step_take_many(struct model *model)
 /* A caller's claim to a cell, which may be false. */
 struct claim {
 	unsigned long start;
-	u32 tag;
+	u16 tag;
 	struct piece *piece;
 	int err;
 };
 
-static struct claim judge(struct model *model, unsigned long start, u32 tag)
+static struct claim judge(struct model *model, unsigned long start, u16 tag)
 {
 	struct piece *piece = ledger_at(&model->live, (void *)start);
 
@@ -123,7 +125,7 @@ static size_t dismiss(struct model *model, struct piece *piece)
 static void step_free(struct model *model)
 {
 	struct claim claim = pick_claim(model);
-	ssize_t result = ATOMICALLY(kpool_tagged_free(model->pool, claim.start, claim.tag));
+	ssize_t result = ATOMICALLY(kpool_owned_free(model->pool, claim.start, claim.tag));
 
 	expect(result == (claim.err ?: (ssize_t)dismiss(model, claim.piece)));
 }
@@ -132,7 +134,7 @@ static void step_free_many(struct model *model)
 {
 	unsigned int count = min(pick(model->script, BATCH_MAX), model->live.count);
 	size_t first = pick(model->script, model->live.count - count + 1);
-	u32 tag = count ? model->live.pieces[first]->tag : 0;
+	u16 tag = count ? model->live.pieces[first]->tag : 0;
 	struct kpool_freed freed, foreseen = {};
 	unsigned long base = pick(model->script, SZ_64K);
 	u64 offsets[BATCH_MAX];
@@ -143,7 +145,7 @@ static void step_free_many(struct model *model)
 		offsets[i] = (size_t)model->live.pieces[first + i]->start - base;
 	if (count)
 		offsets[count - 1] = pick_claim(model).start - base;
-	err = ATOMICALLY(kpool_tagged_free_many(model->pool, base, offsets, count, tag, &freed));
+	err = ATOMICALLY(kpool_owned_free_many(model->pool, base, offsets, count, tag, &freed));
 	for (; foreseen.cells < count; foreseen.cells++) {
 		claim = judge(model, base + offsets[foreseen.cells], tag);
 		if (claim.err)
@@ -157,8 +159,8 @@ static void step_find(struct model *model)
 {
 	struct claim claim = pick_claim(model);
 	size_t size;
-	u32 tag;
-	int err = ATOMICALLY(kpool_tagged_find(model->pool, claim.start, &tag, &size));
+	u16 tag;
+	int err = ATOMICALLY(kpool_owned_find(model->pool, claim.start, &tag, &size));
 
 	expect(err == (claim.piece ? 0 : -EINVAL));
 	expect(err || (tag == claim.piece->tag && size == claim.piece->size));
@@ -167,10 +169,10 @@ static void step_find(struct model *model)
 static void step_retag(struct model *model)
 {
 	struct claim claim = pick_claim(model);
-	u32 tag = pick_tag(model);
-	struct kpool_tagged cell;
+	u16 tag = pick_tag(model);
+	struct kpool_owned_cell cell;
 
-	expect(ATOMICALLY(kpool_tagged_retag(model->pool, claim.start, claim.tag, tag, &cell)) ==
+	expect(ATOMICALLY(kpool_owned_retag(model->pool, claim.start, claim.tag, tag, &cell)) ==
 	       claim.err);
 	if (claim.err)
 		return;
@@ -180,18 +182,18 @@ static void step_retag(struct model *model)
 
 static void step_free_all(struct model *model)
 {
-	size_t asked = pick(model->script, model->live.count + 2), owned = 0, freed;
-	u32 tag = pick_tag(model), found_tag;
+	size_t owned = 0, freed;
+	u16 tag = pick_tag(model), found_tag;
 
-	freed = kpool_tagged_free_all(model->pool, tag, asked);
 	for (size_t i = 0; i < model->live.count; i++)
 		owned += model->live.pieces[i]->tag == tag;
-	expect(freed == min(asked, owned));
+	kpool_owner_leave(model->pool, &(struct kpool_owner){ tag }, owned, NULL, NULL);
+	freed = owned;
 	/* Which of them go is the pool's choice. */
 	for (size_t i = model->live.count, size; i--;) {
 		struct piece *piece = model->live.pieces[i];
 
-		if (kpool_tagged_find(model->pool, (size_t)piece->start, &found_tag, &size)) {
+		if (kpool_owned_find(model->pool, (size_t)piece->start, &found_tag, &size)) {
 			expect(piece->tag == tag && freed--);
 			dismiss(model, piece);
 		}

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The arena's rules that its model leaves open. */
-#include "core/listing.h"
-#include "core/scrub.h"
+#include "heap/listing.h"
+#include "heap/sanitize.h"
 #include "test.h"
 
 TEST(a_new_arena_holds_no_block_and_its_first_is_4096_bytes)

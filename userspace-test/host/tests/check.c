@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* kpool_check() must notice each kind of damage, and nothing once it is mended. */
-#include "core/cell.h"
-#include "core/source.h"
+#include "pool/cell.h"
+#include "pool/owned.h"
 #include "test.h"
 
 /* A pool with a part-used run, a gap, a large cell and an empty chunk. */

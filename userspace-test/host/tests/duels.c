@@ -8,7 +8,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "core/listing.h"
+#include "heap/listing.h"
 #include "model/source.h"
 #include "test.h"
 
@@ -322,10 +322,11 @@ static void end_twins(long change)
 
 static long map_and_unmap(int side)
 {
-	struct kpool_tagged cell;
+	struct kpool_owned_cell cell;
 
-	expect(!kpool_tagged_alloc(twins[side], SZ_8K, 1, 0, GFP_KERNEL, &cell));
-	expect(kpool_tagged_free(twins[side], cell.start, 0) == SZ_8K);
+	expect(!kpool_owned_alloc(twins[side], &(struct kpool_owner){}, SZ_8K, 1, 0, GFP_KERNEL,
+				  &cell));
+	expect(kpool_owned_free(twins[side], cell.start, 0) == SZ_8K);
 	expect(kpool_trim(twins[side]));
 	return 0;
 }

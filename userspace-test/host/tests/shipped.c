@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Kinds of fault that other allocators have shipped. */
-#include "core/scrub.h"
+#include "heap/sanitize.h"
 #include "model/source.h"
 #include "test.h"
 
@@ -25,11 +25,12 @@ TEST(every_size_up_to_the_largest_class_and_past_it_fits)
 	end_pool(pool);
 }
 
-static struct kpool_tagged tagged_cell(struct kpool *pool, size_t size, gfp_t gfp)
+static struct kpool_owned_cell tagged_cell(struct kpool *pool, size_t size, gfp_t gfp)
 {
-	struct kpool_tagged cell;
+	struct kpool_owned_cell cell;
 
-	assert_int_equal(kpool_tagged_alloc(pool, size, 1, 0, gfp, &cell), 0);
+	assert_int_equal(kpool_owned_alloc(pool, &(struct kpool_owner){}, size, 1, 0, gfp, &cell),
+			 0);
 	assert_true(cell.size >= size);
 	return cell;
 }
@@ -37,15 +38,16 @@ static struct kpool_tagged tagged_cell(struct kpool *pool, size_t size, gfp_t gf
 /* Over a source, where a gigabyte costs nothing. The one gap must be found, and no longer one. */
 static void refill_the_only_gap(struct kpool *pool, size_t size)
 {
-	struct kpool_tagged hole = tagged_cell(pool, size, GFP_NOWAIT), rest, beyond;
+	struct kpool_owned_cell hole = tagged_cell(pool, size, GFP_NOWAIT), rest, beyond;
 
 	rest = tagged_cell(pool, SZ_1G - hole.size, GFP_NOWAIT);
-	assert_int_equal(kpool_tagged_free(pool, hole.start, 0), hole.size);
-	assert_int_equal(kpool_tagged_alloc(pool, hole.size + 1, 1, 0, GFP_NOWAIT, &beyond),
+	assert_int_equal(kpool_owned_free(pool, hole.start, 0), hole.size);
+	assert_int_equal(kpool_owned_alloc(pool, &(struct kpool_owner){}, hole.size + 1, 1, 0,
+					   GFP_NOWAIT, &beyond),
 			 -ENOMEM);
 	assert_int_equal(tagged_cell(pool, size, GFP_NOWAIT).start, hole.start);
-	assert_int_equal(kpool_tagged_free(pool, hole.start, 0), hole.size);
-	assert_int_equal(kpool_tagged_free(pool, rest.start, 0), rest.size);
+	assert_int_equal(kpool_owned_free(pool, hole.start, 0), hole.size);
+	assert_int_equal(kpool_owned_free(pool, rest.start, 0), rest.size);
 }
 
 TEST(sizes_at_the_edge_of_each_bin_find_their_gap)
@@ -291,14 +293,15 @@ TEST(a_tags_cells_are_backed_and_their_memory_returns)
 	fake_source_init(&fake);
 	fake.cap = SZ_16M;
 	pool = kpool_create_on(&fake.source, "", NULL, GFP_KERNEL);
-	for (struct kpool_tagged cell;
-	     !kpool_tagged_alloc(pool, 24 << cells % 17, 16, 7, GFP_KERNEL, &cell); cells++) {
+	for (struct kpool_owned_cell cell; !kpool_owned_alloc(
+		     pool, &(struct kpool_owner){}, 24 << cells % 17, 16, 7, GFP_KERNEL, &cell);
+	     cells++) {
 		const struct piece *grant = ledger_overlap(&fake.given, (void *)cell.start, 1);
 
 		expect(grant && cell.start + cell.size <= (size_t)grant->start + grant->size);
 	}
 	assert_true(fake.given.bytes > SZ_8M);
-	assert_int_equal(kpool_tagged_free_all(pool, 7, cells), cells);
+	kpool_owner_leave(pool, &(struct kpool_owner){ 7 }, cells, NULL, NULL);
 	shim_advance(HZ);
 	shim_advance(HZ);
 	assert_int_equal(fake.given.bytes, 0);

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* What may happen at once. These also run under ThreadSanitizer. */
-#include "core/listing.h"
+#include "heap/listing.h"
 #include "model/model.h"
 #include "model/source.h"
 #include "test.h"
@@ -156,14 +156,15 @@ TEST(one_thread_marks_a_cell_first)
 static void free_all_and_allocate(void *arg, int cpu)
 {
 	struct contest *contest = arg;
-	struct kpool_tagged own;
+	struct kpool_owned_cell own;
 
 	for (int i = 0; i < CONTESTED; i++) {
-		atomic_add(kpool_tagged_free(contest->pool, contest->cells[i], THREADS) > 0,
+		atomic_add(kpool_owned_free(contest->pool, contest->cells[i], THREADS) > 0,
 			   &contest->wins);
-		expect(!kpool_tagged_alloc(contest->pool, 16 << i % 12, 16, cpu, GFP_KERNEL, &own));
+		expect(!kpool_owned_alloc(contest->pool, 16 << i % 12, 16, cpu, GFP_KERNEL, &own));
 		if (i % 32 == 31) {
-			expect(kpool_tagged_free_all(contest->pool, cpu, CONTESTED) == 32);
+			kpool_owner_leave(contest->pool, &(struct kpool_owner){ cpu }, 32, NULL,
+					  NULL);
 			expect(!kpool_check(contest->pool));
 			shim_advance(HZ);
 		}
@@ -174,13 +175,13 @@ TEST(one_thread_frees_a_tagged_cell)
 {
 	struct contest contest = {};
 	struct fake_source fake;
-	struct kpool_tagged cell;
+	struct kpool_owned_cell cell;
 
 	fake_source_init(&fake);
 	contest.pool = kpool_create_on(&fake.source, "", NULL, GFP_KERNEL);
 	for (int i = 0; i < CONTESTED; i++) {
-		assert_int_equal(kpool_tagged_alloc(contest.pool, 16 << i % 12, 16, THREADS,
-						    GFP_KERNEL, &cell),
+		assert_int_equal(kpool_owned_alloc(contest.pool, &(struct kpool_owner){},
+						   16 << i % 12, 16, THREADS, GFP_KERNEL, &cell),
 				 0);
 		contest.cells[i] = cell.start;
 	}

@@ -294,10 +294,13 @@ struct kpool_ioc_check {
  */
 #define KPOOL_IOC_TRIM		_IO(KPOOL_IOC_TYPE, 0x04)
 
+#define KPOOL_ALLOC_TENTATIVE	0x0100U
+
 /**
  * struct kpool_ioc_alloc - KPOOL_IOC_ALLOC: allocate once. Writers.
  * @size: sizeof(struct kpool_ioc_alloc)
- * @flags: Must be 0.
+ * @flags: KPOOL_ALLOC_TENTATIVE if the caller has another way to try, so that a
+ *	refusal does not count among the heap's failures.
  * @align: A power of two up to the page size, or 0 for the default. In an
  *	arena, 1 packs.
  * @bytes: In: the size wanted, not 0. Out: the size granted, which in a pool
@@ -336,7 +339,7 @@ struct kpool_ioc_free {
 /**
  * struct kpool_ioc_alloc_array - KPOOL_IOC_ALLOC_ARRAY: KPOOL_IOC_ALLOC, many times.
  * @size: sizeof(struct kpool_ioc_alloc_array)
- * @flags: Must be 0.
+ * @flags: As in &struct kpool_ioc_alloc.
  * @count: Entries.
  * @done: Out: entries allocated. After a fault too, no others are.
  * @offsets: The address of @count __u64, which receive the offsets.

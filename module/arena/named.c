@@ -1,0 +1,213 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Arenas with a name: creating them, and listing their blocks. */
+#include <linux/export.h>
+#include <linux/rcupdate.h>
+
+#include "arena.h"
+#include "block.h"
+
+#define LISTED_SIZE kmalloc_size_roundup(sizeof(struct kpool_listed_arena))
+
+static int take_reserve(struct kpool_arena *arena, size_t size, gfp_t gfp)
+{
+	struct kpool_heap *heap = &arena->heap;
+	unsigned long start;
+
+	if (!size)
+		return 0;
+	size = min(kpool_memory_size(heap, size, gfp),
+		   ALIGN_DOWN(kpool_heap_room(heap), PAGE_SIZE));
+	start = size ? kpool_memory_get(heap, size, gfp) : 0;
+	if (!start)
+		return -ENOMEM;
+	if (heap->backing->touchable)
+		kpool_poison(start, size, KPOOL_SHADOW_REDZONE);
+	kpool_arena_set_buffer(arena, start, size);
+	arena->nr_blocks = 1;
+	trace_kpool_block_alloc(heap, size);
+	return 0;
+}
+
+static void give_up_reserve(struct kpool_arena *arena)
+{
+	if (!arena->buffer)
+		return;
+	kpool_memory_put(&arena->heap, arena->buffer, arena->buffer_end - arena->buffer);
+	trace_kpool_block_free(&arena->heap, arena->buffer_end - arena->buffer);
+}
+
+struct kpool_arena *kpool_arena_create_on(struct kpool_origin *origin, const char *name,
+					  const struct kpool_config *config, gfp_t gfp)
+{
+	size_t reserve = config ? config->reserve : 0;
+	struct kpool_listed_arena *listed;
+	struct kpool_arena *arena;
+	int err;
+
+	if (kpool_config_check(config) || reserve > KPOOL_SIZE_MAX)
+		return ERR_PTR(-EINVAL);
+	listed = kzalloc(sizeof(*listed), kpool_config_gfp(config, gfp));
+	if (!listed)
+		return ERR_PTR(-ENOMEM);
+
+	arena = &listed->arena;
+	kpool_arena_init(arena, NULL, 0, config);
+	kpool_heap_set_origin(&arena->heap, origin);
+	spin_lock_init(&listed->watch_lock);
+	listed->listing.arena = arena;
+	err = kpool_listing_init(&listed->listing, &arena->heap, name);
+	if (err)
+		goto free;
+	err = -ENOMEM;
+	if (!kpool_heap_charge(&arena->heap, LISTED_SIZE))
+		goto free;
+	err = take_reserve(arena, reserve, gfp) ?: kpool_listing_add(&listed->listing, gfp);
+	if (!err)
+		return arena;
+
+	give_up_reserve(arena);
+	kpool_heap_uncharge(&arena->heap, LISTED_SIZE);
+free:
+	kfree(listed);
+	return ERR_PTR(err);
+}
+
+/**
+ * kpool_arena_create() - Create an arena that has a row in /proc/kpool.
+ * @name: 1 to 31 characters of [A-Za-z0-9._-]. It is copied, and need not be unique.
+ * @config: NULL for the defaults.
+ *
+ * Context: May sleep.
+ * Return: The arena; ERR_PTR(-EINVAL) for a bad name or config; ERR_PTR(-ENOMEM).
+ */
+struct kpool_arena *kpool_arena_create(const char *name, const struct kpool_config *config)
+{
+	struct kpool_origin origin = { .backing = &kpool_slab_backing };
+
+	return kpool_arena_create_on(&origin, name, config, GFP_KERNEL);
+}
+EXPORT_SYMBOL_GPL(kpool_arena_create);
+
+/**
+ * kpool_arena_destroy() - Release a created arena, and free it.
+ * @arena: The arena. NULL and error pointers are ignored; one from
+ *	kpool_arena_init() is only released.
+ *
+ * Context: May sleep.
+ */
+void kpool_arena_destroy(struct kpool_arena *arena)
+{
+	might_sleep();
+	if (IS_ERR_OR_NULL(arena))
+		return;
+	kpool_arena_release(arena);
+	if (!arena->heap.listing)
+		return;
+	kpool_listing_remove(arena->heap.listing);
+	give_up_reserve(arena);
+	kpool_heap_uncharge(&arena->heap, LISTED_SIZE);
+	kfree(kpool_listed_arena(arena));
+}
+EXPORT_SYMBOL_GPL(kpool_arena_destroy);
+
+static void destroy_managed_arena(void *arena)
+{
+	kpool_arena_destroy(arena);
+}
+
+/**
+ * devm_kpool_arena_create() - kpool_arena_create(), destroyed when @dev is unbound.
+ * @dev: The device.
+ * @name: The arena's name.
+ * @config: NULL for the defaults.
+ *
+ * Context: May sleep.
+ * Return: As kpool_arena_create().
+ */
+struct kpool_arena *devm_kpool_arena_create(struct device *dev, const char *name,
+					    const struct kpool_config *config)
+{
+	return kpool_heap_manage(dev, kpool_arena_create(name, config), destroy_managed_arena);
+}
+EXPORT_SYMBOL_GPL(devm_kpool_arena_create);
+
+void kpool_arena_watch(struct kpool_arena *arena)
+{
+	atomic_inc(&kpool_listed_arena(arena)->watchers);
+	synchronize_rcu();
+}
+
+void kpool_arena_unwatch(struct kpool_arena *arena)
+{
+	/* Orders our reads before a writer's that sees no watcher, in relink_listed(). */
+	atomic_dec_return_release(&kpool_listed_arena(arena)->watchers);
+}
+
+enum stage { START, BUMPED, OWN, WARM, END };
+
+/* The cursor is read beside the writer, and may be in another block by now. */
+static size_t filled_of(const struct kpool_arena *arena, unsigned long start, size_t room,
+			size_t recorded)
+{
+	size_t bumped = READ_ONCE(arena->cursor) - start;
+
+	return bumped <= room ? bumped : recorded;
+}
+
+static void describe_reserve(const struct kpool_arena *arena, struct kpool_chunk_info *info)
+{
+	size_t size = arena->buffer_end - arena->buffer;
+
+	info->start = (void *)arena->buffer;
+	info->size = size;
+	/* Once the cursor has moved on, no more of it can be handed out. */
+	info->used = arena->bumped ? size : filled_of(arena, arena->buffer, size, size);
+}
+
+static void describe_block(const struct kpool_arena *arena, const struct kpool_block *block,
+			   struct kpool_chunk_info *info)
+{
+	info->start = (void *)block->start;
+	info->size = READ_ONCE(block->room);
+	info->used = block == arena->bumped ? filled_of(arena, block->start, info->size, 0) :
+					      READ_ONCE(block->filled);
+}
+
+static bool next_block(struct kpool_arena *arena, struct kpool_block_cursor *cursor)
+{
+	unsigned long generation = kpool_listed_arena(arena)->generation;
+
+	if (cursor->stage == START)
+		cursor->generation = generation;
+	else if (cursor->generation != generation)
+		return false;
+
+	cursor->info.reserved = arena->buffer && !cursor->info.id;
+	cursor->info.id++;
+	if (cursor->info.reserved) {
+		describe_reserve(arena, &cursor->info);
+		return true;
+	}
+	while (!cursor->next) {
+		if (cursor->stage + 1 >= END)
+			return false;
+		cursor->stage++;
+		cursor->next = cursor->stage == BUMPED ? arena->bumped :
+			       cursor->stage == OWN ? arena->own : arena->warm;
+	}
+	describe_block(arena, cursor->next, &cursor->info);
+	cursor->next = cursor->next->next;
+	return true;
+}
+
+bool kpool_arena_next_block(struct kpool_arena *arena, struct kpool_block_cursor *cursor)
+{
+	struct kpool_listed_arena *listed = kpool_listed_arena(arena);
+	unsigned long flags;
+	bool found;
+
+	spin_lock_irqsave(&listed->watch_lock, flags);
+	found = next_block(arena, cursor);
+	spin_unlock_irqrestore(&listed->watch_lock, flags);
+	return found;
+}

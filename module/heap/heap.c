@@ -1,0 +1,214 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <linux/device.h>
+#include <linux/log2.h>
+#include <linux/sizes.h>
+#include <linux/slab.h>
+#include <linux/vmalloc.h>
+
+#include "heap.h"
+#include "listing.h"
+#include "sanitize.h"
+
+#define CREATE_TRACE_POINTS
+#include "trace.h"
+
+/* What both kmalloc() and vmalloc() take of a caller's flags. */
+#define PASSED_GFP (GFP_KERNEL | GFP_ATOMIC | __GFP_NORETRY | __GFP_RETRY_MAYFAIL | \
+		    __GFP_ACCOUNT | __GFP_HARDWALL | __GFP_NOLOCKDEP)
+
+DEFINE_PER_CPU(struct kpool_unlisted, kpool_unlisted);
+
+static bool unset_or_within(size_t value, size_t low, size_t high)
+{
+	return !value || (value >= low && value <= high);
+}
+
+int kpool_config_check(const struct kpool_config *config)
+{
+	if (!config)
+		return 0;
+	if (config->limit && config->reserve > config->limit)
+		return -EINVAL;
+	if (!unset_or_within(config->block_size, KPOOL_BLOCK_MIN, KPOOL_SIZE_MAX) ||
+	    !unset_or_within(config->chunk_size, PAGE_SIZE, KPOOL_SIZE_MAX) ||
+	    !unset_or_within(config->cell_unit, KPOOL_MIN_ALIGN, SZ_4K))
+		return -EINVAL;
+	if (config->cell_unit && !is_power_of_2(config->cell_unit))
+		return -EINVAL;
+	if (config->on_node && !kpool_node_usable(config->node))
+		return -EINVAL;
+	return 0;
+}
+
+void *kpool_heap_manage(struct device *dev, void *heap, void (*destroy)(void *heap))
+{
+	int err = PTR_ERR_OR_ZERO(heap) ?: devm_add_action_or_reset(dev, destroy, heap);
+
+	return err ? ERR_PTR(err) : heap;
+}
+
+static bool is_shared(const struct kpool_heap *heap)
+{
+	return heap->listing && heap->listing->shared;
+}
+
+bool kpool_heap_charge(struct kpool_heap *heap, size_t bytes)
+{
+	unsigned long flags;
+	bool charged;
+
+	if (!is_shared(heap))
+		return __kpool_heap_charge(heap, bytes);
+
+	spin_lock_irqsave(&heap->listing->charge_lock, flags);
+	charged = bytes <= heap->limit - heap->usage &&
+		  (!heap->backing->charge || heap->backing->charge(heap, bytes)) &&
+		  __kpool_heap_charge(heap, bytes);
+	spin_unlock_irqrestore(&heap->listing->charge_lock, flags);
+	return charged;
+}
+
+void kpool_heap_uncharge(struct kpool_heap *heap, size_t bytes)
+{
+	unsigned long flags;
+
+	if (!is_shared(heap)) {
+		__kpool_heap_uncharge(heap, bytes);
+		return;
+	}
+	spin_lock_irqsave(&heap->listing->charge_lock, flags);
+	__kpool_heap_uncharge(heap, bytes);
+	if (heap->backing->uncharge)
+		heap->backing->uncharge(heap, bytes);
+	spin_unlock_irqrestore(&heap->listing->charge_lock, flags);
+}
+
+bool kpool_heap_set_limit(struct kpool_heap *heap, size_t limit)
+{
+	unsigned long flags;
+	bool fits;
+
+	if (!limit)
+		limit = SIZE_MAX;
+	spin_lock_irqsave(&heap->listing->charge_lock, flags);
+	fits = heap->usage <= limit;
+	if (fits)
+		WRITE_ONCE(heap->limit, limit);
+	spin_unlock_irqrestore(&heap->listing->charge_lock, flags);
+	return fits;
+}
+
+void kpool_heap_stats(const struct kpool_heap *heap, struct kpool_stats *stats)
+{
+	size_t limit = READ_ONCE(heap->limit), usage = READ_ONCE(heap->usage);
+	size_t peak = READ_ONCE(heap->peak);
+
+	*stats = (struct kpool_stats){
+		.usage = usage,
+		.peak = max(peak, usage),
+		.limit = limit == SIZE_MAX ? 0 : limit,
+	};
+}
+
+/* Only vmalloc() gives an exact number of pages, and it may sleep. */
+size_t kpool_books_size(size_t size, gfp_t gfp)
+{
+	if (size > 2 * PAGE_SIZE && gfpflags_allow_blocking(gfp))
+		return PAGE_ALIGN(size);
+	return kmalloc_size_roundup(size);
+}
+
+static void *system_alloc(size_t size, gfp_t caller_gfp, int node)
+{
+	gfp_t gfp = (caller_gfp & PASSED_GFP) | __GFP_NOWARN;
+	gfp_t slab_gfp = gfp | (caller_gfp & (__GFP_MEMALLOC | __GFP_NOMEMALLOC));
+	void *memory;
+
+	if (size <= PAGE_SIZE || !gfpflags_allow_blocking(gfp))
+		return size <= KMALLOC_MAX_SIZE ? kmalloc_node(size, slab_gfp, node) : NULL;
+
+	if (is_power_of_2(size) && size <= KMALLOC_MAX_SIZE) {
+		memory = kmalloc_node(size, (slab_gfp & ~__GFP_RETRY_MAYFAIL) | __GFP_NORETRY,
+				      node);
+		if (memory)
+			return memory;
+	}
+	/* No exported form takes both flags and a node; the node is only a preference. */
+	if (node != NUMA_NO_NODE && gfp == (GFP_KERNEL | __GFP_NOWARN))
+		return vmalloc_node(size, node);
+	return __vmalloc(size, gfp);
+}
+
+void *kpool_books_get(struct kpool_heap *heap, size_t size, gfp_t gfp)
+{
+	void *memory;
+
+	if (!kpool_heap_charge(heap, size))
+		return NULL;
+	memory = system_alloc(size, gfp | heap->gfp, heap->node);
+	if (!memory)
+		kpool_heap_uncharge(heap, size);
+	return memory;
+}
+
+void kpool_books_put(struct kpool_heap *heap, const void *memory, size_t size)
+{
+	kvfree(memory);
+	kpool_heap_uncharge(heap, size);
+}
+
+static size_t slab_round(const struct kpool_heap *heap, size_t size, gfp_t gfp)
+{
+	/* The page allocator is much faster than vmalloc(), and worth a little waste. */
+	size_t contiguous = kmalloc_size_roundup(size);
+
+	if (size <= KMALLOC_MAX_SIZE && contiguous - size <= size / 8 &&
+	    contiguous <= kpool_heap_room(heap) / 2)
+		return contiguous;
+	return kpool_books_size(size, gfp);
+}
+
+static unsigned long slab_get(struct kpool_heap *heap, size_t size, gfp_t gfp)
+{
+	return (unsigned long)system_alloc(size, gfp, heap->node);
+}
+
+static size_t slab_put(struct kpool_heap *heap, unsigned long start, size_t size)
+{
+	kpool_unpoison(start, size);
+	kvfree((void *)start);
+	return 0;
+}
+
+const struct kpool_backing kpool_slab_backing = {
+	.touchable = true,
+	.cached = true,
+	.atomic = true,
+	.largest = SIZE_MAX,
+	.round = slab_round,
+	.get = slab_get,
+	.put = slab_put,
+};
+
+size_t kpool_memory_size(const struct kpool_heap *heap, size_t size, gfp_t gfp)
+{
+	return heap->backing->round ? heap->backing->round(heap, size, gfp) : PAGE_ALIGN(size);
+}
+
+unsigned long kpool_memory_get(struct kpool_heap *heap, size_t size, gfp_t gfp)
+{
+	unsigned long start;
+
+	if ((!heap->backing->atomic && !gfpflags_allow_blocking(gfp)) ||
+	    !kpool_heap_charge(heap, size))
+		return 0;
+	start = heap->backing->get(heap, size, gfp | heap->gfp);
+	if (!start)
+		kpool_heap_uncharge(heap, size);
+	return start;
+}
+
+void kpool_memory_put(struct kpool_heap *heap, unsigned long start, size_t size)
+{
+	kpool_heap_uncharge(heap, size - heap->backing->put(heap, start, size));
+}

@@ -1,0 +1,113 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* A heap's usage and limit, and the memory it takes from the system. */
+#ifndef KPOOL_HEAP_HEAP_H
+#define KPOOL_HEAP_HEAP_H
+
+#include <linux/kpool.h>
+#include <linux/nodemask.h>
+#include <linux/percpu.h>
+
+#include "backing.h"
+
+#define KPOOL_BLOCK_MIN 256UL
+
+struct kpool_unlisted {
+	long arenas;
+	long usage;
+};
+
+DECLARE_PER_CPU(struct kpool_unlisted, kpool_unlisted);
+
+static inline bool kpool_node_usable(int node)
+{
+	return node >= 0 && node < nr_node_ids && node_online(node);
+}
+
+static inline void kpool_heap_init(struct kpool_heap *heap, const struct kpool_backing *backing,
+				   const struct kpool_config *config)
+{
+	*heap = (struct kpool_heap){ .limit = SIZE_MAX, .backing = backing, .node = NUMA_NO_NODE };
+	if (!config)
+		return;
+	if (config->limit)
+		heap->limit = config->limit;
+	if (config->on_node && kpool_node_usable(config->node))
+		heap->node = config->node;
+	if (config->account)
+		heap->gfp = __GFP_ACCOUNT;
+}
+
+static inline void kpool_heap_set_origin(struct kpool_heap *heap, struct kpool_origin *origin)
+{
+	heap->backing = origin->backing;
+	heap->backing_data = origin->data;
+	origin->heap = heap;
+}
+
+int __must_check kpool_config_check(const struct kpool_config *config);
+/* Has @heap, a new arena or pool or an error pointer, destroyed when @dev is unbound. */
+void *kpool_heap_manage(struct device *dev, void *heap, void (*destroy)(void *heap));
+
+/* For a heap's own struct, which is allocated before there is a heap to ask. */
+static inline gfp_t kpool_config_gfp(const struct kpool_config *config, gfp_t gfp)
+{
+	return config && config->account ? gfp | __GFP_ACCOUNT : gfp;
+}
+
+/* For a heap with one writer. Others only read the figures. */
+static __always_inline bool __kpool_heap_charge(struct kpool_heap *heap, size_t bytes)
+{
+	size_t usage = heap->usage;
+
+	if (bytes > heap->limit - usage)
+		return false;
+	if (!heap->listing) {
+		this_cpu_add(kpool_unlisted.usage, bytes);
+		if (!usage)
+			this_cpu_inc(kpool_unlisted.arenas);
+	}
+	usage += bytes;
+	WRITE_ONCE(heap->usage, usage);
+	if (usage > heap->peak)
+		WRITE_ONCE(heap->peak, usage);
+	return true;
+}
+
+static __always_inline void __kpool_heap_uncharge(struct kpool_heap *heap, size_t bytes)
+{
+	size_t usage = heap->usage - bytes;
+
+	WRITE_ONCE(heap->usage, usage);
+	if (!heap->listing) {
+		this_cpu_sub(kpool_unlisted.usage, bytes);
+		if (!usage)
+			this_cpu_dec(kpool_unlisted.arenas);
+	}
+}
+
+/* Any context. A backing charges its own metadata through these. */
+bool __must_check kpool_heap_charge(struct kpool_heap *heap, size_t bytes);
+void kpool_heap_uncharge(struct kpool_heap *heap, size_t bytes);
+/* For a heap that is shared. 0 is no limit; fails if usage is above @limit. */
+bool __must_check kpool_heap_set_limit(struct kpool_heap *heap, size_t limit);
+void kpool_heap_stats(const struct kpool_heap *heap, struct kpool_stats *stats);
+
+/* A hint only: it may change at once. */
+static inline size_t kpool_heap_room(const struct kpool_heap *heap)
+{
+	size_t limit = READ_ONCE(heap->limit), usage = READ_ONCE(heap->usage);
+
+	return limit > usage ? limit - usage : 0;
+}
+
+/* Kernel memory, charged to @heap. @size must come from kpool_books_size() for the same @gfp. */
+size_t kpool_books_size(size_t size, gfp_t gfp);
+void *kpool_books_get(struct kpool_heap *heap, size_t size, gfp_t gfp);
+void kpool_books_put(struct kpool_heap *heap, const void *memory, size_t size);
+
+/* The same for memory that is handed out, which may come from the backing. */
+size_t kpool_memory_size(const struct kpool_heap *heap, size_t size, gfp_t gfp);
+unsigned long kpool_memory_get(struct kpool_heap *heap, size_t size, gfp_t gfp);
+void kpool_memory_put(struct kpool_heap *heap, unsigned long start, size_t size);
+
+#endif /* KPOOL_HEAP_HEAP_H */

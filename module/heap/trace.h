@@ -1,0 +1,71 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* All on slow paths. Heap 0 stands for every arena from kpool_arena_init(). */
+#undef TRACE_SYSTEM
+#define TRACE_SYSTEM kpool
+
+#if !defined(KPOOL_HEAP_TRACE_H) || defined(TRACE_HEADER_MULTI_READ)
+#define KPOOL_HEAP_TRACE_H
+
+#include <linux/tracepoint.h>
+
+#include "listing.h"
+
+DECLARE_EVENT_CLASS(kpool_heap,
+	TP_PROTO(const struct kpool_listing *listing),
+	TP_ARGS(listing),
+	TP_STRUCT__entry(__field(u64, heap)
+			 __field(size_t, peak)
+			 __field(bool, pool)
+			 __array(char, name, KPOOL_NAME_SIZE)),
+	TP_fast_assign(__entry->heap = listing->id;
+		       __entry->peak = READ_ONCE(listing->heap->peak);
+		       __entry->pool = listing->pool;
+		       memcpy(__entry->name, listing->name, KPOOL_NAME_SIZE);),
+	TP_printk("heap=%llu name=%s kind=%s peak=%zu", __entry->heap, __entry->name,
+		  __entry->pool ? "pool" : "arena", __entry->peak)
+);
+
+DEFINE_EVENT(kpool_heap, kpool_heap_create,
+	     TP_PROTO(const struct kpool_listing *listing), TP_ARGS(listing));
+DEFINE_EVENT(kpool_heap, kpool_heap_destroy,
+	     TP_PROTO(const struct kpool_listing *listing), TP_ARGS(listing));
+
+DECLARE_EVENT_CLASS(kpool_bytes,
+	TP_PROTO(const struct kpool_heap *heap, size_t size),
+	TP_ARGS(heap, size),
+	TP_STRUCT__entry(__field(u64, heap)
+			 __field(size_t, size)
+			 __field(size_t, usage)),
+	TP_fast_assign(__entry->heap = heap->listing ? heap->listing->id : 0;
+		       __entry->size = size;
+		       __entry->usage = READ_ONCE(heap->usage);),
+	TP_printk("heap=%llu size=%zu usage=%zu", __entry->heap, __entry->size, __entry->usage)
+);
+
+DEFINE_EVENT(kpool_bytes, kpool_block_alloc,
+	     TP_PROTO(const struct kpool_heap *heap, size_t size), TP_ARGS(heap, size));
+DEFINE_EVENT(kpool_bytes, kpool_block_free,
+	     TP_PROTO(const struct kpool_heap *heap, size_t size), TP_ARGS(heap, size));
+DEFINE_EVENT(kpool_bytes, kpool_chunk_alloc,
+	     TP_PROTO(const struct kpool_heap *heap, size_t size), TP_ARGS(heap, size));
+DEFINE_EVENT(kpool_bytes, kpool_chunk_free,
+	     TP_PROTO(const struct kpool_heap *heap, size_t size), TP_ARGS(heap, size));
+DEFINE_EVENT(kpool_bytes, kpool_alloc_fail,
+	     TP_PROTO(const struct kpool_heap *heap, size_t size), TP_ARGS(heap, size));
+
+TRACE_EVENT(kpool_sweep,
+	TP_PROTO(const struct kpool_listing *listing, unsigned long freed),
+	TP_ARGS(listing, freed),
+	TP_STRUCT__entry(__field(u64, heap)
+			 __field(unsigned long, freed)),
+	TP_fast_assign(__entry->heap = listing->id;
+		       __entry->freed = freed;),
+	TP_printk("heap=%llu freed=%lu", __entry->heap, __entry->freed)
+);
+
+#endif /* KPOOL_HEAP_TRACE_H */
+
+#undef TRACE_INCLUDE_PATH
+#define TRACE_INCLUDE_PATH heap
+#define TRACE_INCLUDE_FILE trace
+#include <trace/define_trace.h>

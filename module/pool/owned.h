@@ -1,0 +1,95 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * Pools whose cells have owners. This is all of the pool that the device sees,
+ * beside those calls of <linux/kpool.h> that touch no cell: stats, usage,
+ * set_limit, trim, next_chunk, next_cell, check and destroy.
+ *
+ * Each live cell carries a tag, a small number that the pool stores and
+ * compares but does not interpret. An owner is a tag together with the runs
+ * that it allocates from. Owners seldom share a run, so one that leaves visits
+ * little more than its own cells.
+ *
+ * Only an owner's own allocations may ever be given its tag. Tags that belong
+ * to no owner, such as one for shared cells, may be given to any cell.
+ *
+ * The pool's spinlock makes each call atomic, unless it is said to sleep. The
+ * calls return -EINVAL for an address that is not the start of a live cell, and
+ * -EPERM for a cell whose tag is not the one given.
+ */
+#ifndef KPOOL_POOL_OWNED_H
+#define KPOOL_POOL_OWNED_H
+
+#include "heap/backing.h"
+
+/* The caller provides the memory, and the pool's lock covers the fields. */
+struct kpool_owner {
+	u16 tag;
+};
+
+/* @tag points into the books, and is good for as long as the cell is allocated. */
+struct kpool_owned_cell {
+	unsigned long start;
+	size_t size;
+	u16 *tag;
+};
+
+struct kpool_freed {
+	unsigned int cells;
+	size_t bytes;
+};
+
+/* Before the first pool is created, and after the last is destroyed. */
+int __must_check kpool_pools_init(void);
+void kpool_pools_exit(void);
+
+/* @name may be empty. The books that creation needs are allocated with @gfp. */
+struct kpool *__must_check kpool_create_on(struct kpool_origin *origin, const char *name,
+					   const struct kpool_config *config, gfp_t gfp);
+/* As kpool_check(), but gives -EINTR once @give_up, which must not sleep, returns true. */
+int kpool_check_unless(struct kpool *pool, bool (*give_up)(void));
+/* As kpool_trim(), but stops after @enough bytes, and returns how many went. */
+size_t kpool_trim_some(struct kpool *pool, size_t enough);
+/* Counts and traces a refused allocation. */
+void kpool_refuse(struct kpool *pool, size_t size);
+
+void kpool_owner_join(struct kpool *pool, struct kpool_owner *owner, u16 tag);
+
+/*
+ * Decides what becomes of a leaving owner's cells within one stretch, which is
+ * a run or a large cell; they are @bytes in all. Returns 0 to have them freed,
+ * or else their new tag. It is called with no lock held, and may sleep.
+ */
+typedef u16 kpool_verdict_fn(void *arg, unsigned long start, size_t size, size_t bytes);
+
+/* Disposes of the @count cells that have the owner's tag. @verdict may be NULL. Sleeps. */
+void kpool_owner_leave(struct kpool *pool, struct kpool_owner *owner, unsigned long count,
+		       kpool_verdict_fn *verdict, void *arg);
+/* Frees the cells with @tag in the stretch that a verdict was given on. */
+void kpool_owned_free_stretch(struct kpool *pool, unsigned long start, u16 tag,
+			      struct kpool_freed *freed);
+
+/*
+ * Allocates a cell for @owner and gives it @tag. Sleeps. Returns -EINVAL for
+ * size 0 or a bad alignment, or -ENOMEM, which the caller counts if it is final.
+ */
+int __must_check kpool_owned_alloc(struct kpool *pool, struct kpool_owner *owner, size_t size,
+				   size_t align, u16 tag, gfp_t gfp, struct kpool_owned_cell *cell);
+/*
+ * The fast paths of that, for a valid @align: small cells from the runs at hand.
+ * The second returns how many of @sizes it served, in order.
+ */
+bool __must_check kpool_owned_take(struct kpool *pool, struct kpool_owner *owner, u64 size,
+				   size_t align, u16 tag, struct kpool_owned_cell *cell);
+unsigned int __must_check kpool_owned_take_many(struct kpool *pool, struct kpool_owner *owner,
+						const u64 *sizes, size_t align, u16 tag,
+						struct kpool_owned_cell *cells, unsigned int count);
+/* Returns the size of the cell that it freed. */
+ssize_t kpool_owned_free(struct kpool *pool, unsigned long start, u16 tag);
+/* Stops at the first error. Keep @count small in both batched calls: interrupts are off. */
+int kpool_owned_free_many(struct kpool *pool, unsigned long base, const u64 *offsets,
+			  unsigned int count, u16 tag, struct kpool_freed *freed);
+int __must_check kpool_owned_find(struct kpool *pool, unsigned long start, u16 *tag, size_t *size);
+int __must_check kpool_owned_retag(struct kpool *pool, unsigned long start, u16 old, u16 new,
+				   struct kpool_owned_cell *cell);
+
+#endif /* KPOOL_POOL_OWNED_H */

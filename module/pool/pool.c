@@ -1,0 +1,238 @@
+// SPDX-License-Identifier: GPL-2.0
+/* A pool's life, its limit and its figures. */
+#include <linux/export.h>
+
+#include "cache.h"
+#include "extent.h"
+#include "map.h"
+#include "reap.h"
+#include "reclaim.h"
+#include "owned.h"
+#include "walk.h"
+
+#define POOL_SIZE kmalloc_size_roundup(sizeof(struct kpool))
+
+static void configure(struct kpool *pool, const struct kpool_config *config)
+{
+	size_t unit = config && config->cell_unit ? config->cell_unit : KPOOL_MIN_ALIGN;
+
+	kpool_heap_init(&pool->heap, NULL, config);
+	kpool_classes_map(pool->front.class_of, unit);
+	pool->granule = max(unit, KPOOL_GRANULE);
+	pool->chunk_size = config ? PAGE_ALIGN(config->chunk_size) : 0;
+	raw_spin_lock_init(&pool->lock);
+	INIT_LIST_HEAD(&pool->empty_chunks);
+	INIT_LIST_HEAD(&pool->caches);
+	pool->listing.pool = pool;
+}
+
+static bool reap_extent(struct kpool *pool, struct kpool_extent *extent, void *reaper)
+	__must_hold(&pool->lock)
+{
+	kpool_reap(pool, extent, reaper);
+	return true;
+}
+
+/**
+ * kpool_free_all() - Free every cell, and give back every chunk but the reserve.
+ * @pool: The pool. Nobody may use or free one of its cells meanwhile.
+ *
+ * Context: May sleep.
+ */
+void kpool_free_all(struct kpool *pool)
+{
+	struct kpool_reaper reaper = { .doomed = KPOOL_OWNED };
+
+	might_sleep();
+	kpool_walk(pool, reap_extent, &reaper);
+	kpool_chunks_dismiss(pool, KPOOL_ADDED);
+	kpool_reclaim(pool, false);
+}
+EXPORT_SYMBOL_GPL(kpool_free_all);
+
+static void dismantle(struct kpool *pool)
+{
+	kpool_reclaim_stop(pool);
+	kpool_chunks_dismiss(pool, KPOOL_RESERVED);
+	kpool_free_all(pool);
+	kpool_caches_exit(pool);
+	kpool_heap_uncharge(&pool->heap, POOL_SIZE);
+	mutex_destroy(&pool->shedding);
+	mutex_destroy(&pool->maintenance);
+	kfree(pool);
+}
+
+struct kpool *kpool_create_on(struct kpool_origin *origin, const char *name,
+			      const struct kpool_config *config, gfp_t gfp)
+{
+	struct kpool *pool;
+	int err;
+
+	if (kpool_config_check(config))
+		return ERR_PTR(-EINVAL);
+	pool = kzalloc(sizeof(*pool), kpool_config_gfp(config, gfp));
+	if (!pool)
+		return ERR_PTR(-ENOMEM);
+	configure(pool, config);
+	kpool_heap_set_origin(&pool->heap, origin);
+	err = kpool_listing_init(&pool->listing, &pool->heap, name);
+	if (err || !kpool_heap_charge(&pool->heap, POOL_SIZE)) {
+		kfree(pool);
+		return ERR_PTR(err ?: -ENOMEM);
+	}
+
+	kpool_reclaim_start(pool);
+	if (origin->backing->cached)
+		err = kpool_caches_init(pool, gfp);
+	if (!err && config)
+		err = kpool_chunks_reserve(pool, config->reserve, gfp);
+	if (!err)
+		err = kpool_listing_add(&pool->listing, gfp);
+	if (!err)
+		return pool;
+	dismantle(pool);
+	return ERR_PTR(err);
+}
+
+/**
+ * kpool_create() - Create a pool.
+ * @name: 1 to 31 characters of [A-Za-z0-9._-], for /proc/kpool. It is copied,
+ *	and need not be unique.
+ * @config: NULL for the defaults.
+ *
+ * Context: May sleep.
+ * Return: The pool; ERR_PTR(-EINVAL) for a bad name or config; ERR_PTR(-ENOMEM).
+ */
+struct kpool *kpool_create(const char *name, const struct kpool_config *config)
+{
+	struct kpool_origin origin = { .backing = &kpool_slab_backing };
+
+	return kpool_create_on(&origin, name, config, GFP_KERNEL);
+}
+EXPORT_SYMBOL_GPL(kpool_create);
+
+/**
+ * kpool_destroy() - Free a pool, with every cell that is still live.
+ * @pool: The pool. NULL and error pointers are ignored.
+ *
+ * Waits for the grace period of any kpool_free_rcu(), so the caller's module
+ * needs no rcu_barrier() for those.
+ *
+ * Context: May sleep.
+ */
+void kpool_destroy(struct kpool *pool)
+{
+	might_sleep();
+	if (IS_ERR_OR_NULL(pool))
+		return;
+	kpool_listing_remove(&pool->listing);
+	dismantle(pool);
+}
+EXPORT_SYMBOL_GPL(kpool_destroy);
+
+static void destroy_managed_pool(void *pool)
+{
+	kpool_destroy(pool);
+}
+
+/**
+ * devm_kpool_create() - kpool_create(), destroyed when @dev is unbound.
+ * @dev: The device.
+ * @name: The pool's name.
+ * @config: NULL for the defaults.
+ *
+ * Context: May sleep.
+ * Return: As kpool_create().
+ */
+struct kpool *devm_kpool_create(struct device *dev, const char *name,
+				const struct kpool_config *config)
+{
+	return kpool_heap_manage(dev, kpool_create(name, config), destroy_managed_pool);
+}
+EXPORT_SYMBOL_GPL(devm_kpool_create);
+
+/**
+ * kpool_set_limit() - Change a pool's limit.
+ * @pool: The pool.
+ * @limit: The new bound on its usage, or 0 for none.
+ *
+ * Context: May sleep.
+ * Return: 0; or -EBUSY, with the limit unchanged, if even a trimmed pool holds more.
+ */
+int kpool_set_limit(struct kpool *pool, size_t limit)
+{
+	might_sleep();
+	if (kpool_heap_set_limit(&pool->heap, limit))
+		return 0;
+	kpool_reclaim(pool, true);
+	return kpool_heap_set_limit(&pool->heap, limit) ? 0 : -EBUSY;
+}
+EXPORT_SYMBOL_GPL(kpool_set_limit);
+
+/**
+ * kpool_usage() - Count the bytes held from the system, metadata included.
+ * @pool: The pool.
+ *
+ * Context: Any. Takes no lock.
+ * Return: The usage, which never exceeds the limit.
+ */
+size_t kpool_usage(const struct kpool *pool)
+{
+	return READ_ONCE(pool->heap.usage);
+}
+EXPORT_SYMBOL_GPL(kpool_usage);
+
+/**
+ * kpool_stats() - Read a pool's figures.
+ * @pool: The pool.
+ * @stats: Where they go.
+ *
+ * Context: Any.
+ */
+void kpool_stats(struct kpool *pool, struct kpool_stats *stats)
+{
+	unsigned long cached_cells;
+	size_t cached_bytes;
+	unsigned int class;
+
+	kpool_lock(pool);
+	kpool_heap_stats(&pool->heap, stats);
+	stats->chunks = pool->nr_chunks;
+	stats->cells = pool->large_cells;
+	stats->in_use = pool->large_bytes;
+	for (class = 0; class < KPOOL_CLASSES; class++) {
+		unsigned long taken = pool->stock[class].cells - pool->stock[class].free;
+
+		stats->cells += taken;
+		stats->in_use += taken * kpool_classes[class].size;
+	}
+	kpool_caches_count(pool, &cached_cells, &cached_bytes);
+	kpool_unlock(pool);
+
+	/* A cell that moves between caches as we count is seen twice. */
+	stats->cells -= min(stats->cells, cached_cells);
+	stats->in_use -= min(stats->in_use, cached_bytes);
+	stats->failures = atomic_long_read(&pool->failures);
+	stats->bad_frees = atomic_long_read(&pool->bad_frees);
+}
+EXPORT_SYMBOL_GPL(kpool_stats);
+
+int kpool_pools_init(void)
+{
+	int err;
+
+	kpool_classes_init();
+	err = kpool_map_init();
+	if (err)
+		return err;
+	err = kpool_reclaim_init();
+	if (err)
+		kpool_map_exit();
+	return err;
+}
+
+void kpool_pools_exit(void)
+{
+	kpool_reclaim_exit();
+	kpool_map_exit();
+}
