@@ -5,7 +5,7 @@ KDIR ?= /lib/modules/$(shell uname -r)/build
 BUILD ?= build
 JOBS ?= $(shell nproc)
 VERSION := $(shell . ./dkms.conf && echo "$$PACKAGE_VERSION")
-INSTALL_PACKAGES := debian/install-packages
+INSTALL_PACKAGES := tools/install/install-packages
 export BUILD
 
 MAKEFLAGS += --no-print-directory
@@ -64,5 +64,6 @@ include $(shell test ! -d $(BUILD)/obj || find $(BUILD)/obj -name '*.d')
 
 # Each directory brings its own rules.
 include $(wildcard userspace-test/vm/common.mk)
-include $(wildcard libkpool/rules.mk libkpool/*/rules.mk userspace-test/*/rules.mk debian/rules.mk)
+include $(wildcard libkpool/rules.mk libkpool/*/rules.mk tools/*/*.mk docs/rules.mk \
+	userspace-test/*/rules.mk)
 include $(wildcard userspace-test/vm/targets.mk userspace-test/lint.mk)

@@ -5,9 +5,9 @@ LINT_PACKAGES += $(TEST_PACKAGES) clang-format clang-tidy shellcheck sparse
 LINT_PARTS += lint-checkpatch lint-kernel-doc lint-sparse lint-format lint-tidy lint-shell
 
 MODULE_SOURCES = $(shell find module -name '*.[ch]' ! -name '*.mod.c')
-USER_SOURCES = $(shell find $(wildcard libkpool userspace-test) -name '*.[ch]' -o -name '*.cc')
+USER_SOURCES = $(shell find $(wildcard libkpool tools userspace-test) -name '*.[ch]' -o -name '*.cc')
 SHELL_SOURCES = $(shell grep -rlE '^\#(!/bin/(ba)?sh| shellcheck shell=)' \
-	$(wildcard .ci debian libkpool module userspace-test) \
+	$(wildcard .ci debian libkpool module tools userspace-test) \
 	--exclude-dir=tmp --exclude-dir=.debhelper)
 KERNEL_SCRIPTS = $$($(VM)/fetch source)/scripts
 

@@ -1,10 +1,10 @@
 #!/bin/sh
 # SPDX-License-Identifier: GPL-2.0
 # The device under the kernel's checkers: kpool-test, injected faults and random
-# calls, in one guest because this kernel is slow to boot.  'make soak-driver'
+# calls, in one guest because this kernel is slow to boot.  'make soak-ioctls'
 # sets SOAK_SECONDS and SEED, and gets every test at full length.
 # kernels: debug
-# programs: kpool-test kpool-fail-nth kpool-driver
+# programs: kpool-test kpool-fail-nth kpool-ioctl-fuzzer
 # append: init_on_alloc=0
 # timeout: 1800
 
@@ -23,9 +23,9 @@ check "faults can be injected" configure_faults
 check "kpool loads" insmod /modules/kpool.ko
 relay kpool-test kpool-test "$@"
 relay fail-nth kpool-fail-nth "$@"
-# Low enough for the driver to meet it.
+# Low enough for the fuzzer to meet it.
 echo 8M >/sys/module/kpool/parameters/user_limit
-check "random calls" kpool-driver --seed "${SEED:-1}" --seconds "${SOAK_SECONDS:-0}"
+check "random calls" kpool-ioctl-fuzzer --seed "${SEED:-1}" --seconds "${SOAK_SECONDS:-0}"
 check "kpool unloads" rmmod kpool
 # So that the closing scan also covers what a loaded module holds.
 check "kpool loads again" insmod /modules/kpool.ko

@@ -9,7 +9,6 @@
 # nodes: 2
 # timeout: 1800
 # append: log_buf_len=1M
-# file: userspace-test/module-tests/steps.sh:/usr/share/steps.sh
 # expect: kpool: test: refused to free
 # expect: kpool_bad_free: [0-9]+ callbacks suppressed
 # expect: BUG: KASAN: .* in provoke_kasan
@@ -19,7 +18,7 @@
 # expect: kmemleak: [0-9]+ new suspected memory leaks
 
 . /usr/share/tap.sh
-# shellcheck source=userspace-test/module-tests/steps.sh
+# shellcheck source=userspace-test/vm/guest/usr/share/steps.sh
 . /usr/share/steps.sh
 
 KMEMLEAK=/sys/kernel/debug/kmemleak

@@ -6,12 +6,11 @@
 # memory: 384
 # timeout: 900
 # append: init_on_alloc=1 init_on_free=0 log_buf_len=1M
-# file: userspace-test/module-tests/steps.sh:/usr/share/steps.sh
 # expect: kpool: test: refused to free
 # expect: kpool_bad_free: [0-9]+ callbacks suppressed
 
 . /usr/share/tap.sh
-# shellcheck source=userspace-test/module-tests/steps.sh
+# shellcheck source=userspace-test/vm/guest/usr/share/steps.sh
 . /usr/share/steps.sh
 
 check "kpool loads" insmod /modules/kpool.ko

@@ -9,10 +9,9 @@
 # memory: 384
 # timeout: 900
 # append: init_on_alloc=0
-# file: userspace-test/module-tests/steps.sh:/usr/share/steps.sh
 
 . /usr/share/tap.sh
-# shellcheck source=userspace-test/module-tests/steps.sh
+# shellcheck source=userspace-test/vm/guest/usr/share/steps.sh
 . /usr/share/steps.sh
 
 check "kpool loads" insmod /modules/kpool.ko

@@ -3,8 +3,8 @@
 # Sourced by the host-side scripts of this directory.
 
 VM=$(realpath "$(dirname "${BASH_SOURCE[0]}")")
-# shellcheck source=debian/common.sh
-. "$VM/../../debian/common.sh"
+# shellcheck source=tools/install/common.sh
+. "$VM/../../tools/install/common.sh"
 
 # The Debian architecture of a kernel, by its name in the cache.
 kernel_arch() {

@@ -10,7 +10,7 @@ MODULE_TREE ?=
 
 INSTALLER = DESTDIR='$(DESTDIR)' PREFIX='$(PREFIX)' LIBDIR='$(LIBDIR)' KDIR='$(KDIR)' \
 	DKMS='$(DKMS)' MODULE_TREE='$(MODULE_TREE)' VERSION='$(VERSION)' JOBS='$(JOBS)' \
-	LIBKPOOL_SHARED='$(LIBKPOOL_SHARED)' LIBKPOOL_SONAME='$(LIBKPOOL_SONAME)' debian/installer
+	LIBKPOOL_SHARED='$(LIBKPOOL_SHARED)' LIBKPOOL_SONAME='$(LIBKPOOL_SONAME)' tools/install/installer
 
 .PHONY: user-space install install-check install-source install-module install-lib install-tools \
 	uninstall

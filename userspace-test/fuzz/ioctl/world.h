@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * What the driver's threads fight over.  They share descriptors, windows and hints
+ * What the fuzzer's threads fight over.  They share descriptors, windows and hints
  * without any lock, so none of it can be trusted: it only makes valid calls likely.
  */
 #ifndef KPOOL_DRIVER_WORLD_H
@@ -50,7 +50,7 @@ int random_fd(void);
 struct handle_hints *hints_of(int fd);
 struct hint *random_shared_hint(uint64_t heap);
 
-/* Fenced places, where a wild address can do no harm to the driver itself. */
+/* Fenced places, where a wild address can do no harm to the fuzzer itself. */
 char *window_of(uint64_t heap);
 char *room_of(unsigned int thread);
 void *random_bad_address(void);

@@ -58,7 +58,7 @@ static void compose_open(struct kpool_ioc_open *arg)
 	if (one_in(6))
 		arg->flags = KPOOL_OPEN_CREATE;
 	else
-		snprintf(arg->name, sizeof(arg->name), "driver-%u-%d", arg->kind, one_in(3));
+		snprintf(arg->name, sizeof(arg->name), "fuzzer-%u-%d", arg->kind, one_in(3));
 	arg->limit = one_in(4) ? random_size(21) : HEAP_LIMIT;
 	arg->reserve = one_in(4) ? random_size(18) : 0;
 	arg->chunk_size = one_in(4) ? PAGE + random_size(18) : 0;

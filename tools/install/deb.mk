@@ -1,7 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-# 'make deb', and with it the rules for the manual and for installing.
-
-include docs/rules.mk debian/install.mk
+# 'make deb'.
 
 DEB_PACKAGES := build-essential debhelper dh-dkms libcmocka-dev libncurses-dev libsmartcols-dev lintian
 DEB_TREE := $(BUILD)/deb/kpool-$(VERSION)
@@ -13,7 +11,7 @@ deb: ## Build the Debian packages in build/deb, and run lintian on them
 	@$(INSTALL_PACKAGES) $(DEB_PACKAGES)
 	@rm -rf $(BUILD)/deb && mkdir -p $(DEB_TREE)
 	@cp -R $(wildcard *.md) Kbuild LICENSE Makefile dkms.conf debian docs libkpool module \
-		userspace-test $(DEB_TREE)
+		tools userspace-test $(DEB_TREE)
 	@printf 'kpool (%s) unstable; urgency=medium\n\n  * See CHANGELOG.md in the source.\n\n -- %s  %s\n' \
 		'$(VERSION)' "$$(sed -n 's/^Maintainer: //p' debian/control)" \
 		"$$(date -uR $${SOURCE_DATE_EPOCH:+-d @$$SOURCE_DATE_EPOCH})" >$(DEB_TREE)/debian/changelog

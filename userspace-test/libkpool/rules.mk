@@ -1,0 +1,33 @@
+# SPDX-License-Identifier: MIT
+# The programs of the libkpool and libkpool-cxx suites.
+
+$(BUILD)/bin/libkpool-test: $(call objects,$(wildcard userspace-test/libkpool/*.c) libkpool/examples/table.c) \
+	$(BUILD)/libkpool.a
+$(BUILD)/bin/libkpool-test: LDLIBS += -lcmocka -Wl,--wrap=syscall
+
+# guide.c runs the examples of docs/sharing.md.
+$(BUILD)/obj/userspace-test/libkpool/guide.%: USER_CPPFLAGS += -I$(BUILD)/guide
+$(BUILD)/obj/userspace-test/libkpool/guide.o: $(BUILD)/guide/sharing.h
+$(BUILD)/guide/sharing.h: docs/sharing.md
+	@mkdir -p $(@D)
+	$(Q)awk '/^```/ { code = /^```c$$/; print "#line", NR + 1, "\"$<\""; next } code' $< >$@
+
+$(BUILD)/bin/libkpool-cxx: $(call objects,userspace-test/libkpool/cxx.cc) $(BUILD)/libkpool.so
+$(BUILD)/bin/libkpool-cxx: private LDLIBS += -L$(BUILD) -Wl,-rpath,$(abspath $(BUILD)) -lkpool -lstdc++
+
+TEST_PACKAGES += g++
+
+# What the suite 'examples' runs libkpool's examples with.
+
+$(BUILD)/obj/userspace-test/libkpool/chaos/%: USER_CPPFLAGS += -Ilibkpool/examples
+
+$(BUILD)/bin/chaos: $(call objects,$(addprefix userspace-test/libkpool/chaos/,chaos.c crew.c))
+$(BUILD)/bin/table-client: $(call objects,userspace-test/libkpool/chaos/table_client.c)
+$(BUILD)/bin/chaos $(BUILD)/bin/table-client: $(BUILD)/libkpool.a
+
+SOAK_TARGETS += soak-examples
+
+.PHONY: soak-examples
+soak-examples:
+	@$(MAKE) suite SUITE=examples VM_OPTIONS="--timeout $$(($(SOAK_SECONDS) + 600)) \
+		--env SEED=$$(date +%s) --env DURATION=$$(($(SOAK_SECONDS) / 2))"
