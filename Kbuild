@@ -1,9 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0
 obj-m := kpool.o
 
-kpool-y := module/main.o module/proc.o module/proc_tables.o
+kpool-y := module/main.o
+kpool-$(CONFIG_PROC_FS) += module/proc.o
 
-kpool-y += $(addprefix module/heap/, heap.o listing.o)
+kpool-y += $(addprefix module/heap/, heap.o registry.o)
 
 kpool-y += $(addprefix module/arena/, arena.o block.o exports.o helpers.o named.o)
 
@@ -11,7 +12,7 @@ kpool-y += $(addprefix module/pool/, alloc.o cache.o check.o chunk.o class.o def
 	extent.o free.o gc.o map.o owned.o pool.o reap.o reclaim.o run.o supply.o walk.o)
 
 kpool-y += $(addprefix module/device/, device.o handle.o ioctl_alloc.o ioctl_heap.o \
-	ioctl_share.o marks.o payer.o pins.o quota.o ranges.o registry.o segment.o shares.o \
+	ioctl_share.o marks.o payer.o pins.o quota.o ranges.o segment.o shares.o \
 	shares_check.o table.o window.o)
 
 ccflags-y := -I$(src)/module -I$(src)/module/include

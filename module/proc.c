@@ -1,13 +1,26 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The files and directories of /proc/kpool, and their lifetimes. */
+/*
+ * /proc/kpool shows the heaps of the registry; docs/proc.md gives the formats.
+ *
+ * Every file but stats is a table, which is read a row at a time. A row is a
+ * copy, and also the place from which the next row is sought. So nothing is
+ * locked and no heap is visited while the rows are copied to the user, and a
+ * read that resumes costs no more than one that goes on.
+ *
+ * Each heap also has a directory, which knows it only by its id. A file in a
+ * directory whose heap has gone reads as EIO.
+ */
 #include <linux/cred.h>
 #include <linux/module.h>
 #include <linux/proc_fs.h>
 #include <linux/seq_file.h>
+#include <linux/string_helpers.h>
+#include <linux/workqueue.h>
 
-#include "pool/reclaim.h"
+#include "arena/arena.h"
+#include "device/handle.h"
+#include "device/pins.h"
 #include "proc.h"
-#include "proc_tables.h"
 
 /*
  * Removing a directory waits for the reads in it, and a user can stall one for
@@ -15,25 +28,259 @@
  * and the last such read has that removed.
  */
 struct directory {
-	struct kpool_entry entry;
+	u64 id;
+	kuid_t creator;
 	struct proc_dir_entry *node;
 	refcount_t users;		/* the heap, and each read under way */
 	struct work_struct removal;
 };
 
-#define directory_of(e) container_of(e, struct directory, entry)
+struct heap_row {
+	u64 id;
+	char name[KPOOL_NAME_SIZE];
+	bool pool;
+	kuid_t creator;
+	struct kpool_stats stats;
+	unsigned int handles;
+	size_t pinned;
+};
+
+struct owner_row {
+	u64 heap;
+	struct kpool_handle_report handle;	/* with KPOOL_TAG_SHARED, the kept cells */
+};
+
+/* A pool's chunks use only the cursor's info. */
+struct place_row {
+	struct kpool_block_cursor block;
+	struct kpool_cell_info cell;
+};
+
+union row {
+	struct heap_row heap;
+	struct owner_row owner;
+	struct place_row place;
+};
+
+struct reader {
+	const struct table *table;
+	const struct cred *viewer;
+	struct directory *directory;	/* NULL for the tables of all heaps */
+	struct kpool_identity *identity; /* its heap, from start_rows() to stop_rows() */
+	bool ended;
+	union row row;
+};
+
+struct table {
+	const char *heading;
+	/* From a zeroed row to the first, or on to the next; false if there is none. */
+	bool (*advance)(struct reader *reader);
+	void (*show)(struct seq_file *file, const struct reader *reader);
+};
 
 static struct proc_dir_entry *root;
+static struct workqueue_struct *removals;
+
+static bool next_heap(const struct cred *viewer, struct heap_row *row)
+{
+	struct kpool_identity *identity = kpool_visit_heap(viewer, row->id + 1, U64_MAX);
+	struct kpool_segment *segment;
+
+	if (!identity)
+		return false;
+	segment = kpool_segment_of(identity);
+	*row = (struct heap_row){
+		.id = identity->id,
+		.pool = identity->pool,
+		.creator = kpool_creator_of(identity),
+		.handles = segment ? READ_ONCE(segment->nr_handles) : 0,
+		.pinned = segment ? kpool_pins_bytes(segment->window.pins) : 0,
+	};
+	strscpy(row->name, identity->name, sizeof(row->name));
+	kpool_identity_stats(identity, &row->stats);
+	kpool_registry_leave(identity);
+	return true;
+}
+
+static int show_stats(struct seq_file *file, void *unused)
+{
+	unsigned long pools = 0, arenas = 0, unlisted = 0, handles = 0;
+	const struct cred *viewer = file->file->f_cred;
+	bool all = kpool_may_see(viewer, INVALID_UID);
+	size_t pinned = kpool_pins_abandoned_bytes(all ? INVALID_UID : viewer->euid);
+	struct kpool_stats sum = {};
+	struct heap_row row = {};
+
+	if (all)
+		kpool_unlisted_totals(&unlisted, &sum.usage);
+	sum.usage += pinned;
+	while (next_heap(viewer, &row)) {
+		pools += row.pool;
+		arenas += !row.pool;
+		handles += row.handles;
+		pinned += row.pinned;
+		sum.usage += row.stats.usage;
+		sum.in_use += row.stats.in_use;
+		sum.failures += row.stats.failures;
+		sum.bad_frees += row.stats.bad_frees;
+	}
+	seq_printf(file, "pools %lu\narenas %lu\nunlisted_arenas %lu\nhandles %lu\n",
+		   pools, arenas, unlisted, handles);
+	seq_printf(file, "usage %zu\nin_use %zu\npinned %zu\nfailures %lu\nbad_frees %lu\n",
+		   sum.usage, sum.in_use, pinned, sum.failures, sum.bad_frees);
+	return 0;
+}
+
+static bool advance_pools(struct reader *reader)
+{
+	return next_heap(reader->viewer, &reader->row.heap);
+}
+
+static void show_pool(struct seq_file *file, const struct reader *reader)
+{
+	const struct heap_row *row = &reader->row.heap;
+
+	seq_printf(file, "%llu %s %s ", row->id, row->name[0] ? row->name : "(anonymous)",
+		   row->pool ? "pool" : "arena");
+	if (uid_valid(row->creator))
+		seq_printf(file, "%u", from_kuid_munged(seq_user_ns(file), row->creator));
+	else
+		seq_puts(file, "kernel");
+	seq_printf(file, " %zu %zu %zu %zu %lu\n", row->stats.usage, row->stats.in_use,
+		   row->stats.peak, row->stats.limit, row->stats.failures);
+}
+
+static const struct table pools_table = {
+	"id name kind creator usage in_use peak limit failures\n", advance_pools, show_pool,
+};
+
+static bool next_owner(const struct kpool_identity *identity, struct kpool_handle_report *report)
+{
+	struct kpool_segment *segment = kpool_segment_of(identity);
+
+	if (!segment)
+		return false;
+	if (report->tag || !identity->pool)
+		return kpool_handle_report_next(segment, report);
+	report->tag = KPOOL_TAG_SHARED;
+	report->held_bytes = READ_ONCE(segment->shares.kept_bytes);
+	return true;
+}
+
+static bool advance_owners(struct reader *reader)
+{
+	struct owner_row *row = &reader->row.owner;
+	struct kpool_identity *identity;
+
+	while ((identity = kpool_visit_heap(reader->viewer, row->heap, U64_MAX))) {
+		bool found;
+
+		if (identity->id != row->heap)
+			*row = (struct owner_row){ .heap = identity->id };
+		found = next_owner(identity, &row->handle);
+		kpool_registry_leave(identity);
+		if (found)
+			return true;
+		*row = (struct owner_row){ .heap = row->heap + 1 };
+	}
+	return false;
+}
+
+static void show_owner(struct seq_file *file, const struct reader *reader)
+{
+	const struct kpool_handle_report *handle = &reader->row.owner.handle;
+
+	seq_printf(file, "%llu ", reader->row.owner.heap);
+	if (handle->tag == KPOOL_TAG_SHARED) {
+		seq_puts(file, "kept - -");
+	} else {
+		seq_printf(file, "%s %d ", handle->writer ? "writer" : "reader", handle->pid);
+		seq_escape_str(file, handle->command[0] ? handle->command : "-",
+			       ESCAPE_OCTAL | ESCAPE_NAP | ESCAPE_APPEND, " \\");
+	}
+	seq_printf(file, " %zu %zu\n", handle->private_bytes, handle->held_bytes);
+}
+
+static const struct table owners_table = {
+	"heap role pid command private held\n", advance_owners, show_owner,
+};
+
+static bool advance_chunks(struct reader *reader)
+{
+	struct kpool_block_cursor *block = &reader->row.place.block;
+
+	if (reader->identity->pool)
+		return kpool_next_chunk(reader->identity->pool, &block->info);
+	return kpool_arena_next_block(reader->identity->arena, block);
+}
+
+static void show_chunk(struct seq_file *file, const struct reader *reader)
+{
+	const struct kpool_chunk_info *chunk = &reader->row.place.block.info;
+	struct kpool_segment *segment = kpool_segment_of(reader->identity);
+
+	if (segment)
+		seq_printf(file, "%llu %lu", chunk->id,
+			   (unsigned long)chunk->start - segment->window.base);
+	else
+		seq_printf(file, "%llu -", chunk->id);
+	seq_printf(file, " %zu %zu %d\n", chunk->size, chunk->used, chunk->reserved);
+}
+
+static const struct table chunks_table = {
+	"chunk offset size used reserved\n", advance_chunks, show_chunk,
+};
+
+static bool advance_cells(struct reader *reader)
+{
+	const struct kpool_chunk_info *block = &reader->row.place.block.info;
+	struct kpool_cell_info *cell = &reader->row.place.cell;
+	size_t offset = cell->offset + cell->size;
+
+	if (reader->identity->pool)
+		return kpool_next_cell(reader->identity->pool, cell);
+
+	if (offset >= block->size) {
+		if (!advance_chunks(reader))
+			return false;
+		offset = 0;
+	}
+	cell->chunk = block->id;
+	cell->offset = offset;
+	cell->used = offset < block->used;
+	cell->size = (cell->used ? block->used : block->size) - offset;
+	return true;
+}
+
+/* There may be tens of millions of these, and seq_printf() is several times slower. */
+static void show_cell(struct seq_file *file, const struct reader *reader)
+{
+	const struct kpool_cell_info *cell = &reader->row.place.cell;
+
+	seq_put_decimal_ull(file, NULL, cell->chunk);
+	seq_put_decimal_ull(file, " ", cell->offset);
+	seq_put_decimal_ull(file, " ", cell->size);
+	seq_puts(file, cell->used ? " used\n" : " free\n");
+}
+
+static const struct table cells_table = {
+	"chunk offset size state\n", advance_cells, show_cell,
+};
+
+static struct kpool_identity *visit_directory(const struct directory *directory)
+{
+	return kpool_registry_visit(directory->id, directory->id);
+}
 
 /* seq_file starts either from 0, or from the row where it stopped. */
 static void *start_rows(struct seq_file *file, loff_t *position)
 {
 	struct reader *reader = file->private;
 
-	if (reader->entry) {
-		if (!kpool_entry_tryget(reader->entry))
+	if (reader->directory) {
+		reader->identity = visit_directory(reader->directory);
+		if (!reader->identity)
 			return ERR_PTR(-EIO);
-		reader->listing = reader->entry->listing;
 	}
 	if (*position)
 		return reader->ended ? NULL : reader;
@@ -59,9 +306,9 @@ static void stop_rows(struct seq_file *file, void *row)
 {
 	struct reader *reader = file->private;
 
-	if (reader->listing)
-		kpool_entry_put(reader->entry);
-	reader->listing = NULL;
+	if (reader->identity)
+		kpool_registry_leave(reader->identity);
+	reader->identity = NULL;
 }
 
 static int show_row(struct seq_file *file, void *row)
@@ -82,32 +329,38 @@ static const struct seq_operations row_ops = {
 	.show = show_row,
 };
 
-/* Calls @action if @entry is an arena's that is still there. */
-static void with_arena(struct kpool_entry *entry, void (*action)(struct kpool_arena *arena))
+/* Calls @action if @directory is an arena's. Returns whether its heap is there. */
+static bool with_arena(const struct directory *directory, void (*action)(struct kpool_arena *arena))
 {
-	if (!entry || !kpool_entry_tryget(entry))
-		return;
-	if (entry->listing->arena)
-		action(entry->listing->arena);
-	kpool_entry_put(entry);
+	struct kpool_identity *identity = directory ? visit_directory(directory) : NULL;
+
+	if (!identity)
+		return false;
+	if (identity->arena)
+		action(identity->arena);
+	kpool_registry_leave(identity);
+	return true;
 }
 
-/* A file's data is its table, and its directory's is the heap's entry, or NULL at the top. */
+/* A file's data is its table. Its parent's is a struct directory, or NULL at the top. */
 static int open_table(struct inode *inode, struct file *file)
 {
-	struct kpool_entry *entry = proc_get_parent_data(inode);
+	struct directory *directory = proc_get_parent_data(inode);
 	struct reader *reader;
 
-	if (entry && !kpool_entry_visible(entry, file->f_cred))
+	if (directory && !kpool_may_see(file->f_cred, directory->creator))
 		return -EACCES;
 	reader = __seq_open_private(file, &row_ops, sizeof(*reader));
 	if (!reader)
 		return -ENOMEM;
 	reader->table = pde_data(inode);
 	reader->viewer = file->f_cred;
-	reader->entry = entry;
-	with_arena(entry, kpool_arena_watch);
-	return 0;
+	reader->directory = directory;
+	if (!directory || with_arena(directory, kpool_arena_watch))
+		return 0;
+	/* The heap has left the registry, or has yet to enter it. */
+	seq_release_private(inode, file);
+	return -ENOENT;
 }
 
 static struct reader *reader_of(const struct file *file)
@@ -117,20 +370,20 @@ static struct reader *reader_of(const struct file *file)
 
 static ssize_t read_table(struct kiocb *iocb, struct iov_iter *to)
 {
-	struct kpool_entry *entry = reader_of(iocb->ki_filp)->entry;
+	struct directory *directory = reader_of(iocb->ki_filp)->directory;
 	ssize_t result;
 
-	if (entry && !refcount_inc_not_zero(&directory_of(entry)->users))
+	if (directory && !refcount_inc_not_zero(&directory->users))
 		return -EIO;
 	result = seq_read_iter(iocb, to);
-	if (entry && refcount_dec_and_test(&directory_of(entry)->users))
-		queue_work(kpool_workqueue, &directory_of(entry)->removal);
+	if (directory && refcount_dec_and_test(&directory->users))
+		queue_work(removals, &directory->removal);
 	return result;
 }
 
 static int release_table(struct inode *inode, struct file *file)
 {
-	with_arena(reader_of(file)->entry, kpool_arena_unwatch);
+	with_arena(reader_of(file)->directory, kpool_arena_unwatch);
 	return seq_release_private(inode, file);
 }
 
@@ -159,17 +412,16 @@ static void remove_in_worker(struct work_struct *work)
 	remove_directory(container_of(work, struct directory, removal));
 }
 
-static void remove_heap(struct kpool_listing *listing)
+static void remove_heap(struct kpool_identity *identity)
 {
-	struct directory *directory = listing->observer_data;
+	struct directory *directory = identity->observer_data;
 
-	kpool_registry_remove(&directory->entry);
 	__module_get(THIS_MODULE);
 	if (refcount_dec_and_test(&directory->users))
 		remove_directory(directory);
 }
 
-static int add_heap(struct kpool_listing *listing, gfp_t gfp)
+static int add_heap(struct kpool_identity *identity, gfp_t gfp)
 {
 	struct directory *directory = kzalloc(sizeof(*directory), gfp);
 	struct proc_dir_entry *node;
@@ -177,19 +429,19 @@ static int add_heap(struct kpool_listing *listing, gfp_t gfp)
 
 	if (!directory)
 		return -ENOMEM;
-	kpool_entry_init(&directory->entry, listing);
+	directory->id = identity->id;
+	directory->creator = kpool_creator_of(identity);
 	refcount_set(&directory->users, 1);
 	INIT_WORK(&directory->removal, remove_in_worker);
-	listing->observer_data = directory;
-	snprintf(name, sizeof(name), "%llu", listing->id);
-	node = proc_mkdir_data(name, 0555, root, &directory->entry);
+	identity->observer_data = directory;
+	snprintf(name, sizeof(name), "%llu", identity->id);
+	node = proc_mkdir_data(name, 0555, root, directory);
 	directory->node = node;
-	if (node && add_table(node, "chunks", &kpool_chunks_table) &&
-	    add_table(node, "cells", &kpool_cells_table) &&
-	    !kpool_registry_add(&directory->entry, gfp))
+	if (node && add_table(node, "chunks", &chunks_table) &&
+	    add_table(node, "cells", &cells_table))
 		return 0;
 
-	remove_heap(listing);
+	remove_heap(identity);
 	return -ENOMEM;
 }
 
@@ -197,11 +449,15 @@ static const struct kpool_observer observer = { .add = add_heap, .remove = remov
 
 int __init kpool_proc_init(void)
 {
+	removals = alloc_workqueue("kpool_proc", WQ_UNBOUND, 0);
+	if (!removals)
+		return -ENOMEM;
 	root = proc_mkdir("kpool", NULL);
-	if (!root || !proc_create_single("stats", 0444, root, kpool_show_stats) ||
-	    !add_table(root, "pools", &kpool_pools_table) ||
-	    !add_table(root, "owners", &kpool_owners_table)) {
+	if (!root || !proc_create_single("stats", 0444, root, show_stats) ||
+	    !add_table(root, "pools", &pools_table) ||
+	    !add_table(root, "owners", &owners_table)) {
 		proc_remove(root);
+		destroy_workqueue(removals);
 		return -ENOMEM;
 	}
 	kpool_set_observer(&observer);
@@ -211,6 +467,6 @@ int __init kpool_proc_init(void)
 void kpool_proc_exit(void)
 {
 	kpool_set_observer(NULL);
+	destroy_workqueue(removals);
 	proc_remove(root);
-	kpool_registry_exit();
 }

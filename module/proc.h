@@ -5,7 +5,16 @@
 
 #include <linux/compiler.h>
 
+#ifdef CONFIG_PROC_FS
 int __must_check kpool_proc_init(void);
 void kpool_proc_exit(void);
+#else
+static inline int kpool_proc_init(void)
+{
+	return 0;
+}
+
+static inline void kpool_proc_exit(void) {}
+#endif
 
 #endif /* KPOOL_PROC_H */

@@ -51,7 +51,7 @@ static __always_inline void relink_listed(struct kpool_listed_arena *listed,
 static __always_inline void relink(struct kpool_arena *arena, struct kpool_block **link,
 				   struct kpool_block *block, bool removal)
 {
-	if (arena->heap.listing)
+	if (arena->heap.identity)
 		relink_listed(kpool_listed_arena(arena), link, block, removal);
 	else
 		*link = block;
@@ -232,7 +232,8 @@ static noinline unsigned long alloc_own_block(struct kpool_arena *arena, size_t 
 /* We poison only what we own: a caller's buffer may be reused without a release. */
 static bool cursor_is_poisoned(const struct kpool_arena *arena)
 {
-	return KPOOL_KASAN && arena->heap.backing->touchable && (arena->bumped || arena->heap.listing);
+	return KPOOL_KASAN && arena->heap.backing->touchable &&
+	       (arena->bumped || arena->heap.identity);
 }
 
 static size_t *promised(struct kpool_arena *arena)
@@ -559,7 +560,7 @@ EXPORT_SYMBOL_GPL(kpool_arena_usage);
 void kpool_arena_stats(const struct kpool_arena *arena, struct kpool_stats *stats)
 {
 	size_t used = READ_ONCE(arena->cursor) - READ_ONCE(arena->origin);
-	size_t borrowed = arena->heap.listing ? 0 : arena->buffer_end - arena->buffer;
+	size_t borrowed = arena->heap.identity ? 0 : arena->buffer_end - arena->buffer;
 
 	kpool_heap_stats(&arena->heap, stats);
 	/* The two words may be from either side of a change of block; that must not show. */

@@ -6,7 +6,7 @@
 #include <linux/container_of.h>
 
 #include "heap/backing.h"
-#include "heap/listing.h"
+#include "heap/registry.h"
 
 /* Lives in the arena's own memory. */
 struct kpool_action {
@@ -19,7 +19,7 @@ struct kpool_action {
 /* An arena from kpool_arena_create(). Its buffer is its reserve. */
 struct kpool_listed_arena {
 	struct kpool_arena arena;
-	struct kpool_listing listing;
+	struct kpool_identity identity;
 	atomic_t watchers;
 	spinlock_t watch_lock;		/* the block lists, while there are watchers */
 	unsigned long generation;	/* counts the blocks that have left a list */
@@ -41,6 +41,23 @@ static inline void kpool_arena_forget_refusal(struct kpool_arena *arena)
 {
 	WRITE_ONCE(arena->failures, arena->failures - 1);
 }
+
+/*
+ * Reading a named arena's blocks beside its writer, who takes a lock only while
+ * somebody watches. Watching waits for an RCU grace period. The reading ends
+ * early if the arena gives up or reuses a block meanwhile.
+ */
+struct kpool_block_cursor {
+	struct kpool_chunk_info info;	/* a block's used bytes come first in it */
+	struct kpool_block *next;
+	unsigned long generation;
+	unsigned int stage;
+};
+
+void kpool_arena_watch(struct kpool_arena *arena);
+void kpool_arena_unwatch(struct kpool_arena *arena);
+/* Zero @cursor to start. */
+bool kpool_arena_next_block(struct kpool_arena *arena, struct kpool_block_cursor *cursor);
 
 /* After the last arena is gone. */
 void kpool_arenas_exit(void);

@@ -54,14 +54,14 @@ struct kpool_arena *kpool_arena_create_on(struct kpool_origin *origin, const cha
 	kpool_arena_init(arena, NULL, 0, config);
 	kpool_heap_set_origin(&arena->heap, origin);
 	spin_lock_init(&listed->watch_lock);
-	listed->listing.arena = arena;
-	err = kpool_listing_init(&listed->listing, &arena->heap, name);
+	listed->identity.arena = arena;
+	err = kpool_identity_init(&listed->identity, &arena->heap, name);
 	if (err)
 		goto free;
 	err = -ENOMEM;
 	if (!kpool_heap_charge(&arena->heap, LISTED_SIZE))
 		goto free;
-	err = take_reserve(arena, reserve, gfp) ?: kpool_listing_add(&listed->listing, gfp);
+	err = take_reserve(arena, reserve, gfp) ?: kpool_registry_add(&listed->identity, gfp);
 	if (!err)
 		return arena;
 
@@ -101,9 +101,9 @@ void kpool_arena_destroy(struct kpool_arena *arena)
 	if (IS_ERR_OR_NULL(arena))
 		return;
 	kpool_arena_release(arena);
-	if (!arena->heap.listing)
+	if (!arena->heap.identity)
 		return;
-	kpool_listing_remove(arena->heap.listing);
+	kpool_registry_remove(arena->heap.identity);
 	give_up_reserve(arena);
 	kpool_heap_uncharge(&arena->heap, LISTED_SIZE);
 	kfree(kpool_listed_arena(arena));

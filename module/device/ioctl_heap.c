@@ -10,7 +10,6 @@
 #include "heap/heap.h"
 #include "ioctl.h"
 #include "pins.h"
-#include "registry.h"
 
 /* Leaves a 32-bit program room for several windows. */
 #define COMPAT_LIMIT SZ_128M
@@ -157,7 +156,7 @@ static int join_segment(struct kpool_handle *handle, struct kpool_ioc_open *open
 	if (!err)
 		err = kpool_handle_join(handle, segment, NULL, open->hold_cap);
 	open->kind = kind_of(segment);
-	open->id = kpool_segment_listing(segment)->id;
+	open->id = kpool_segment_identity(segment)->id;
 	open->window = segment->window.size;
 	kpool_segment_put(segment);
 	return err;
@@ -236,17 +235,17 @@ int kpool_ioctl_new_handle(struct kpool_handle *handle, union kpool_args *args,
 
 static void describe_heap(struct kpool_segment *segment, struct kpool_ioc_info *info)
 {
-	struct kpool_listing *listing = kpool_segment_listing(segment);
+	struct kpool_identity *identity = kpool_segment_identity(segment);
 	struct kpool_stats stats;
 
-	kpool_listing_stats(listing, &stats);
-	strscpy(info->name, listing->name, sizeof(info->name));
+	kpool_identity_stats(identity, &stats);
+	strscpy(info->name, identity->name, sizeof(info->name));
 	info->kind = kind_of(segment);
 	info->owner = from_kuid_munged(current_user_ns(), kpool_segment_owner(segment));
 	info->group = from_kgid_munged(current_user_ns(), segment->group);
 	info->mode = segment->mode;
 	info->handles = segment->nr_handles;
-	info->id = listing->id;
+	info->id = identity->id;
 	info->window = segment->window.size;
 	info->limit = stats.limit;
 	info->usage = stats.usage;
@@ -291,19 +290,19 @@ static bool being_killed(void)
 }
 
 /* The segment may be in the middle of its creation or destruction, but the listing is whole. */
-static int check_heap(const struct kpool_listing *listing)
+static int check_heap(const struct kpool_identity *identity)
 {
-	struct kpool_segment *segment = kpool_segment_of(listing);
-	int err = listing->pool ? kpool_check_unless(listing->pool, being_killed) : 0;
+	struct kpool_segment *segment = kpool_segment_of(identity);
+	int err = identity->pool ? kpool_check_unless(identity->pool, being_killed) : 0;
 
 	if (err || !segment)
 		return err;
 	if (mutex_lock_killable(&segment->lock))
 		return -EINTR;
-	if (listing->pool)
-		err = kpool_shares_check(segment, listing->pool);
+	if (identity->pool)
+		err = kpool_shares_check(segment, identity->pool);
 	else
-		err = kpool_marks_check(segment, listing->arena);
+		err = kpool_marks_check(segment, identity->arena);
 	mutex_unlock(&segment->lock);
 	return err;
 }
@@ -311,19 +310,19 @@ static int check_heap(const struct kpool_listing *listing)
 int kpool_ioctl_check(struct kpool_handle *handle, union kpool_args *args,
 		      union kpool_args __user *user)
 {
-	struct kpool_entry *entry;
+	struct kpool_identity *identity;
 	int err;
 
 	if (!args->check.id) {
 		if (!(kpool_handle_state(handle) & KPOOL_BOUND))
 			return -EBADFD;
-		return check_heap(kpool_segment_listing(handle->segment));
+		return check_heap(kpool_segment_identity(handle->segment));
 	}
-	entry = kpool_registry_get(current_cred(), args->check.id, args->check.id);
-	if (!entry)
+	identity = kpool_visit_heap(current_cred(), args->check.id, args->check.id);
+	if (!identity)
 		return -ENOENT;
-	err = check_heap(entry->listing);
-	kpool_entry_put(entry);
+	err = check_heap(identity);
+	kpool_registry_leave(identity);
 	return err;
 }
 

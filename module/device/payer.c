@@ -4,7 +4,7 @@
 #include <linux/mm.h>
 
 #include "heap/heap.h"
-#include "heap/listing.h"
+#include "heap/registry.h"
 #include "payer.h"
 #include "quota.h"
 
@@ -113,7 +113,7 @@ static bool has_room(struct kpool_payer *payer, size_t bytes)
 /* A pool's empty chunks must not stand in the way of its records. */
 static bool make_room(struct kpool_payer *payer, size_t bytes)
 {
-	struct kpool *pool = payer->origin.heap->listing->pool;
+	struct kpool *pool = payer->origin.heap->identity->pool;
 
 	return has_room(payer, bytes) || (pool && kpool_trim(pool) && has_room(payer, bytes));
 }

@@ -44,12 +44,12 @@ static struct kpool_segment *named_by(const struct rb_node *node)
 
 static int compare_name(const void *name, const struct rb_node *node)
 {
-	return strcmp(name, kpool_segment_listing(named_by(node))->name);
+	return strcmp(name, kpool_segment_identity(named_by(node))->name);
 }
 
 static bool name_less(struct rb_node *node, const struct rb_node *other)
 {
-	return compare_name(kpool_segment_listing(named_by(node))->name, other) < 0;
+	return compare_name(kpool_segment_identity(named_by(node))->name, other) < 0;
 }
 
 static void drop_name(struct kpool_segment *segment)
@@ -231,6 +231,32 @@ void kpool_segment_put(struct kpool_segment *segment)
 {
 	if (refcount_dec_and_test(&segment->users))
 		fput(segment->file);
+}
+
+kuid_t kpool_creator_of(const struct kpool_identity *identity)
+{
+	struct kpool_segment *segment = kpool_segment_of(identity);
+
+	return segment ? kpool_segment_owner(segment) : INVALID_UID;
+}
+
+bool kpool_may_see(const struct cred *viewer, kuid_t creator)
+{
+	return uid_eq(viewer->euid, GLOBAL_ROOT_UID) || uid_eq(viewer->euid, creator);
+}
+
+struct kpool_identity *kpool_visit_heap(const struct cred *viewer, u64 first, u64 last)
+{
+	struct kpool_identity *identity;
+
+	while ((identity = kpool_registry_visit(first, last))) {
+		if (kpool_may_see(viewer, kpool_creator_of(identity)))
+			break;
+		first = identity->id + 1;
+		kpool_registry_leave(identity);
+		cond_resched();
+	}
+	return identity;
 }
 
 static void open_mapping(struct vm_area_struct *vma)

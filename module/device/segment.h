@@ -22,7 +22,7 @@
 #include <linux/sched/signal.h>
 #include <linux/xarray.h>
 
-#include "heap/listing.h"
+#include "heap/registry.h"
 #include "marks.h"
 #include "quota.h"
 #include "shares.h"
@@ -68,17 +68,17 @@ struct kpool_segment_config {
 	struct kpool_config heap;
 };
 
-static inline struct kpool_listing *kpool_segment_listing(const struct kpool_segment *segment)
+static inline struct kpool_identity *kpool_segment_identity(const struct kpool_segment *segment)
 {
-	return segment->window.payer.origin.heap->listing;
+	return segment->window.payer.origin.heap->identity;
 }
 
 /* NULL for a kernel heap. */
-static inline struct kpool_segment *kpool_segment_of(const struct kpool_listing *listing)
+static inline struct kpool_segment *kpool_segment_of(const struct kpool_identity *identity)
 {
-	if (listing->heap->backing != &kpool_window_backing)
+	if (identity->heap->backing != &kpool_window_backing)
 		return NULL;
-	return container_of(listing->heap->backing_data, struct kpool_segment, window.payer);
+	return container_of(identity->heap->backing_data, struct kpool_segment, window.payer);
 }
 
 static inline kuid_t kpool_segment_owner(const struct kpool_segment *segment)
@@ -105,6 +105,12 @@ struct kpool_segment *kpool_segment_create(struct kpool_user *user,
 					   const struct kpool_segment_config *config);
 struct kpool_segment *kpool_segment_find(struct kpool_user *user, const char *name);
 void kpool_segment_put(struct kpool_segment *segment);
+
+/* The user who created the heap, or INVALID_UID for a kernel heap. */
+kuid_t kpool_creator_of(const struct kpool_identity *identity);
+bool kpool_may_see(const struct cred *viewer, kuid_t creator);
+/* As kpool_registry_visit(), among the heaps that @viewer may see. */
+struct kpool_identity *kpool_visit_heap(const struct cred *viewer, u64 first, u64 last);
 
 int kpool_segment_mmap(struct kpool_segment *segment, struct vm_area_struct *vma, bool writable);
 

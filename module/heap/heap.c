@@ -6,7 +6,7 @@
 #include <linux/vmalloc.h>
 
 #include "heap.h"
-#include "listing.h"
+#include "registry.h"
 #include "sanitize.h"
 
 #define CREATE_TRACE_POINTS
@@ -49,7 +49,7 @@ void *kpool_heap_manage(struct device *dev, void *heap, void (*destroy)(void *he
 
 static bool is_shared(const struct kpool_heap *heap)
 {
-	return heap->listing && heap->listing->shared;
+	return heap->identity && heap->identity->shared;
 }
 
 bool kpool_heap_charge(struct kpool_heap *heap, size_t bytes)
@@ -60,11 +60,11 @@ bool kpool_heap_charge(struct kpool_heap *heap, size_t bytes)
 	if (!is_shared(heap))
 		return __kpool_heap_charge(heap, bytes);
 
-	spin_lock_irqsave(&heap->listing->charge_lock, flags);
+	spin_lock_irqsave(&heap->identity->charge_lock, flags);
 	charged = bytes <= heap->limit - heap->usage &&
 		  (!heap->backing->charge || heap->backing->charge(heap, bytes)) &&
 		  __kpool_heap_charge(heap, bytes);
-	spin_unlock_irqrestore(&heap->listing->charge_lock, flags);
+	spin_unlock_irqrestore(&heap->identity->charge_lock, flags);
 	return charged;
 }
 
@@ -76,11 +76,11 @@ void kpool_heap_uncharge(struct kpool_heap *heap, size_t bytes)
 		__kpool_heap_uncharge(heap, bytes);
 		return;
 	}
-	spin_lock_irqsave(&heap->listing->charge_lock, flags);
+	spin_lock_irqsave(&heap->identity->charge_lock, flags);
 	__kpool_heap_uncharge(heap, bytes);
 	if (heap->backing->uncharge)
 		heap->backing->uncharge(heap, bytes);
-	spin_unlock_irqrestore(&heap->listing->charge_lock, flags);
+	spin_unlock_irqrestore(&heap->identity->charge_lock, flags);
 }
 
 bool kpool_heap_set_limit(struct kpool_heap *heap, size_t limit)
@@ -90,11 +90,11 @@ bool kpool_heap_set_limit(struct kpool_heap *heap, size_t limit)
 
 	if (!limit)
 		limit = SIZE_MAX;
-	spin_lock_irqsave(&heap->listing->charge_lock, flags);
+	spin_lock_irqsave(&heap->identity->charge_lock, flags);
 	fits = heap->usage <= limit;
 	if (fits)
 		WRITE_ONCE(heap->limit, limit);
-	spin_unlock_irqrestore(&heap->listing->charge_lock, flags);
+	spin_unlock_irqrestore(&heap->identity->charge_lock, flags);
 	return fits;
 }
 

@@ -61,7 +61,7 @@ static __always_inline bool __kpool_heap_charge(struct kpool_heap *heap, size_t 
 
 	if (bytes > heap->limit - usage)
 		return false;
-	if (!heap->listing) {
+	if (!heap->identity) {
 		this_cpu_add(kpool_unlisted.usage, bytes);
 		if (!usage)
 			this_cpu_inc(kpool_unlisted.arenas);
@@ -78,7 +78,7 @@ static __always_inline void __kpool_heap_uncharge(struct kpool_heap *heap, size_
 	size_t usage = heap->usage - bytes;
 
 	WRITE_ONCE(heap->usage, usage);
-	if (!heap->listing) {
+	if (!heap->identity) {
 		this_cpu_sub(kpool_unlisted.usage, bytes);
 		if (!usage)
 			this_cpu_dec(kpool_unlisted.arenas);

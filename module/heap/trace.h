@@ -8,27 +8,27 @@
 
 #include <linux/tracepoint.h>
 
-#include "listing.h"
+#include "registry.h"
 
 DECLARE_EVENT_CLASS(kpool_heap,
-	TP_PROTO(const struct kpool_listing *listing),
-	TP_ARGS(listing),
+	TP_PROTO(const struct kpool_identity *identity),
+	TP_ARGS(identity),
 	TP_STRUCT__entry(__field(u64, heap)
 			 __field(size_t, peak)
 			 __field(bool, pool)
 			 __array(char, name, KPOOL_NAME_SIZE)),
-	TP_fast_assign(__entry->heap = listing->id;
-		       __entry->peak = READ_ONCE(listing->heap->peak);
-		       __entry->pool = listing->pool;
-		       memcpy(__entry->name, listing->name, KPOOL_NAME_SIZE);),
+	TP_fast_assign(__entry->heap = identity->id;
+		       __entry->peak = READ_ONCE(identity->heap->peak);
+		       __entry->pool = identity->pool;
+		       memcpy(__entry->name, identity->name, KPOOL_NAME_SIZE);),
 	TP_printk("heap=%llu name=%s kind=%s peak=%zu", __entry->heap, __entry->name,
 		  __entry->pool ? "pool" : "arena", __entry->peak)
 );
 
 DEFINE_EVENT(kpool_heap, kpool_heap_create,
-	     TP_PROTO(const struct kpool_listing *listing), TP_ARGS(listing));
+	     TP_PROTO(const struct kpool_identity *identity), TP_ARGS(identity));
 DEFINE_EVENT(kpool_heap, kpool_heap_destroy,
-	     TP_PROTO(const struct kpool_listing *listing), TP_ARGS(listing));
+	     TP_PROTO(const struct kpool_identity *identity), TP_ARGS(identity));
 
 DECLARE_EVENT_CLASS(kpool_bytes,
 	TP_PROTO(const struct kpool_heap *heap, size_t size),
@@ -36,7 +36,7 @@ DECLARE_EVENT_CLASS(kpool_bytes,
 	TP_STRUCT__entry(__field(u64, heap)
 			 __field(size_t, size)
 			 __field(size_t, usage)),
-	TP_fast_assign(__entry->heap = heap->listing ? heap->listing->id : 0;
+	TP_fast_assign(__entry->heap = heap->identity ? heap->identity->id : 0;
 		       __entry->size = size;
 		       __entry->usage = READ_ONCE(heap->usage);),
 	TP_printk("heap=%llu size=%zu usage=%zu", __entry->heap, __entry->size, __entry->usage)
@@ -54,11 +54,11 @@ DEFINE_EVENT(kpool_bytes, kpool_alloc_fail,
 	     TP_PROTO(const struct kpool_heap *heap, size_t size), TP_ARGS(heap, size));
 
 TRACE_EVENT(kpool_sweep,
-	TP_PROTO(const struct kpool_listing *listing, unsigned long freed),
-	TP_ARGS(listing, freed),
+	TP_PROTO(const struct kpool_identity *identity, unsigned long freed),
+	TP_ARGS(identity, freed),
 	TP_STRUCT__entry(__field(u64, heap)
 			 __field(unsigned long, freed)),
-	TP_fast_assign(__entry->heap = listing->id;
+	TP_fast_assign(__entry->heap = identity->id;
 		       __entry->freed = freed;),
 	TP_printk("heap=%llu freed=%lu", __entry->heap, __entry->freed)
 );

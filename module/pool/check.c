@@ -158,7 +158,7 @@ int kpool_check_unless(struct kpool *pool, bool (*give_up)(void))
 	kpool_unlock(pool);
 	if (!audit.broken)
 		return audit.given_up ? -EINTR : 0;
-	pr_err_ratelimited("kpool: %s: the books are damaged: not %s\n", pool->listing.name,
+	pr_err_ratelimited("kpool: %s: the books are damaged: not %s\n", pool->identity.name,
 			   audit.broken);
 	return -EUCLEAN;
 }

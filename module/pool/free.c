@@ -14,7 +14,7 @@ int kpool_bad_free(struct kpool *pool, const void *cell)
 {
 	atomic_long_inc(&pool->bad_frees);
 	pr_warn_ratelimited("kpool: %s: refused to free %p, which is not a live cell of this pool\n",
-			    pool->listing.name, cell);
+			    pool->identity.name, cell);
 	return -EINVAL;
 }
 

@@ -151,7 +151,7 @@ long kpool_gc_sweep(struct kpool *pool, void (*finalize)(void *cell, void *arg),
 		return -EINVAL;
 
 	kpool_walk(pool, sweep_extent, &sweep);
-	trace_kpool_sweep(&pool->listing, sweep.reaper.freed);
+	trace_kpool_sweep(&pool->identity, sweep.reaper.freed);
 	return sweep.reaper.freed;
 }
 EXPORT_SYMBOL_GPL(kpool_gc_sweep);

@@ -23,7 +23,7 @@ static void configure(struct kpool *pool, const struct kpool_config *config)
 	raw_spin_lock_init(&pool->lock);
 	INIT_LIST_HEAD(&pool->empty_chunks);
 	INIT_LIST_HEAD(&pool->caches);
-	pool->listing.pool = pool;
+	pool->identity.pool = pool;
 }
 
 static bool reap_extent(struct kpool *pool, struct kpool_extent *extent, void *reaper)
@@ -75,7 +75,7 @@ struct kpool *kpool_create_on(struct kpool_origin *origin, const char *name,
 		return ERR_PTR(-ENOMEM);
 	configure(pool, config);
 	kpool_heap_set_origin(&pool->heap, origin);
-	err = kpool_listing_init(&pool->listing, &pool->heap, name);
+	err = kpool_identity_init(&pool->identity, &pool->heap, name);
 	if (err || !kpool_heap_charge(&pool->heap, POOL_SIZE)) {
 		kfree(pool);
 		return ERR_PTR(err ?: -ENOMEM);
@@ -87,7 +87,7 @@ struct kpool *kpool_create_on(struct kpool_origin *origin, const char *name,
 	if (!err && config)
 		err = kpool_chunks_reserve(pool, config->reserve, gfp);
 	if (!err)
-		err = kpool_listing_add(&pool->listing, gfp);
+		err = kpool_registry_add(&pool->identity, gfp);
 	if (!err)
 		return pool;
 	dismantle(pool);
@@ -125,7 +125,7 @@ void kpool_destroy(struct kpool *pool)
 	might_sleep();
 	if (IS_ERR_OR_NULL(pool))
 		return;
-	kpool_listing_remove(&pool->listing);
+	kpool_registry_remove(&pool->identity);
 	dismantle(pool);
 }
 EXPORT_SYMBOL_GPL(kpool_destroy);

@@ -16,7 +16,7 @@
 
 #include "class.h"
 #include "heap/heap.h"
-#include "heap/listing.h"
+#include "heap/registry.h"
 #include "heap/sanitize.h"
 #include "state.h"
 
@@ -93,7 +93,7 @@ struct kpool {
 	atomic_long_t failures;
 	atomic_long_t bad_frees;
 	struct kpool_heap heap;
-	struct kpool_listing listing;
+	struct kpool_identity identity;
 };
 
 void kpool_unlock_and_free_runs(struct kpool *pool) __releases(&pool->lock);

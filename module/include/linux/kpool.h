@@ -90,7 +90,7 @@ struct kpool_heap {
 	size_t limit;
 	const struct kpool_backing *backing;
 	void *backing_data;
-	struct kpool_listing *listing;	/* NULL: from kpool_arena_init() */
+	struct kpool_identity *identity;	/* NULL: from kpool_arena_init() */
 	int node;
 	gfp_t gfp;
 };

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The arena's rules that its model leaves open. */
-#include "heap/listing.h"
+#include "arena/arena.h"
 #include "heap/sanitize.h"
 #include "test.h"
 

@@ -8,7 +8,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "heap/listing.h"
+#include "arena/arena.h"
 #include "model/source.h"
 #include "test.h"
 

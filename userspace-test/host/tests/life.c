@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Creating and destroying heaps of both kinds. */
-#include "heap/listing.h"
+#include "heap/registry.h"
 #include "test.h"
 
 static void assert_both_refuse(const char *name, const struct kpool_config *config, int err)
@@ -71,18 +71,18 @@ TEST(a_managed_heap_that_fails_leaves_nothing)
 	device.release(device.data);
 }
 
-static struct kpool_listing *observed;
+static struct kpool_identity *observed;
 static int verdict;
 
-static int add(struct kpool_listing *listing, gfp_t gfp)
+static int add(struct kpool_identity *identity, gfp_t gfp)
 {
-	observed = verdict ? NULL : listing;
+	observed = verdict ? NULL : identity;
 	return verdict;
 }
 
-static void forget(struct kpool_listing *listing)
+static void forget(struct kpool_identity *identity)
 {
-	assert_ptr_equal(listing, observed);
+	assert_ptr_equal(identity, observed);
 	observed = NULL;
 }
 
@@ -94,7 +94,10 @@ static void assert_observed(size_t usage, u64 *last_id)
 	assert_string_equal(observed->name, "test");
 	assert_true(observed->id > *last_id);
 	*last_id = observed->id;
-	kpool_listing_stats(observed, &stats);
+	assert_ptr_equal(kpool_registry_visit(1, observed->id), observed);
+	assert_null(kpool_registry_visit(observed->id + 1, -1));
+	kpool_identity_stats(observed, &stats);
+	kpool_registry_leave(observed);
 	assert_int_equal(stats.usage, usage);
 }
 

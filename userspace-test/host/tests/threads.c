@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* What may happen at once. These also run under ThreadSanitizer. */
-#include "heap/listing.h"
+#include "arena/arena.h"
 #include "model/model.h"
 #include "model/source.h"
 #include "test.h"

@@ -546,4 +546,13 @@ struct kpool_ioc_mark {
  */
 #define KPOOL_IOC_RESET		_IO(KPOOL_IOC_TYPE, 0x18)
 
+/*
+ * Pools, writers; &struct kpool_ioc_cell. Makes the private cell at ref.offset
+ * at least ref.bytes long where it lies, and writes its new size to ref.bytes.
+ * A cell never shrinks. ENOSPC if the cell would have to move, for whatever
+ * reason; that does not count among the heap's failures. EINVAL for size 0, and
+ * EINVAL and EPERM as for KPOOL_IOC_SHARE.
+ */
+#define KPOOL_IOC_GROW		_IO(KPOOL_IOC_TYPE, 0x19)
+
 #endif /* _UAPI_LINUX_KPOOL_H */

@@ -74,6 +74,7 @@ typedef struct {
 #define atomic_dec(atomic) atomic_add(-1, atomic)
 #define atomic_inc_return(atomic) shim_add(atomic, 1, SEQ_CST)
 #define atomic_dec_return_release(atomic) shim_add(atomic, -1, RELEASE)
+#define atomic_dec_and_test(atomic) (!shim_add(atomic, -1, SEQ_CST))
 #define atomic_long_read atomic_read
 #define atomic_long_add atomic_add
 #define atomic_long_inc atomic_inc

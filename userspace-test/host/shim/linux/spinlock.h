@@ -4,6 +4,7 @@
 #define SHIM_LINUX_SPINLOCK_H
 
 #include <pthread.h>
+#include <sched.h>
 
 #include <linux/preempt.h>
 
@@ -100,6 +101,11 @@ struct mutex {
 #define mutex_lock(mutex) (might_sleep(), (void)shim_take(&(mutex)->lock, true))
 #define mutex_trylock(mutex) shim_take(&(mutex)->lock, false)
 #define mutex_unlock(mutex) shim_drop(&(mutex)->lock)
+
+#define wait_var_event(variable, condition) \
+	for (might_sleep(); !(condition);)  \
+	sched_yield()
+#define wake_up_var(variable) ((void)(variable))
 
 struct lock_class_key {
 };
