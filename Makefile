@@ -53,12 +53,16 @@ $(BUILD)/obj/%.o: %.cc
 	$(Q)$(CXX) -std=gnu++17 -pthread $(USER_WARNINGS) $(USER_CPPFLAGS) $(CPPFLAGS) $(CXXFLAGS) \
 		-MMD -MP -c -o $@ $<
 
-# A program's rules.mk supplies the prerequisites.
+# A rules.mk supplies the prerequisites of each program and archive.
 $(BUILD)/bin/%:
 	$(if $^,,$(error No rules.mk says how to build $@))
 	@mkdir -p $(@D)
 	@echo "==> Linking $@"
 	$(Q)$(CC) -pthread $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.o,$^) $(filter %.a,$^) $(LDLIBS)
+
+$(BUILD)/%.a:
+	$(if $^,,$(error No rules.mk says how to build $@))
+	$(Q)rm -f $@ && $(AR) rcs $@ $^
 
 include $(shell test ! -d $(BUILD)/obj || find $(BUILD)/obj -name '*.d')
 

@@ -329,6 +329,5 @@ TEST(loading_the_module)
 
 int main(int argc, char **argv)
 {
-	argp_parse(&run_parser, argc, argv, 0, NULL, NULL);
-	return run_chosen_tests();
+	return test_main(argc, argv, &device_fixture);
 }

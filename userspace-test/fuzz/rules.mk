@@ -1,15 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0
 # The programs that try /dev/kpool with random calls and with failing allocations.
 
-FUZZ_SUPPORT := userspace-test/kpool-test/support
-$(BUILD)/obj/userspace-test/fuzz/%: CPPFLAGS += -I$(dir $(FUZZ_SUPPORT))
-
-$(BUILD)/bin/kpool-ioctl-fuzzer: $(call objects,$(wildcard userspace-test/fuzz/ioctl/*.c) \
-	$(addprefix $(FUZZ_SUPPORT)/,calls memory options))
-
-$(BUILD)/bin/kpool-fail-nth: $(call objects,userspace-test/fuzz/fail_nth.c \
-	$(wildcard $(FUZZ_SUPPORT)/*.c))
-$(BUILD)/bin/kpool-fail-nth: LDLIBS += -lcmocka
+$(BUILD)/bin/kpool-ioctl-fuzzer: $(call objects,$(wildcard userspace-test/fuzz/ioctl/*.c))
+$(BUILD)/bin/kpool-fail-nth: $(call objects,userspace-test/fuzz/fail_nth.c)
+$(BUILD)/bin/kpool-ioctl-fuzzer $(BUILD)/bin/kpool-fail-nth: $(BUILD)/libsupport.a
+$(BUILD)/bin/kpool-ioctl-fuzzer $(BUILD)/bin/kpool-fail-nth: LDLIBS += -lcmocka
 
 SOAK_TARGETS += soak-ioctls
 

@@ -63,7 +63,8 @@ $(BUILD)/host/$(1)/%.o: %.c | $(HOST_FORWARDED)
 	$(Q)$(HOST_CC_$(1)) -std=gnu11 -g -pthread $(USER_WARNINGS) $$(HOST_CPPFLAGS) \
 		-DCONFIG_DEBUG_ATOMIC_SLEEP=1 $$(HOST_GUIDANCE) -MMD -MP -c -o $$@ $$<
 
-$(BUILD)/host/$(1)/tests: $(call host_objects,$(1),$(HOST_MODELS) $(2))
+$(BUILD)/host/$(1)/tests: $(call host_objects,$(1),$(HOST_MODELS) $(2) \
+		userspace-test/support/runner.c)
 	@echo "==> Linking $$@"
 	$(Q)$(HOST_CC_$(1)) -pthread -o $$@ $$^ -lcmocka
 

@@ -60,7 +60,7 @@ int main(int argc, char **argv)
 	argp_err_exit_status = 2;
 	argp_parse(&parser, argc, argv, 0, NULL, &hold);
 	if (!hold)
-		return run_chosen_tests();
+		return run_chosen_tests(&device_fixture);
 	require_device();
 	/* Outside a test, cmocka otherwise exits without saying what failed. */
 	setenv("CMOCKA_TEST_ABORT", "1", true);

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "test.h"
+#include "support/library.h"
 
-int main(void)
+int main(int argc, char **argv)
 {
-	return test_list() + test_owners() + test_show() + test_top() + test_check() != 0;
+	return test_main(argc, argv, &library_fixture);
 }

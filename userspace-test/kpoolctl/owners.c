@@ -14,11 +14,11 @@ static struct kpool_ref share(struct kpool *pool, size_t size, unsigned int flag
 	return ref;
 }
 
-static void the_largest_owner_comes_first(void **state UNUSED)
+TEST(the_largest_owner_comes_first)
 {
-	struct kpool *writer = open_pool(ALICE, "p", defaults);
+	struct kpool *writer = pool_of(GUEST_ALICE, "p", defaults);
 	struct kpool *reader =
-		open_pool(ALICE, "p", (struct kpool_options){ .flags = KPOOL_OPEN_READ_ONLY });
+		pool_of(GUEST_ALICE, "p", (struct kpool_options){ .flags = KPOOL_OPEN_READ_ONLY });
 	struct kpool_ref frame = share(writer, 10 * MIB, 0);
 	struct kpool_ref kept = share(writer, 900 * KIB, KPOOL_SHARE_KEEP);
 	json_t *rows;
@@ -28,16 +28,16 @@ static void the_largest_owner_comes_first(void **state UNUSED)
 	assert_int_equal(kpool_drop(writer, &kept), 0);
 	allocate(writer, 2 * MIB);
 	share(writer, 2 * MIB, 0);
-	assert_non_null(kpool_arena_alloc(open_arena(ALICE, "a"), 3 * MIB));
+	assert_non_null(kpool_arena_alloc(arena_of(GUEST_ALICE, "a"), 3 * MIB));
 
-	rows = rows_of(run(ALICE, "kpoolctl owners --json"), "owners", 5);
+	rows = rows_of(run(GUEST_ALICE, "kpoolctl owners --json"), "owners", 5);
 	assert_row(rows, 0,
-		   "{'total': %zu, 'private': 0, 'held': %zu, 'id': %llu, 'name': 'p',"
+		   "{'total': %llu, 'private': 0, 'held': %llu, 'id': %llu, 'name': 'p',"
 		   " 'role': 'reader', 'pid': %d, 'command': 'kpoolctl-test'}",
-		   10 * MIB, 10 * MIB, info_of(reader).id, getpid());
-	assert_row(rows, 1, "{'total': %zu, 'private': %zu, 'held': %zu, 'role': 'writer'}",
+		   10 * MIB, 10 * MIB, heap_info(reader).id, getpid());
+	assert_row(rows, 1, "{'total': %llu, 'private': %llu, 'held': %llu, 'role': 'writer'}",
 		   4 * MIB, 2 * MIB, 2 * MIB);
-	assert_row(rows, 2, "{'total': %zu, 'name': 'a', 'role': 'arena', 'held': null}", 3 * MIB);
+	assert_row(rows, 2, "{'total': %llu, 'name': 'a', 'role': 'arena', 'held': null}", 3 * MIB);
 	assert_row(rows, 3, "{'total': %ju, 'role': 'kept', 'pid': null, 'command': null}",
 		   (uintmax_t)kept.size);
 	assert_row(rows, 4, "{'total': 0, 'name': 'a', 'role': 'writer'}");
@@ -48,7 +48,7 @@ static void the_largest_owner_comes_first(void **state UNUSED)
 }
 
 /* The suite has loaded a sample module. */
-static void kernel_heaps_have_an_owner_too(void **state UNUSED)
+TEST(kernel_heaps_have_an_owner_too)
 {
 	assert_row(rows_of(run(ROOT, "kpoolctl list -j 1"), "heaps", 1), 0,
 		   "{'creator': 'kernel', 'uid': null}");
@@ -57,7 +57,7 @@ static void kernel_heaps_have_an_owner_too(void **state UNUSED)
 	assert_matches(text_of(run(ROOT, "kpoolctl show -j 1")), "\"offset\": null");
 }
 
-static void hostile_commands_stay_text(void **state UNUSED)
+TEST(hostile_commands_stay_text)
 {
 	static const char *const names[][2] = {
 		{ "a b\tc\n1 2", "a b\\011c\\0121 2" },
@@ -73,28 +73,17 @@ static void hostile_commands_stay_text(void **state UNUSED)
 
 	for (size_t i = 0; i < count; i++) {
 		assert_int_equal(prctl(PR_SET_NAME, names[i][0]), 0);
-		open_pool(BOB, NULL, defaults);
+		pool_of(GUEST_BOB, NULL, defaults);
 	}
 	assert_int_equal(prctl(PR_SET_NAME, "kpoolctl-test"), 0);
 
-	rows = rows_of(run(BOB, "kpoolctl owners --json"), "owners", count);
+	rows = rows_of(run(GUEST_BOB, "kpoolctl owners --json"), "owners", count);
 	for (size_t i = 0; i < count; i++) {
 		const json_t *command = json_object_get(json_array_get(rows, i), "command");
 
 		assert_true(json_is_string(command));
 		assert_string_equal(json_string_value(command), names[i][1]);
 	}
-	assert_matches(text_of(run(BOB, "kpoolctl owners")), "^([ -~]+\n){7}$");
-	assert_matches(text_of(run(BOB, "kpoolctl top -n 1")), "^([ -~]*\n){18}$");
-}
-
-int test_owners(void)
-{
-	const struct CMUnitTest tests[] = {
-		TEST(the_largest_owner_comes_first),
-		TEST(kernel_heaps_have_an_owner_too),
-		TEST(hostile_commands_stay_text),
-	};
-
-	return cmocka_run_group_tests_name("owners", tests, NULL, NULL);
+	assert_matches(text_of(run(GUEST_BOB, "kpoolctl owners")), "^([ -~]+\n){7}$");
+	assert_matches(text_of(run(GUEST_BOB, "kpoolctl top -n 1")), "^([ -~]*\n){18}$");
 }

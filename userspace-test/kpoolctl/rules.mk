@@ -7,8 +7,8 @@ TEST_PACKAGES += libjansson-dev groff-base
 $(BUILD)/obj/userspace-test/kpoolctl/top.%: USER_CPPFLAGS += \
 	-DVT100_TERMINFO="\"$$(infocmp -0 -q -Q2 vt100)\""
 
-$(BUILD)/bin/kpoolctl-test: $(BUILD)/libkpool.a $(call objects,$(addprefix userspace-test/kpoolctl/, \
-	main.c run.c heaps.c list.c owners.c show.c top.c check.c))
+$(BUILD)/bin/kpoolctl-test: $(BUILD)/libsupport.a $(BUILD)/libkpool.a \
+	$(call objects,$(filter-out %/unlucky.c,$(sort $(wildcard userspace-test/kpoolctl/*.c))))
 $(BUILD)/bin/kpoolctl-test: LDLIBS += -lcmocka -ljansson
 
 $(BUILD)/bin/kpoolctl-unlucky: $(KPOOLCTL_OBJECTS) $(BUILD)/libkpool.a \

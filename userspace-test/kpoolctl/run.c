@@ -1,6 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0
-#include <grp.h>
-#include <pwd.h>
 #include <regex.h>
 #include <stdio.h>
 #include <string.h>
@@ -12,13 +10,46 @@
 
 #define OUTPUT_MAX MIB
 
-static _Noreturn void execute(enum user user, const char *command, int out, int err)
+static struct kpool *open_as(uid_t user, typeof(kpool_open) *open_kind, const char *name,
+			     struct kpool_options options)
 {
-	const struct passwd *entry = getpwuid(user);
+	struct kpool *heap;
+	int error;
 
-	if (dup2(out, STDOUT_FILENO) >= 0 && dup2(err, STDERR_FILENO) >= 0 && entry &&
-	    !initgroups(entry->pw_name, entry->pw_gid) && !setgid(entry->pw_gid) && !setuid(user))
-		execl("/bin/sh", "sh", "-c", command, NULL);
+	options.cache_size = 1;
+	assert_zero(setegid(GUEST_KPOOL_GROUP));
+	assert_zero(seteuid(user));
+	error = open_kind(&heap, name, &options);
+	assert_zero(seteuid(ROOT));
+	assert_zero(setegid(getgid()));
+	assert_zero(error);
+	return track(heap);
+}
+
+struct kpool *pool_of(uid_t user, const char *name, struct kpool_options options)
+{
+	return open_as(user, kpool_open, name, options);
+}
+
+struct kpool *arena_of(uid_t user, const char *name)
+{
+	return open_as(user, kpool_arena_open, name, (struct kpool_options){});
+}
+
+void *allocate(struct kpool *pool, size_t size)
+{
+	void *cell = kpool_alloc(pool, size);
+
+	assert_non_null(cell);
+	return cell;
+}
+
+static _Noreturn void execute(uid_t user, const char *command, int out, int err)
+{
+	assert_sys(dup2(out, STDOUT_FILENO));
+	assert_sys(dup2(err, STDERR_FILENO));
+	log_in(user);
+	execl("/bin/sh", "sh", "-c", command, NULL);
 	_exit(127);
 }
 
@@ -32,22 +63,22 @@ static const char *collect(int fd, char *text)
 	return text;
 }
 
-struct result run(enum user user, const char *format, ...)
+struct result run(uid_t user, const char *format, ...)
 {
 	static char out_text[OUTPUT_MAX + 1], err_text[OUTPUT_MAX + 1];
 	int out = memfd_create("out", MFD_CLOEXEC), err = memfd_create("err", MFD_CLOEXEC);
 	char command[256];
 	va_list arguments;
-	int status = 0;
+	int status;
 	pid_t child;
 
 	va_start(arguments, format);
 	vsnprintf(command, sizeof(command), format, arguments);
 	va_end(arguments);
-	child = fork();
+	child = spawn();
 	if (!child)
 		execute(user, command, out, err);
-	assert_int_equal(waitpid(child, &status, 0), child);
+	status = status_of(child);
 	assert_true(WIFEXITED(status));
 	return (struct result){ WEXITSTATUS(status), collect(out, out_text),
 				collect(err, err_text) };

@@ -6,10 +6,10 @@
 
 #include "test.h"
 
-static void the_map_shows_where_the_holes_are(void **state UNUSED)
+TEST(the_map_shows_where_the_holes_are)
 {
 	struct kpool *pool =
-		open_pool(ALICE, "holes", (struct kpool_options){ .chunk_size = 4 * MIB });
+		pool_of(GUEST_ALICE, "holes", (struct kpool_options){ .chunk_size = 4 * MIB });
 	char *cells[16];
 	json_t *rows;
 
@@ -22,36 +22,36 @@ static void the_map_shows_where_the_holes_are(void **state UNUSED)
 			assert_int_equal(kpool_free(pool, cells[i]), 0);
 	}
 
-	rows = rows_of(run(ALICE, "kpoolctl show holes --json --width 16"), "chunks", 1);
+	rows = rows_of(run(GUEST_ALICE, "kpoolctl show holes --json --width 16"), "chunks", 1);
 	assert_row(rows, 0,
-		   "{'offset': %ju, 'reserved': false, 'size': %zu, 'used': %zu, 'free': %zu,"
-		   " 'max_gap': %zu, 'cells': 7, 'map': '#####..#...#....'}",
+		   "{'offset': %ju, 'reserved': false, 'size': %llu, 'used': %llu, 'free': %llu,"
+		   " 'max_gap': %llu, 'cells': 7, 'map': '#####..#...#....'}",
 		   (uintmax_t)kpool_offset(pool, cells[0]), 4 * MIB, 1792 * KIB, 2304 * KIB, MIB);
 	/* Thirds cut through cells: 5 of 5.33 are used, then 1, then 1. */
-	assert_row(rows_of(run(ALICE, "kpoolctl show holes -j -w 3"), "chunks", 1), 0,
+	assert_row(rows_of(run(GUEST_ALICE, "kpoolctl show holes -j -w 3"), "chunks", 1), 0,
 		   "{'map': '+--'}");
-	assert_matches(text_of(run(ALICE, "kpoolctl show holes -j -w 1024")),
+	assert_matches(text_of(run(GUEST_ALICE, "kpoolctl show holes -j -w 1024")),
 		       "\"#{320}\\.{128}#{64}\\.{192}#{64}\\.{256}\"");
 	assert_matches(text_of(run(ROOT, "kpoolctl show holes -w 4")),
 		       " holes +pool +alice [^\n]*\n\nCHUNK +SIZE +USED +FREE +MAX_GAP +CELLS MAP\n"
 		       " +[0-9]+ +4\\.0M +1\\.8M +2\\.2M +1\\.0M +7 #\\+-\\.\n\n# used");
 }
 
-static void empty_and_reserved_heaps_and_arenas_show(void **state UNUSED)
+TEST(empty_and_reserved_heaps_and_arenas_show)
 {
-	struct kpool *arena = open_arena(BOB, "arena");
+	struct kpool *arena = arena_of(GUEST_BOB, "arena");
 
-	open_pool(BOB, "empty", (struct kpool_options){});
-	rows_of(run(BOB, "kpoolctl show empty -j"), "chunks", 0);
-	assert_matches(text_of(run(BOB, "kpoolctl show empty")), "has no chunks");
+	pool_of(GUEST_BOB, "empty", (struct kpool_options){});
+	rows_of(run(GUEST_BOB, "kpoolctl show empty -j"), "chunks", 0);
+	assert_matches(text_of(run(GUEST_BOB, "kpoolctl show empty")), "has no chunks");
 
-	open_pool(BOB, "reserve", (struct kpool_options){ .reserve = MIB });
-	assert_row(rows_of(run(BOB, "kpoolctl show reserve -j -w 2"), "chunks", 1), 0,
-		   "{'reserved': true, 'used': 0, 'max_gap': %zu, 'cells': 0, 'map': '..'}", MIB);
+	pool_of(GUEST_BOB, "reserve", (struct kpool_options){ .reserve = MIB });
+	assert_row(rows_of(run(GUEST_BOB, "kpoolctl show reserve -j -w 2"), "chunks", 1), 0,
+		   "{'reserved': true, 'used': 0, 'max_gap': %llu, 'cells': 0, 'map': '..'}", MIB);
 
 	assert_non_null(kpool_arena_alloc(arena, 1000));
-	assert_row(rows_of(run(BOB, "kpoolctl show arena -j -w 1"), "chunks", 1), 0,
-		   "{'used': %llu, 'cells': null, 'map': '-'}", info_of(arena).in_use);
+	assert_row(rows_of(run(GUEST_BOB, "kpoolctl show arena -j -w 1"), "chunks", 1), 0,
+		   "{'used': %llu, 'cells': null, 'map': '-'}", heap_info(arena).in_use);
 }
 
 static uint64_t sum(const json_t *rows, const char *key)
@@ -64,10 +64,10 @@ static uint64_t sum(const json_t *rows, const char *key)
 }
 
 /* CELLS in the environment asks for more. */
-static void many_cells_take_little_memory(void **state UNUSED)
+TEST(many_cells_take_little_memory)
 {
 	size_t count = strtoul(getenv("CELLS") ?: "200000", NULL, 10);
-	struct kpool *pool = open_pool(ROOT, "many", (struct kpool_options){});
+	struct kpool *pool = pool_of(ROOT, "many", (struct kpool_options){});
 	void **cells = calloc(count, sizeof(*cells));
 	json_t *rows;
 
@@ -75,7 +75,7 @@ static void many_cells_take_little_memory(void **state UNUSED)
 	assert_int_equal(kpool_alloc_bulk(pool, 16, count, cells), 0);
 	free(cells);
 	rows = rows_of(run(ROOT, "ulimit -d 1024 && kpoolctl show many -j"), "chunks",
-		       info_of(pool).chunks);
+		       heap_info(pool).chunks);
 	assert_int_equal(sum(rows, "cells"), count);
 	assert_int_equal(sum(rows, "used"), 16 * count);
 }
@@ -94,30 +94,16 @@ static _Noreturn void churn(struct kpool *pool)
 	}
 }
 
-static void a_busy_heap_shows(void **state UNUSED)
+TEST(a_busy_heap_shows)
 {
 	struct kpool *pool =
-		open_pool(ROOT, "busy", (struct kpool_options){ .chunk_size = 64 * KIB });
-	pid_t child = fork();
+		pool_of(ROOT, "busy", (struct kpool_options){ .chunk_size = 64 * KIB });
+	pid_t child = spawn();
 	struct result result;
 
 	if (!child)
 		churn(pool);
-	assert_true(child > 0);
 	result = run(ROOT, "for i in 1 2 3 4; do kpoolctl show busy -j || exit; done");
-	kill(child, SIGKILL);
-	assert_int_equal(waitpid(child, NULL, 0), child);
+	kill_and_reap(child);
 	assert_matches(text_of(result), "\"chunks\"");
-}
-
-int test_show(void)
-{
-	const struct CMUnitTest tests[] = {
-		TEST(the_map_shows_where_the_holes_are),
-		TEST(empty_and_reserved_heaps_and_arenas_show),
-		TEST(many_cells_take_little_memory),
-		TEST(a_busy_heap_shows),
-	};
-
-	return cmocka_run_group_tests_name("show", tests, NULL, NULL);
 }

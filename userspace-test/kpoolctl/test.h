@@ -1,45 +1,21 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* kpoolctl-test makes real heaps, runs kpoolctl and reads what it prints. It needs root. */
+/*
+ * kpoolctl-test makes real heaps as the guest's users, runs kpoolctl through the shell,
+ * and compares what it prints with a regular expression or with JSON.  It needs root.
+ */
 #ifndef KPOOLCTL_TEST_H
 #define KPOOLCTL_TEST_H
 
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
-
-#include <cmocka.h>
 #include <jansson.h>
-#include <kpool.h>
 
-#define KIB ((size_t)1 << 10)
-#define MIB ((size_t)1 << 20)
+#include "support/library.h"
 
-/* The guest's users. The first two may open the device. */
-enum user {
-	ROOT = 0,
-	ALICE = 1000,
-	BOB = 1001,
-	CAROL = 1002
-};
-
-#define UNUSED __attribute__((unused))
-#define TEST(function) cmocka_unit_test_teardown(function, close_heaps)
-
-int test_list(void);
-int test_owners(void);
-int test_show(void);
-int test_top(void);
-int test_check(void);
-
-/* heaps.c: these heaps have no caches, so their figures are exact, and last until close_heaps(). */
-struct kpool *open_pool(enum user user, const char *name, struct kpool_options options);
-struct kpool *open_arena(enum user user, const char *name);
-int close_heaps(void **state);
+/* These heaps belong to @user.  They have no caches, so their figures are exact. */
+struct kpool *pool_of(uid_t user, const char *name, struct kpool_options options);
+struct kpool *arena_of(uid_t user, const char *name);
 void *allocate(struct kpool *pool, size_t size);
-struct kpool_ioc_info info_of(struct kpool *heap);
 
-/* run.c: results last until the next run. */
+/* A result lasts until the next run. */
 struct result {
 	int status;
 	const char *out;
@@ -47,7 +23,7 @@ struct result {
 };
 
 /* Runs a shell command. */
-struct result run(enum user user, const char *format, ...) __attribute__((format(printf, 2, 3)));
+struct result run(uid_t user, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
 /* The command must have succeeded, and said nothing on standard error. */
 const char *text_of(struct result result);

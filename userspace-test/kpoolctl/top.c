@@ -14,12 +14,12 @@
 
 static const struct kpool_options defaults;
 
-static void a_refresh_has_totals_heaps_and_owners(void **state UNUSED)
+TEST(a_refresh_has_totals_heaps_and_owners)
 {
-	allocate(open_pool(ALICE, "small", defaults), MIB);
-	allocate(open_pool(ALICE, "large", defaults), 8 * MIB);
+	allocate(pool_of(GUEST_ALICE, "small", defaults), MIB);
+	allocate(pool_of(GUEST_ALICE, "large", defaults), 8 * MIB);
 	assert_matches(
-		text_of(run(ALICE, "kpoolctl top -n 2 -d 0.01s")),
+		text_of(run(GUEST_ALICE, "kpoolctl top -n 2 -d 0.01s")),
 		"^(pools 2  arenas 0  handles 2  usage [0-9.]+M  in_use 9\\.0M  pinned 0B\n\n"
 		"[^\n]* CHANGE\n[^\n]* large [^\n]* 0\n[^\n]* small [^\n]* 0\n\n"
 		"TOTAL [^\n]*\n 8\\.0M [^\n]*\n 1\\.0M [^\n]*\n\n){2}$");
@@ -42,10 +42,10 @@ static json_int_t follow(FILE *top, json_int_t usage)
 	return sum;
 }
 
-static void json_follows_a_heap_as_it_changes(void **state UNUSED)
+TEST(json_follows_a_heap_as_it_changes)
 {
-	struct kpool *pool = open_pool(ALICE, "live", defaults);
-	json_int_t small = info_of(pool).usage, large;
+	struct kpool *pool = pool_of(GUEST_ALICE, "live", defaults);
+	json_int_t small = heap_info(pool).usage, large;
 	/* NOLINTNEXTLINE(cert-env33-c): a fixed command */
 	FILE *top = popen("su alice -c 'kpoolctl top --json --delay 0.05'", "re");
 	void *cell;
@@ -53,11 +53,11 @@ static void json_follows_a_heap_as_it_changes(void **state UNUSED)
 	assert_non_null(top);
 	assert_int_equal(follow(top, small), 0);
 	cell = allocate(pool, 8 * MIB);
-	large = info_of(pool).usage;
+	large = heap_info(pool).usage;
 	assert_int_equal(follow(top, large), large - small);
 	assert_int_equal(kpool_free(pool, cell), 0);
 	assert_int_equal(kpool_trim(pool), 0);
-	small = info_of(pool).usage;
+	small = heap_info(pool).usage;
 	assert_int_equal(follow(top, small), small - large);
 	pclose(top);
 }
@@ -103,7 +103,7 @@ static struct terminal start_top(void)
 	struct terminal terminal;
 
 	assert_int_equal(openpty(&terminal.master, &terminal.slave, NULL, NULL, &size), 0);
-	terminal.top = fork();
+	terminal.top = spawn();
 	if (!terminal.top) {
 		close(terminal.master);
 		dup2(terminal.slave, STDIN_FILENO);
@@ -113,73 +113,51 @@ static struct terminal start_top(void)
 		execlp("kpoolctl", "kpoolctl", "top", "--delay", "86400", NULL);
 		_exit(127);
 	}
-	assert_true(terminal.top > 0);
 	return terminal;
 }
 
-static int wait_for_end(const struct terminal *terminal)
-{
-	int status = 0;
-
-	assert_int_equal(waitpid(terminal->top, &status, 0), terminal->top);
-	return status;
-}
-
-static void the_screen_fits_refreshes_and_quits(void **state UNUSED)
+TEST(the_screen_fits_refreshes_and_quits)
 {
 	struct terminal terminal;
 	const char *screen;
 
 	for (int i = 0; i < 20; i++)
-		open_pool(BOB, NULL, defaults);
-	allocate(open_pool(BOB, "largest", defaults), 4 * MIB);
+		pool_of(GUEST_BOB, NULL, defaults);
+	allocate(pool_of(GUEST_BOB, "largest", defaults), 4 * MIB);
 	terminal = start_top();
 	screen = wait_for_text(&terminal, "kpoolctl-test");
 	assert_matches(screen, "CHANGE.*largest.*COMMAND.*largest");
 	assert_false(echoes(&terminal));
 
-	allocate(open_pool(BOB, "NEWCOMER", defaults), 16 * MIB);
+	allocate(pool_of(GUEST_BOB, "NEWCOMER", defaults), 16 * MIB);
 	assert_int_equal(write(terminal.master, " ", 1), 1);
 	wait_for_text(&terminal, "NEWCOMER");
 	assert_int_equal(write(terminal.master, "q", 1), 1);
-	assert_int_equal(wait_for_end(&terminal), 0);
+	assert_int_equal(status_of(terminal.top), 0);
 	assert_true(echoes(&terminal));
 	close(terminal.master);
 	close(terminal.slave);
 }
 
-static void a_signal_leaves_the_terminal_as_it_was(void **state UNUSED)
+TEST(a_signal_leaves_the_terminal_as_it_was)
 {
 	struct terminal terminal = start_top();
 
 	wait_for_text(&terminal, "CHANGE");
 	kill(terminal.top, SIGTERM);
-	wait_for_end(&terminal);
+	status_of(terminal.top);
 	assert_true(echoes(&terminal));
 	close(terminal.master);
 	close(terminal.slave);
 }
 
 /* It is not top's controlling terminal, so no SIGHUP comes. */
-static void top_ends_with_its_terminal(void **state UNUSED)
+TEST(top_ends_with_its_terminal)
 {
 	struct terminal terminal = start_top();
 
 	wait_for_text(&terminal, "CHANGE");
 	close(terminal.master);
-	assert_true(WIFEXITED(wait_for_end(&terminal)));
+	assert_true(WIFEXITED(status_of(terminal.top)));
 	close(terminal.slave);
-}
-
-int test_top(void)
-{
-	const struct CMUnitTest tests[] = {
-		TEST(a_refresh_has_totals_heaps_and_owners),
-		TEST(json_follows_a_heap_as_it_changes),
-		TEST(the_screen_fits_refreshes_and_quits),
-		TEST(a_signal_leaves_the_terminal_as_it_was),
-		TEST(top_ends_with_its_terminal),
-	};
-
-	return cmocka_run_group_tests_name("top", tests, NULL, NULL);
 }

@@ -1,18 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Users' rights and caps. The suite prepares the machine for each of these groups. */
-#include <grp.h>
-#include <signal.h>
-#include <sys/prctl.h>
-
-#include "test.h"
-
-#define USER_LIMIT "/sys/module/kpool/parameters/user_limit"
-
-enum {
-	KPOOL_GID = 900,
-	ALICE = 1000,
-	BOB = 1001
-};
+#include "support/library.h"
 
 static void assert_device_error(int error, const char *words)
 {
@@ -27,41 +15,31 @@ static void assert_device_error(int error, const char *words)
 	assert_non_null(strstr(kpool_strerror(-error), words));
 }
 
-TEST(the_error_says_that_the_module_is_not_loaded)
+TEST(the_error_says_that_the_module_is_not_loaded, .only_in = "absent")
 {
 	assert_device_error(-ENODEV, "module is not loaded");
 }
 
-TEST(the_error_says_that_the_device_is_not_permitted)
+TEST(the_error_says_that_the_device_is_not_permitted, .only_in = "forbidden")
 {
 	assert_device_error(-EACCES, "permission to open /dev/kpool");
 }
 
-GROUP(absent, CASE(the_error_says_that_the_module_is_not_loaded))
-GROUP(forbidden, CASE(the_error_says_that_the_device_is_not_permitted))
-
-static void become(uid_t user)
-{
-	require(!setgroups(1, (gid_t[]){ KPOOL_GID }) && !setgid(user) && !setuid(user));
-}
-
 static void create_as_alice(struct kpool *heap)
 {
-	become(ALICE);
-	/* If the test fails, nothing else ends this process. */
-	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	log_in(GUEST_ALICE);
 	require(!kpool_open(&heap, "secret", NULL));
-	require(!kpool_open(&heap, "news", OPTIONS(.group = KPOOL_GID, .mode = 0640)));
+	require(!kpool_open(&heap, "news", OPTIONS(.group = GUEST_KPOOL_GROUP, .mode = 0640)));
 	require(kpool_open(&heap, "wheel", OPTIONS(.flags = KPOOL_OPEN_GROUP)) == -EPERM);
 }
 
 static void attach_as_bob(struct kpool *heap)
 {
-	const struct kpool_options write = { .owner = ALICE };
+	const struct kpool_options write = { .owner = GUEST_ALICE };
 	struct kpool_options read = write;
 
 	read.flags |= KPOOL_OPEN_READ_ONLY;
-	become(BOB);
+	log_in(GUEST_BOB);
 	require(kpool_attach(&heap, "news", NULL) == -ENOENT);
 	require(kpool_open(&heap, "absent", &write) == -ENOENT);
 	require(kpool_open(&heap, "absent", OPTIONS(.flags = KPOOL_OPEN_OWNER)) == -ENOENT);
@@ -69,38 +47,26 @@ static void attach_as_bob(struct kpool *heap)
 	require(strstr(kpool_strerror(EACCES), "heap's mode"));
 	require(kpool_open(&heap, "news", &write) == -EACCES);
 	require(!kpool_open(&heap, "news", &read));
-	require(info_of(heap).owner == ALICE && info_of(heap).group == KPOOL_GID);
+	require(heap_info(heap).owner == GUEST_ALICE && heap_info(heap).group == GUEST_KPOOL_GROUP);
 }
 
-TEST(group_and_mode_decide_who_attaches)
+TEST(group_and_mode_decide_who_attaches, .only_in = "users")
 {
 	pid_t alice = start_stopped_child(create_as_alice, NULL);
 
 	run_child(attach_as_bob, NULL);
-	kill_child(alice);
+	kill_and_reap(alice);
 }
 
-static void set_user_limit(const char *value)
+TEST(caches_drain_near_the_users_cap, .only_in = "users")
 {
-	FILE *file = fopen(USER_LIMIT, "w");
-
-	require(file && fputs(value, file) >= 0 && !fclose(file));
-}
-
-TEST(caches_drain_near_the_users_cap)
-{
-	struct kpool *pool = new_pool(64 * MIB);
-	FILE *file = fopen(USER_LIMIT, "r");
-	char before[32];
+	struct kpool *pool = open_pool(64 * MIB);
 	void *ballast;
 
-	require(file && fgets(before, sizeof(before), file) && !fclose(file));
-	assert_ok(kpool_free(pool, kpool_alloc(pool, 16)));
-	set_user_limit("8M");
+	assert_zero(kpool_free(pool, kpool_alloc(pool, 16)));
+	set_parameter("user_limit", 8 * MIB);
 	ballast = kpool_alloc(pool, 7 * MIB + 256 * KIB);
-	set_user_limit(before);
+	restore_machine();
 	assert_non_null(ballast);
-	assert_int_equal(info_of(pool).cells, 1);
+	assert_int_equal(heap_info(pool).cells, 1);
 }
-
-GROUP(users, CASE(group_and_mode_decide_who_attaches), CASE(caches_drain_near_the_users_cap))

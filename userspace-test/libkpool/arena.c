@@ -2,7 +2,7 @@
 /* Arenas and their leases. */
 #include <stdatomic.h>
 
-#include "test.h"
+#include "support/library.h"
 
 #define PIECES 5000
 #define WORKERS 3
@@ -33,14 +33,14 @@ static void *fill_and_verify(void *arena)
 	}
 	pthread_barrier_wait(&barrier);
 	for (int i = 0; i < PIECES; i++)
-		require(is_filled(pieces[i].start, pieces[i].size, i + (int)pieces[i].size));
+		require(all_bytes_are(pieces[i].start, pieces[i].size, i + (int)pieces[i].size));
 	free(pieces);
 	return (void *)total;
 }
 
 TEST(the_overhead_is_under_a_tenth)
 {
-	struct kpool *arena = new_arena(64 * MIB);
+	struct kpool *arena = open_arena(64 * MIB);
 	size_t total = 0;
 
 	pthread_barrier_init(&barrier, NULL, 1);
@@ -51,7 +51,7 @@ TEST(the_overhead_is_under_a_tenth)
 
 TEST(threads_get_disjoint_memory)
 {
-	struct kpool *arena = new_arena(64 * MIB);
+	struct kpool *arena = open_arena(64 * MIB);
 	pthread_t threads[WORKERS];
 
 	pthread_barrier_init(&barrier, NULL, WORKERS);
@@ -63,20 +63,20 @@ TEST(threads_get_disjoint_memory)
 
 TEST(small_pieces_are_bumped_from_a_lease)
 {
-	struct kpool *arena = new_arena(MIB);
+	struct kpool *arena = open_arena(MIB);
 	char *first = kpool_arena_alloc_bytes(arena, 3);
-	uint64_t in_use = info_of(arena).in_use;
+	uint64_t in_use = heap_info(arena).in_use;
 
 	assert_ptr_equal(kpool_arena_alloc_bytes(arena, 2), first + 3);
 	assert_ptr_equal(kpool_arena_alloc(arena, 1), first + 8);
-	assert_int_equal(info_of(arena).in_use, in_use);
+	assert_int_equal(heap_info(arena).in_use, in_use);
 	assert_non_null(kpool_arena_alloc(arena, 10000));
 	assert_ptr_equal(kpool_arena_alloc(arena, 1), first + 16);
 }
 
 TEST(bad_requests_are_refused)
 {
-	struct kpool *arena = new_arena(MIB);
+	struct kpool *arena = open_arena(MIB);
 	char *first = kpool_arena_alloc(arena, 8);
 
 	assert_null_errno(kpool_arena_alloc(arena, 0), EINVAL);
@@ -92,7 +92,7 @@ TEST(bad_requests_are_refused)
 
 TEST(alignment_is_honoured)
 {
-	struct kpool *arena = new_arena(4 * MIB);
+	struct kpool *arena = open_arena(4 * MIB);
 
 	for (size_t size = 1; size < 5000; size *= 3) {
 		for (size_t align = 1; align <= (size_t)getpagesize(); align *= 2) {
@@ -100,14 +100,14 @@ TEST(alignment_is_honoured)
 				filled(kpool_arena_alloc_aligned(arena, size, align), size, 1);
 
 			assert_int_equal((uintptr_t)piece % align, 0);
-			assert_true(is_filled(kpool_arena_alloc_bytes(arena, 1), 1, 0));
+			assert_true(all_bytes_are(kpool_arena_alloc_bytes(arena, 1), 1, 0));
 		}
 	}
 }
 
 TEST(an_arena_fills_to_its_limit)
 {
-	struct kpool *arena = new_arena(2 * MIB);
+	struct kpool *arena = open_arena(2 * MIB);
 	size_t total = 0;
 	void *piece;
 
@@ -115,36 +115,36 @@ TEST(an_arena_fills_to_its_limit)
 		filled(piece, 256, 1);
 	assert_int_equal(errno, ENOMEM);
 	assert_in_range(total, 2 * MIB - 128 * KIB, 2 * MIB);
-	assert_ok(kpool_arena_reset(arena));
-	assert_true(is_filled(kpool_arena_zalloc(arena, 256), 256, 0));
+	assert_zero(kpool_arena_reset(arena));
+	assert_true(all_bytes_are(kpool_arena_zalloc(arena, 256), 256, 0));
 }
 
 TEST(leases_can_be_turned_off)
 {
 	struct kpool *arena;
 
-	assert_ok(kpool_arena_open(&arena, NULL, OPTIONS(.cache_size = 1)));
+	assert_zero(kpool_arena_open(&arena, NULL, OPTIONS(.cache_size = 1)));
 	assert_non_null(kpool_arena_alloc(track(arena), 24));
-	assert_int_equal(info_of(arena).in_use, 24);
+	assert_int_equal(heap_info(arena).in_use, 24);
 }
 
 TEST(rewind_frees_only_what_came_after_the_mark)
 {
-	struct kpool *arena = new_arena(4 * MIB);
+	struct kpool *arena = open_arena(4 * MIB);
 	void *before = filled(kpool_arena_alloc(arena, 100), 100, 'b'), *after = NULL;
 	uint64_t mark, later;
 
-	assert_ok(kpool_arena_save(arena, &mark));
+	assert_zero(kpool_arena_save(arena, &mark));
 	for (int round = 0; round < 3; round++) {
 		void *piece = filled(kpool_arena_alloc(arena, 100), 100, 'a');
 
 		assert_ptr_equal(piece, after ?: piece);
 		after = piece;
-		assert_ok(kpool_arena_save(arena, &later));
-		assert_ok(kpool_arena_rewind(arena, mark));
+		assert_zero(kpool_arena_save(arena, &later));
+		assert_zero(kpool_arena_rewind(arena, mark));
 	}
 	assert_int_equal(kpool_arena_rewind(arena, later), -ESTALE);
-	assert_true(is_filled(before, 100, 'b'));
+	assert_true(all_bytes_are(before, 100, 'b'));
 }
 
 static void *allocate_around_reset(void *arena)
@@ -157,7 +157,7 @@ static void *allocate_around_reset(void *arena)
 
 TEST(reset_ends_every_threads_lease)
 {
-	struct kpool *arena = new_arena(4 * MIB);
+	struct kpool *arena = open_arena(4 * MIB);
 	pthread_t thread;
 	void *all;
 
@@ -168,26 +168,20 @@ TEST(reset_ends_every_threads_lease)
 	all = filled(kpool_arena_alloc(arena, 1000), 1000, 'm');
 	pthread_barrier_wait(&barrier);
 	join_thread(thread);
-	assert_true(is_filled(all, 1000, 'm'));
+	assert_true(all_bytes_are(all, 1000, 'm'));
 }
 
 TEST(a_refused_reset_changes_nothing)
 {
-	struct kpool *arena = new_arena(MIB), *other = new_handle(arena, 0, 0);
+	struct kpool *arena = open_arena(MIB), *other = open_handle(arena, 0, 0);
 	char *piece = kpool_arena_alloc(arena, 8);
 	struct kpool_ref root = { 0 }, new_root = { .offset = kpool_offset(arena, piece) };
 
-	assert_ok(kpool_set_root(arena, &root, &new_root));
+	assert_zero(kpool_set_root(arena, &root, &new_root));
 	assert_int_equal(kpool_arena_reset(arena), -EBUSY);
 	assert_ptr_equal(kpool_arena_alloc(arena, 8), piece + 8);
-	assert_ok(kpool_get_root(other, &root));
+	assert_zero(kpool_get_root(other, &root));
 	assert_int_equal(root.offset, new_root.offset);
 	close_now(other);
-	assert_ok(kpool_arena_reset(arena));
+	assert_zero(kpool_arena_reset(arena));
 }
-
-GROUP(arena, CASE(the_overhead_is_under_a_tenth), CASE(threads_get_disjoint_memory),
-      CASE(small_pieces_are_bumped_from_a_lease), CASE(bad_requests_are_refused),
-      CASE(alignment_is_honoured), CASE(an_arena_fills_to_its_limit),
-      CASE(leases_can_be_turned_off), CASE(rewind_frees_only_what_came_after_the_mark),
-      CASE(reset_ends_every_threads_lease), CASE(a_refused_reset_changes_nothing))

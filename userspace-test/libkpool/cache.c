@@ -5,8 +5,8 @@
 #include <stdatomic.h>
 #include <sys/mman.h>
 
-#include "../src/handle.h"
-#include "test.h"
+#include "../../libkpool/src/handle.h"
+#include "support/library.h"
 
 #define WORKERS 3
 #define SHELVES 256
@@ -26,7 +26,7 @@ static void *fill_cache(void *pool)
 		require(!kpool_alloc_bulk(pool, size, ARRAY_SIZE(batch), batch));
 		require(!kpool_free_bulk(pool, ARRAY_SIZE(batch), batch, NULL));
 	}
-	require(info_of(pool).cells > 0);
+	require(heap_info(pool).cells > 0);
 	return NULL;
 }
 
@@ -56,13 +56,13 @@ static void end_idler(pthread_t thread)
 
 TEST(a_freed_cell_is_cached_and_reused)
 {
-	struct kpool *pool = new_pool(64 * MIB);
+	struct kpool *pool = open_pool(64 * MIB);
 	void *cell = kpool_alloc(pool, 100);
 
-	assert_ok(kpool_free(pool, cell));
-	assert_int_equal(info_of(pool).private_cells, 1);
+	assert_zero(kpool_free(pool, cell));
+	assert_int_equal(heap_info(pool).private_cells, 1);
 	assert_ptr_equal(kpool_alloc(pool, 100), cell);
-	assert_int_equal(info_of(pool).private_cells, 1);
+	assert_int_equal(heap_info(pool).private_cells, 1);
 }
 
 TEST(a_cache_is_bounded)
@@ -73,30 +73,30 @@ TEST(a_cache_is_bounded)
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(options); i++) {
-		struct kpool *pool = new_pool_with(&options[i]);
+		struct kpool *pool = open_pool_with(&options[i]);
 
 		fill_cache(pool);
-		assert_in_range(info_of(pool).private_bytes, 1, 100 * KIB);
+		assert_in_range(heap_info(pool).private_bytes, 1, 100 * KIB);
 	}
 }
 
 TEST(caches_can_be_turned_off)
 {
-	struct kpool *pool = new_pool_with(OPTIONS(.cache_size = 1));
+	struct kpool *pool = open_pool_with(OPTIONS(.cache_size = 1));
 	void *cell = kpool_alloc(pool, 16);
 
-	assert_ok(kpool_free(pool, cell));
+	assert_zero(kpool_free(pool, cell));
 	assert_int_equal(kpool_free(pool, cell), -EINVAL);
-	assert_int_equal(info_of(pool).cells, 0);
+	assert_int_equal(heap_info(pool).cells, 0);
 }
 
 TEST(an_ending_thread_drains_its_cache)
 {
-	struct kpool *pool = new_pool(64 * MIB);
+	struct kpool *pool = open_pool(64 * MIB);
 
 	for (int round = 0; round < 2; round++) {
 		join_thread(start_thread(fill_cache, pool));
-		assert_int_equal(info_of(pool).cells, 0);
+		assert_int_equal(heap_info(pool).cells, 0);
 	}
 }
 
@@ -116,28 +116,28 @@ static void *fill_cache_and_arm(void *pool)
 
 TEST(other_destructors_may_still_use_the_pool)
 {
-	struct kpool *pool = new_pool(64 * MIB);
+	struct kpool *pool = open_pool(64 * MIB);
 
-	assert_ok(pthread_key_create(&late_key, allocate_late));
+	assert_zero(pthread_key_create(&late_key, allocate_late));
 	join_thread(start_thread(fill_cache_and_arm, pool));
-	assert_int_equal(info_of(pool).cells, 0);
+	assert_int_equal(heap_info(pool).cells, 0);
 	pthread_key_delete(late_key);
 }
 
 TEST(a_thread_may_outlive_the_handle)
 {
-	struct kpool *pool = new_pool(64 * MIB), *other = new_handle(pool, 0, 0);
+	struct kpool *pool = open_pool(64 * MIB), *other = open_handle(pool, 0, 0);
 	pthread_t idler = start_idler(other);
 
 	close_now(other);
-	assert_non_null(kpool_alloc(new_handle(pool, 0, 0), 16));
+	assert_non_null(kpool_alloc(open_handle(pool, 0, 0), 16));
 	end_idler(idler);
-	assert_int_equal(info_of(pool).cells, 1);
+	assert_int_equal(heap_info(pool).cells, 1);
 }
 
 TEST(trim_drains_an_idle_thread)
 {
-	struct kpool *pool = new_pool(64 * MIB);
+	struct kpool *pool = open_pool(64 * MIB);
 	pthread_t idler = start_idler(pool);
 	uint64_t live = live_cells(pool);
 
@@ -157,7 +157,7 @@ long __wrap_syscall(long number, int command, int flags, int cpu)
 
 TEST(without_the_fence_a_cache_is_left_to_its_owner)
 {
-	struct kpool *pool = new_pool(64 * MIB);
+	struct kpool *pool = open_pool(64 * MIB);
 	pthread_t idler = start_idler(pool);
 	uint64_t live;
 
@@ -166,12 +166,12 @@ TEST(without_the_fence_a_cache_is_left_to_its_owner)
 	end_idler(idler);
 	fence_forbidden = false;
 	assert_true(live > 0);
-	assert_int_equal(info_of(pool).cells, 0);
+	assert_int_equal(heap_info(pool).cells, 0);
 }
 
 TEST(an_idle_cache_is_drained_before_a_refusal)
 {
-	struct kpool *pool = new_pool(4 * MIB);
+	struct kpool *pool = open_pool(4 * MIB);
 	pthread_t idler = start_idler(pool);
 	void *cell = kpool_alloc(pool, 4 * MIB - 128 * KIB);
 
@@ -181,20 +181,20 @@ TEST(an_idle_cache_is_drained_before_a_refusal)
 
 TEST(nothing_is_cached_near_the_limit)
 {
-	struct kpool *pool = new_pool(8 * MIB);
+	struct kpool *pool = open_pool(8 * MIB);
 	pthread_t idler = start_idler(pool);
 	void *ballast = kpool_alloc(pool, 7 * MIB + 64 * KIB);
-	uint64_t live = info_of(pool).cells;
+	uint64_t live = heap_info(pool).cells;
 
 	end_idler(idler);
 	assert_non_null(ballast);
 	assert_int_equal(live, 1);
-	assert_int_equal(info_of(pool).failures, 0);
+	assert_int_equal(heap_info(pool).failures, 0);
 	for (int i = 0; i < 200; i++)
-		assert_ok(kpool_free(pool, kpool_alloc(pool, 16)));
-	assert_int_equal(info_of(pool).cells, 1);
+		assert_zero(kpool_free(pool, kpool_alloc(pool, 16)));
+	assert_int_equal(heap_info(pool).cells, 1);
 
-	assert_ok(kpool_free(pool, ballast));
+	assert_zero(kpool_free(pool, ballast));
 	fill_cache(pool);
 }
 
@@ -210,10 +210,10 @@ static void *free_all_raced(void *pool)
 
 TEST(of_threads_that_free_one_cell_one_succeeds)
 {
-	struct kpool *pool = new_pool(64 * MIB);
+	struct kpool *pool = open_pool(64 * MIB);
 	pthread_t threads[2];
 
-	assert_ok(kpool_alloc_bulk(pool, 16, RACED_CELLS, cells));
+	assert_zero(kpool_alloc_bulk(pool, 16, RACED_CELLS, cells));
 	pthread_barrier_init(&barrier, NULL, 2);
 	for (int i = 0; i < 2; i++)
 		threads[i] = start_thread(free_all_raced, pool);
@@ -243,7 +243,7 @@ TEST(a_free_reads_and_writes_the_books_in_one_step)
 	pthread_t idler;
 	int result;
 
-	interrupted_pool = new_pool(64 * MIB);
+	interrupted_pool = open_pool(64 * MIB);
 	idler = start_idler(interrupted_pool);
 	cells[0] = kpool_alloc(interrupted_pool, 16);
 	sigaction(SIGSEGV, &rival, &before);
@@ -284,7 +284,7 @@ static void *trade_cells(void *pool)
 
 TEST(draining_busy_threads_loses_and_doubles_nothing)
 {
-	struct kpool *pool = new_pool(64 * MIB);
+	struct kpool *pool = open_pool(64 * MIB);
 	pthread_t threads[WORKERS];
 
 	pthread_barrier_init(&barrier, NULL, WORKERS);
@@ -306,22 +306,22 @@ static void *join_crowd(void *pool)
 	void *piece = filled(kpool_arena_alloc(crowd_arena, 16), 16, byte);
 
 	pthread_barrier_wait(&barrier);
-	require(is_filled(cell, 16, byte) && is_filled(piece, 16, byte));
+	require(all_bytes_are(cell, 16, byte) && all_bytes_are(piece, 16, byte));
 	require(!kpool_free(pool, cell) && kpool_free(pool, cell) == -EINVAL);
 	return NULL;
 }
 
-TEST(threads_beyond_the_slots_do_without)
+TEST(threads_beyond_the_slots_do_without, .only_in = "crowd")
 {
 	static pthread_t threads[CROWD];
 	/* One mapping for all the stacks: an emulator is slow to make a thousand. */
 	size_t stack = sysconf(_SC_THREAD_STACK_MIN) + 16 * KIB;
 	char *stacks = malloc(CROWD * stack);
-	struct kpool *pool = new_pool(MIB);
+	struct kpool *pool = open_pool(MIB);
 	pthread_attr_t attributes;
 
 	require(stacks && mallopt(M_ARENA_MAX, 1));
-	crowd_arena = new_arena(16 * MIB);
+	crowd_arena = open_arena(16 * MIB);
 	pthread_barrier_init(&barrier, NULL, CROWD);
 	pthread_attr_init(&attributes);
 	for (int i = 0; i < CROWD; i++) {
@@ -331,17 +331,7 @@ TEST(threads_beyond_the_slots_do_without)
 	for (int i = 0; i < CROWD; i++)
 		join_thread(threads[i]);
 	free(stacks);
-	assert_int_equal(info_of(pool).cells, 0);
+	assert_int_equal(heap_info(pool).cells, 0);
 	/* The slots are free again. */
 	join_thread(start_thread(fill_cache, pool));
 }
-
-GROUP(cache, CASE(a_freed_cell_is_cached_and_reused), CASE(a_cache_is_bounded),
-      CASE(caches_can_be_turned_off), CASE(an_ending_thread_drains_its_cache),
-      CASE(other_destructors_may_still_use_the_pool), CASE(a_thread_may_outlive_the_handle),
-      CASE(trim_drains_an_idle_thread), CASE(without_the_fence_a_cache_is_left_to_its_owner),
-      CASE(an_idle_cache_is_drained_before_a_refusal), CASE(nothing_is_cached_near_the_limit),
-      CASE(of_threads_that_free_one_cell_one_succeeds),
-      CASE(a_free_reads_and_writes_the_books_in_one_step),
-      CASE(draining_busy_threads_loses_and_doubles_nothing))
-GROUP(crowd, CASE(threads_beyond_the_slots_do_without))

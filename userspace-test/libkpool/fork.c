@@ -5,16 +5,16 @@
 #include <sys/resource.h>
 #include <sys/wait.h>
 
-#include "test.h"
+#include "support/library.h"
 
 static void *parents_cell, *cached_cell;
 static struct kpool_ref parents_ref;
 
 static void use_own_handle(struct kpool *pool)
 {
-	require(info_of(pool).handles == 2 && !info_of(pool).private_cells);
+	require(heap_info(pool).handles == 2 && !heap_info(pool).private_cells);
 	require(fcntl(kpool_fd(pool), F_GETFD) == FD_CLOEXEC);
-	require(is_filled(parents_cell, 64, 'p'));
+	require(all_bytes_are(parents_cell, 64, 'p'));
 	require(kpool_free(pool, parents_cell) == -EINVAL);
 	require(kpool_drop(pool, &parents_ref) == -ENOLCK);
 	for (int i = 0; i < 200; i++)
@@ -24,17 +24,17 @@ static void use_own_handle(struct kpool *pool)
 
 TEST(a_child_has_its_own_handle_and_empty_caches)
 {
-	struct kpool *pool = new_pool(64 * MIB);
+	struct kpool *pool = open_pool(64 * MIB);
 
 	parents_ref = share_new(pool, 64, 0);
 	parents_cell = filled(kpool_alloc(pool, 64), 64, 'p');
 	cached_cell = kpool_alloc(pool, 64);
-	assert_ok(kpool_free(pool, cached_cell));
+	assert_zero(kpool_free(pool, cached_cell));
 	run_child(use_own_handle, pool);
-	assert_true(is_filled(parents_cell, 64, 'c'));
+	assert_true(all_bytes_are(parents_cell, 64, 'c'));
 	assert_ptr_equal(kpool_alloc(pool, 64), cached_cell);
 	assert_int_equal(live_cells(pool), 3);
-	assert_ok(kpool_free(pool, parents_cell));
+	assert_zero(kpool_free(pool, parents_cell));
 }
 
 static void do_nothing(struct kpool *heap __attribute__((unused)))
@@ -43,14 +43,14 @@ static void do_nothing(struct kpool *heap __attribute__((unused)))
 
 TEST(a_child_does_not_keep_the_parents_cells_alive)
 {
-	struct kpool *pool = new_pool(MIB), *parent = new_handle(pool, 0, 0);
+	struct kpool *pool = open_pool(MIB), *parent = open_handle(pool, 0, 0);
 	pid_t child;
 
 	assert_non_null(kpool_alloc(parent, 64));
 	child = start_stopped_child(do_nothing, NULL);
 	close_now(parent);
-	assert_int_equal(info_of(pool).cells, 0);
-	kill_child(child);
+	assert_int_equal(heap_info(pool).cells, 0);
+	kill_and_reap(child);
 }
 
 static void write_to_arena(struct kpool *arena)
@@ -60,22 +60,22 @@ static void write_to_arena(struct kpool *arena)
 
 TEST(a_child_does_not_share_the_parents_lease)
 {
-	struct kpool *arena = new_arena(MIB);
+	struct kpool *arena = open_arena(MIB);
 
 	assert_non_null(kpool_arena_alloc(arena, 64));
 	run_child(write_to_arena, arena);
-	assert_true(is_filled(kpool_arena_alloc(arena, 64), 64, 0));
+	assert_true(all_bytes_are(kpool_arena_alloc(arena, 64), 64, 0));
 }
 
 static void stay_restricted(struct kpool *reader)
 {
-	require(info_of(reader).handle_flags == KPOOL_HANDLE_READ_ONLY);
-	require(info_of(reader).hold_cap == 4096);
+	require(heap_info(reader).handle_flags == KPOOL_HANDLE_READ_ONLY);
+	require(heap_info(reader).hold_cap == 4096);
 }
 
 TEST(a_child_stays_read_only_and_capped)
 {
-	run_child(stay_restricted, new_handle(new_pool(MIB), KPOOL_HANDLE_READ_ONLY, 4096));
+	run_child(stay_restricted, open_handle(open_pool(MIB), KPOOL_HANDLE_READ_ONLY, 4096));
 }
 
 static void fork_without_descriptors(struct kpool *pool)
@@ -95,7 +95,7 @@ static void fork_without_descriptors(struct kpool *pool)
 
 TEST(a_child_that_gets_no_handle_fails_cleanly)
 {
-	run_child(fork_without_descriptors, new_pool(64 * MIB));
+	run_child(fork_without_descriptors, open_pool(64 * MIB));
 }
 
 static atomic_bool stopping;
@@ -122,13 +122,13 @@ static void *allocate_one(void *pool)
 static void use_from_two_threads(struct kpool *pool)
 {
 	require(!kpool_free(pool, filled(join_thread(start_thread(allocate_one, pool)), 64, 1)));
-	require(!kpool_trim(pool) && !info_of(pool).private_cells);
+	require(!kpool_trim(pool) && !heap_info(pool).private_cells);
 	kpool_close(pool);
 }
 
 TEST(fork_is_safe_beside_busy_threads)
 {
-	struct kpool *pool = new_pool(64 * MIB);
+	struct kpool *pool = open_pool(64 * MIB);
 	pthread_t thread = start_thread(churn_and_reopen, pool);
 
 	for (int i = 0; i < 5; i++)
@@ -137,8 +137,3 @@ TEST(fork_is_safe_beside_busy_threads)
 	join_thread(thread);
 	assert_int_equal(live_cells(pool), 0);
 }
-
-GROUP(fork, CASE(a_child_has_its_own_handle_and_empty_caches),
-      CASE(a_child_does_not_keep_the_parents_cells_alive),
-      CASE(a_child_does_not_share_the_parents_lease), CASE(a_child_stays_read_only_and_capped),
-      CASE(a_child_that_gets_no_handle_fails_cleanly), CASE(fork_is_safe_beside_busy_threads))

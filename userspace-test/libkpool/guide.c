@@ -2,7 +2,7 @@
 /* The examples of docs/sharing.md, which rules.mk extracts. */
 #include <linux/futex.h>
 
-#include "test.h"
+#include "support/library.h"
 
 /* libkpool/examples/table.c is in this program too. */
 #define table_collect guide_table_collect
@@ -12,7 +12,7 @@ static size_t shown;
 
 static void show(const void *pixels, size_t size)
 {
-	assert_true(is_filled(pixels, 5000, 7));
+	assert_true(all_bytes_are(pixels, 5000, 7));
 	shown = size;
 }
 
@@ -21,8 +21,8 @@ TEST(frames_pass_and_go_stale)
 	struct kpool *producer = track(open_frames()), *consumer = track(open_frames());
 	struct kpool_ref frame;
 
-	assert_ok(produce(producer, 5000, 7, &frame));
-	assert_ok(consume(consumer, frame, show));
+	assert_zero(produce(producer, 5000, 7, &frame));
+	assert_zero(consume(consumer, frame, show));
 	assert_true(shown >= 5000);
 	close_now(producer);
 	assert_int_equal(consume(consumer, frame, show), -ESTALE);
@@ -40,17 +40,17 @@ static void stop_amid_an_insertion(struct kpool *pool)
 
 TEST(the_table_survives_a_crash)
 {
-	struct kpool *pool = new_pool(MIB);
+	struct kpool *pool = open_pool(MIB);
 	struct table *table;
 
-	kill_child(start_stopped_child(stop_amid_an_insertion, pool));
+	kill_and_reap(start_stopped_child(stop_amid_an_insertion, pool));
 	table = table_find(pool);
 	require(table);
 	assert_int_equal(table_collect(pool, table), 1);
 	assert_int_equal(live_cells(pool), 3);
-	assert_ok(table_remove(pool, table, 1));
+	assert_zero(table_remove(pool, table, 1));
 	assert_int_equal(table_remove(pool, table, 1), -ENOENT);
-	assert_ok(table_remove(pool, table, 2));
+	assert_zero(table_remove(pool, table, 2));
 	assert_int_equal(live_cells(pool), 1);
 }
 
@@ -62,7 +62,7 @@ static void wait_for_the_lock(struct kpool *pool)
 
 TEST(a_waiter_survives_a_lost_wake_up)
 {
-	struct kpool *pool = new_pool(MIB);
+	struct kpool *pool = open_pool(MIB);
 	struct table *table = table_find(pool);
 	int *word;
 	pid_t waiter;
@@ -82,15 +82,12 @@ TEST(a_waiter_survives_a_lost_wake_up)
 
 TEST(readers_find_what_is_published)
 {
-	struct kpool *arena = new_arena(MIB),
-		     *reader = new_handle(arena, KPOOL_HANDLE_READ_ONLY, 0);
+	struct kpool *arena = open_arena(MIB),
+		     *reader = open_handle(arena, KPOOL_HANDLE_READ_ONLY, 0);
 	struct kpool_ref root;
 
-	assert_ok(publish(arena, "first"));
+	assert_zero(publish(arena, "first"));
 	assert_int_equal(publish(arena, "second"), -EAGAIN);
-	assert_ok(kpool_get_root(reader, &root));
+	assert_zero(kpool_get_root(reader, &root));
 	assert_string_equal(kpool_pointer(reader, root.offset), "first");
 }
-
-GROUP(guide, CASE(frames_pass_and_go_stale), CASE(the_table_survives_a_crash),
-      CASE(a_waiter_survives_a_lost_wake_up), CASE(readers_find_what_is_published))

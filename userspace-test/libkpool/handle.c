@@ -4,13 +4,13 @@
 #include <limits.h>
 #include <sys/socket.h>
 
-#include "test.h"
+#include "support/library.h"
 
 static int lowest_free_descriptor(void)
 {
 	int fd = dup(STDOUT_FILENO);
 
-	assert_ok(close(fd));
+	assert_zero(close(fd));
 	return fd;
 }
 
@@ -29,13 +29,13 @@ TEST(open_creates_or_attaches)
 	struct kpool *first, *second;
 	char *cell;
 
-	assert_ok(kpool_open(&first, "lib.test-1", NULL));
-	assert_ok(kpool_open(&second, "lib.test-1", NULL));
+	assert_zero(kpool_open(&first, "lib.test-1", NULL));
+	assert_zero(kpool_open(&second, "lib.test-1", NULL));
 	assert_true(kpool_created(track(first)));
 	assert_false(kpool_created(track(second)));
-	assert_string_equal(info_of(second).name, "lib.test-1");
+	assert_string_equal(heap_info(second).name, "lib.test-1");
 	cell = filled(kpool_alloc(first, 100), 100, 'x');
-	assert_true(is_filled(kpool_pointer(second, kpool_offset(first, cell)), 100, 'x'));
+	assert_true(all_bytes_are(kpool_pointer(second, kpool_offset(first, cell)), 100, 'x'));
 }
 
 TEST(open_obeys_flags_and_kind)
@@ -45,14 +45,14 @@ TEST(open_obeys_flags_and_kind)
 
 	assert_int_equal(kpool_attach(&heap, "kinds", NULL), -ENOENT);
 	assert_int_equal(kpool_open(&heap, "kinds", OPTIONS(.flags = KPOOL_OPEN_ATTACH)), -ENOENT);
-	assert_ok(kpool_arena_open(&heap, "kinds", &create));
+	assert_zero(kpool_arena_open(&heap, "kinds", &create));
 	track(heap);
 	assert_int_equal(kpool_arena_open(&heap, "kinds", &create), -EEXIST);
 	assert_null(heap);
 	assert_int_equal(kpool_open(&heap, "kinds", NULL), -EMEDIUMTYPE);
 	assert_int_equal(kpool_open(&heap, "other", OPTIONS(.flags = 1U << 31)), -EOPNOTSUPP);
-	assert_ok(kpool_attach(&heap, "kinds", NULL));
-	assert_int_equal(info_of(track(heap)).kind, KPOOL_KIND_ARENA);
+	assert_zero(kpool_attach(&heap, "kinds", NULL));
+	assert_int_equal(heap_info(track(heap)).kind, KPOOL_KIND_ARENA);
 }
 
 TEST(bad_names_are_refused_and_leak_nothing)
@@ -63,15 +63,15 @@ TEST(bad_names_are_refused_and_leak_nothing)
 	assert_int_equal(kpool_open(&pool, "a/b", NULL), -EINVAL);
 	assert_int_equal(kpool_open(&pool, "01234567890123456789012345678901", NULL), -EINVAL);
 	assert_int_equal(lowest_free_descriptor(), fd);
-	assert_ok(kpool_open(&pool, "0123456789012345678901234567890", NULL));
+	assert_zero(kpool_open(&pool, "0123456789012345678901234567890", NULL));
 	track(pool);
 }
 
 TEST(options_reach_the_kernel)
 {
-	struct kpool *pool = new_pool_with(OPTIONS(.limit = 8 * MIB, .reserve = MIB, .mode = 0660,
-						   .hold_cap = 5000, .chunk_size = 2 * MIB));
-	struct kpool_ioc_info info = info_of(pool);
+	struct kpool *pool = open_pool_with(OPTIONS(.limit = 8 * MIB, .reserve = MIB, .mode = 0660,
+						    .hold_cap = 5000, .chunk_size = 2 * MIB));
+	struct kpool_ioc_info info = heap_info(pool);
 
 	assert_int_equal(info.limit, 8 * MIB);
 	assert_int_equal(info.mode, 0660);
@@ -80,35 +80,35 @@ TEST(options_reach_the_kernel)
 	assert_non_null(kpool_alloc(pool, MIB));
 	assert_non_null(kpool_alloc(pool, 100 * KIB));
 	assert_true(kpool_usage(pool) >= 2 * MIB);
-	assert_ok(kpool_check_id(info.id));
+	assert_zero(kpool_check_id(info.id));
 	assert_int_equal(kpool_check_id(UINT64_MAX), -ENOENT);
 	assert_int_equal(kpool_check_id(0), -ENOENT);
 }
 
 TEST(close_gives_back_everything)
 {
-	struct kpool *pool = new_pool(4 * MIB), *other;
+	struct kpool *pool = open_pool(4 * MIB), *other;
 	int fd = lowest_free_descriptor();
 	size_t pages = 0;
 
 	/* The first round lets malloc set itself up. */
 	for (int round = 0; round < 10; round++) {
-		other = new_handle(pool, 0, 0);
+		other = open_handle(pool, 0, 0);
 		assert_non_null(kpool_alloc(other, 100));
 		share_new(other, 100, 0);
 		close_now(other);
 		pages = pages ?: mapped_pages();
 	}
 	kpool_close(NULL);
-	assert_int_equal(info_of(pool).cells, 0);
+	assert_int_equal(heap_info(pool).cells, 0);
 	assert_int_equal(lowest_free_descriptor(), fd);
 	assert_int_equal(mapped_pages(), pages);
 }
 
 TEST(offsets_and_pointers_convert)
 {
-	struct kpool *pool = new_pool(MIB);
-	uint64_t window = info_of(pool).window;
+	struct kpool *pool = open_pool(MIB);
+	uint64_t window = heap_info(pool).window;
 	char *cell = kpool_alloc(pool, 32), *last = kpool_pointer(pool, window - 1);
 
 	assert_ptr_equal(kpool_pointer(pool, kpool_offset(pool, cell)), cell);
@@ -123,38 +123,38 @@ TEST(offsets_and_pointers_convert)
 
 TEST(calls_of_the_other_kind_are_refused)
 {
-	struct kpool *pool = new_pool(MIB), *arena = new_arena(MIB);
+	struct kpool *pool = open_pool(MIB), *arena = open_arena(MIB);
 
 	assert_null_errno(kpool_arena_alloc(pool, 8), EMEDIUMTYPE);
 	assert_int_equal(kpool_arena_reset(pool), -EMEDIUMTYPE);
 	assert_null_errno(kpool_alloc(arena, 8), EMEDIUMTYPE);
 	assert_int_equal(kpool_free(arena, kpool_arena_alloc(arena, 16)), -EMEDIUMTYPE);
-	assert_int_equal(info_of(pool).cells, 0);
+	assert_int_equal(heap_info(pool).cells, 0);
 }
 
 TEST(a_read_only_handle_reads_and_holds)
 {
-	struct kpool *pool = new_pool(MIB), *reader = new_handle(pool, KPOOL_HANDLE_READ_ONLY, 0);
+	struct kpool *pool = open_pool(MIB), *reader = open_handle(pool, KPOOL_HANDLE_READ_ONLY, 0);
 	struct kpool_ref ref = share_new(pool, 100, 0);
 	void *cell = kpool_hold(reader, &ref);
 
-	assert_true(is_filled(cell, 100, 's'));
+	assert_true(all_bytes_are(cell, 100, 's'));
 	assert_null_errno(kpool_alloc(reader, 8), EROFS);
 	assert_int_equal(kpool_free(reader, cell), -EROFS);
 	assert_int_equal(kpool_new_handle(reader, 0, 0), -EROFS);
-	reader = new_handle(new_arena(MIB), KPOOL_HANDLE_READ_ONLY, 0);
+	reader = open_handle(open_arena(MIB), KPOOL_HANDLE_READ_ONLY, 0);
 	assert_null_errno(kpool_arena_alloc(reader, 8), EROFS);
 }
 
 TEST(descriptors_are_close_on_exec)
 {
-	struct kpool *pool = new_pool(MIB), *adopted;
+	struct kpool *pool = open_pool(MIB), *adopted;
 	int fd = kpool_new_handle(pool, 0, 0);
 
 	assert_int_equal(fcntl(kpool_fd(pool), F_GETFD), FD_CLOEXEC);
 	assert_int_equal(fcntl(fd, F_GETFD), FD_CLOEXEC);
-	assert_ok(fcntl(fd, F_SETFD, 0));
-	assert_ok(kpool_adopt(&adopted, fd));
+	assert_zero(fcntl(fd, F_SETFD, 0));
+	assert_zero(kpool_adopt(&adopted, fd));
 	assert_int_equal(fcntl(kpool_fd(track(adopted)), F_GETFD), FD_CLOEXEC);
 }
 
@@ -166,29 +166,29 @@ TEST(adopt_refuses_other_descriptors)
 	assert_int_equal(kpool_adopt(&heap, null), -ENOTTY);
 	assert_int_equal(kpool_adopt(&heap, fresh), -EBADFD);
 	assert_int_equal(kpool_adopt(&heap, -1), -EBADF);
-	assert_ok(close(null));
-	assert_ok(close(fresh));
+	assert_zero(close(null));
+	assert_zero(close(fresh));
 }
 
 TEST(a_handle_crosses_a_socket)
 {
-	struct kpool *pool = new_pool(MIB), *received;
+	struct kpool *pool = open_pool(MIB), *received;
 	int ends[2];
 
-	assert_ok(socketpair(AF_UNIX, SOCK_STREAM, 0, ends));
-	assert_ok(setsockopt(ends[1], SOL_SOCKET, SO_PASSCRED, &(int){ 1 }, sizeof(int)));
-	assert_ok(kpool_send(pool, ends[0], KPOOL_HANDLE_READ_ONLY, 4096));
-	assert_ok(kpool_receive(&received, ends[1]));
-	assert_int_equal(info_of(track(received)).id, info_of(pool).id);
-	assert_int_equal(info_of(received).handle_flags, KPOOL_HANDLE_READ_ONLY);
-	assert_int_equal(info_of(received).hold_cap, 4096);
+	assert_zero(socketpair(AF_UNIX, SOCK_STREAM, 0, ends));
+	assert_zero(setsockopt(ends[1], SOL_SOCKET, SO_PASSCRED, &(int){ 1 }, sizeof(int)));
+	assert_zero(kpool_send(pool, ends[0], KPOOL_HANDLE_READ_ONLY, 4096));
+	assert_zero(kpool_receive(&received, ends[1]));
+	assert_int_equal(heap_info(track(received)).id, heap_info(pool).id);
+	assert_int_equal(heap_info(received).handle_flags, KPOOL_HANDLE_READ_ONLY);
+	assert_int_equal(heap_info(received).hold_cap, 4096);
 
 	assert_int_equal(write(ends[0], "unread", 6), 6);
 	close(ends[1]);
 	assert_int_equal(kpool_send(pool, ends[0], 0, 0), -EPIPE);
 	assert_int_equal(kpool_receive(&received, ends[0]), -EPIPE);
 	assert_int_equal(kpool_receive(&received, ends[0]), -EPIPE);
-	assert_int_equal(info_of(pool).handles, 2);
+	assert_int_equal(heap_info(pool).handles, 2);
 	close(ends[0]);
 }
 
@@ -216,7 +216,7 @@ TEST(a_wrong_message_leaks_no_descriptor)
 	struct kpool *heap;
 	int ends[2], fd;
 
-	assert_ok(socketpair(AF_UNIX, SOCK_SEQPACKET, 0, ends));
+	assert_zero(socketpair(AF_UNIX, SOCK_SEQPACKET, 0, ends));
 	fd = lowest_free_descriptor();
 	for (size_t copies = 0; copies < ARRAY_SIZE(errors); copies++) {
 		send_stdout(ends[0], copies);
@@ -234,11 +234,3 @@ TEST(every_errno_has_a_message)
 	assert_string_equal(kpool_strerror(-ENOENT), "No such heap");
 	assert_string_equal(kpool_strerror(INT_MIN), "Unknown error");
 }
-
-GROUP(handle, CASE(open_creates_or_attaches), CASE(open_obeys_flags_and_kind),
-      CASE(bad_names_are_refused_and_leak_nothing), CASE(options_reach_the_kernel),
-      CASE(close_gives_back_everything), CASE(offsets_and_pointers_convert),
-      CASE(calls_of_the_other_kind_are_refused), CASE(a_read_only_handle_reads_and_holds),
-      CASE(descriptors_are_close_on_exec), CASE(adopt_refuses_other_descriptors),
-      CASE(a_handle_crosses_a_socket), CASE(a_wrong_message_leaks_no_descriptor),
-      CASE(every_errno_has_a_message))

@@ -1,13 +1,13 @@
 // SPDX-License-Identifier: MIT
 /* Private cells, from one thread. */
-#include "test.h"
+#include "support/library.h"
 
 /* One of each kind: cached, cached and large to the kernel, and not cached. */
 static const size_t sizes[] = { 48, 10000, 100000 };
 
 TEST(bad_sizes_are_refused)
 {
-	struct kpool *pool = new_pool(4 * MIB);
+	struct kpool *pool = open_pool(4 * MIB);
 
 	assert_null_errno(kpool_alloc(pool, 0), EINVAL);
 	assert_null_errno(kpool_alloc(pool, 4 * MIB + 1), ENOMEM);
@@ -16,21 +16,21 @@ TEST(bad_sizes_are_refused)
 	assert_null_errno(kpool_alloc_aligned(pool, SIZE_MAX - 10, 64), ENOMEM);
 	assert_null_errno(kpool_calloc(pool, SIZE_MAX / 2 + 9, 2), ENOMEM);
 	assert_null_errno(kpool_calloc(pool, 0, 8), EINVAL);
-	assert_int_equal(info_of(pool).cells, 0);
+	assert_int_equal(heap_info(pool).cells, 0);
 }
 
 TEST(double_frees_are_refused)
 {
-	struct kpool *pool = new_pool(64 * MIB);
+	struct kpool *pool = open_pool(64 * MIB);
 
 	for (size_t i = 0; i < ARRAY_SIZE(sizes); i++) {
 		void *cell = kpool_alloc(pool, sizes[i]);
 
-		assert_ok(kpool_free(pool, cell));
+		assert_zero(kpool_free(pool, cell));
 		assert_int_equal(kpool_free(pool, cell), -EINVAL);
 		assert_int_equal(kpool_cell_size(pool, cell), -EINVAL);
 		assert_null_errno(kpool_realloc(pool, cell, 8), EINVAL);
-		assert_ok(kpool_trim(pool));
+		assert_zero(kpool_trim(pool));
 		assert_int_equal(kpool_free(pool, cell), -EINVAL);
 	}
 	assert_int_equal(live_cells(pool), 0);
@@ -38,21 +38,21 @@ TEST(double_frees_are_refused)
 
 TEST(interior_frees_are_refused)
 {
-	struct kpool *pool = new_pool(64 * MIB);
+	struct kpool *pool = open_pool(64 * MIB);
 
 	for (size_t i = 0; i < ARRAY_SIZE(sizes); i++) {
 		char *cell = kpool_alloc(pool, sizes[i]);
 
 		for (size_t inside = 1; inside < sizes[i]; inside += 1 + inside / 64)
 			assert_int_equal(kpool_free(pool, cell + inside), -EINVAL);
-		assert_ok(kpool_free(pool, cell));
+		assert_zero(kpool_free(pool, cell));
 	}
 }
 
 TEST(foreign_frees_are_refused)
 {
-	struct kpool *pool = new_pool(MIB), *other = new_handle(pool, 0, 0);
-	uint64_t window = info_of(pool).window;
+	struct kpool *pool = open_pool(MIB), *other = open_handle(pool, 0, 0);
+	uint64_t window = heap_info(pool).window;
 	void *theirs = kpool_alloc(other, 48);
 	char *last = kpool_pointer(pool, window - 16);
 	void *foreign[] = {
@@ -60,7 +60,7 @@ TEST(foreign_frees_are_refused)
 		pool,
 		theirs,
 		kpool_pointer(pool, kpool_offset(other, theirs)),
-		kpool_alloc(new_pool(MIB), 48),
+		kpool_alloc(open_pool(MIB), 48),
 		last,
 		last + 16,
 		last + 16 - window,
@@ -70,28 +70,28 @@ TEST(foreign_frees_are_refused)
 	assert_non_null(kpool_alloc(pool, 48));
 	for (size_t i = 0; i < ARRAY_SIZE(foreign); i++)
 		assert_int_equal(kpool_free(pool, foreign[i]), -EINVAL);
-	assert_ok(kpool_free(pool, NULL));
-	assert_ok(kpool_free(other, theirs));
+	assert_zero(kpool_free(pool, NULL));
+	assert_zero(kpool_free(other, theirs));
 }
 
 TEST(zeroed_calls_clear_recycled_cells)
 {
-	struct kpool *pool = new_pool(64 * MIB);
+	struct kpool *pool = open_pool(64 * MIB);
 
 	for (size_t i = 0; i < ARRAY_SIZE(sizes); i++) {
 		void *cell = filled(kpool_alloc(pool, sizes[i]), sizes[i], 0xff);
 
-		assert_ok(kpool_free(pool, cell));
+		assert_zero(kpool_free(pool, cell));
 		cell = kpool_zalloc(pool, sizes[i]);
-		assert_true(is_filled(cell, sizes[i], 0));
-		assert_ok(kpool_free(pool, filled(cell, sizes[i], 0xff)));
-		assert_true(is_filled(kpool_calloc(pool, sizes[i] / 4, 4), sizes[i], 0));
+		assert_true(all_bytes_are(cell, sizes[i], 0));
+		assert_zero(kpool_free(pool, filled(cell, sizes[i], 0xff)));
+		assert_true(all_bytes_are(kpool_calloc(pool, sizes[i] / 4, 4), sizes[i], 0));
 	}
 }
 
 TEST(alignment_is_honoured)
 {
-	struct kpool *pool = new_pool(64 * MIB);
+	struct kpool *pool = open_pool(64 * MIB);
 	size_t page = getpagesize();
 
 	for (size_t align = 1; align <= page; align *= 2) {
@@ -100,7 +100,7 @@ TEST(alignment_is_honoured)
 
 			assert_int_equal((uintptr_t)cell % (align < 16 ? 16 : align), 0);
 			assert_true(kpool_cell_size(pool, cell) >= (ssize_t)sizes[i]);
-			assert_ok(kpool_free(pool, filled(cell, sizes[i], 1)));
+			assert_zero(kpool_free(pool, filled(cell, sizes[i], 1)));
 		}
 	}
 	assert_null_errno(kpool_alloc_aligned(pool, 8, 0), EINVAL);
@@ -113,13 +113,13 @@ TEST(alignment_is_honoured)
 
 TEST(realloc_keeps_the_contents)
 {
-	struct kpool *pool = new_pool(4 * MIB);
+	struct kpool *pool = open_pool(4 * MIB);
 	void *cell = filled(kpool_realloc(pool, NULL, 1), 1, 'r');
 	size_t size;
 
 	for (size = 1; size < 500 * KIB; size *= 3) {
 		cell = kpool_realloc(pool, cell, 3 * size);
-		assert_true(is_filled(cell, size, 'r'));
+		assert_true(all_bytes_are(cell, size, 'r'));
 		filled(cell, 3 * size, 'r');
 	}
 	assert_null_errno(kpool_realloc(pool, cell, 5 * MIB), ENOMEM);
@@ -127,7 +127,7 @@ TEST(realloc_keeps_the_contents)
 	assert_ptr_equal(kpool_realloc(pool, cell, size - 1), cell);
 	for (; size; size /= 3) {
 		cell = kpool_realloc(pool, cell, size);
-		assert_true(is_filled(cell, size, 'r'));
+		assert_true(all_bytes_are(cell, size, 'r'));
 	}
 	assert_int_equal(kpool_cell_size(pool, cell), 16);
 	assert_int_equal(live_cells(pool), 1);
@@ -136,22 +136,22 @@ TEST(realloc_keeps_the_contents)
 TEST(realloc_shrinks_in_a_full_pool)
 {
 	static void *cells[2048];
-	struct kpool *pool = new_pool(MIB);
+	struct kpool *pool = open_pool(MIB);
 	void *cell = filled(kpool_alloc(pool, 100 * KIB), 100 * KIB, 'r');
 
 	exhaust(pool, KIB, cells, ARRAY_SIZE(cells));
-	assert_true(is_filled(kpool_realloc(pool, cell, 40 * KIB), 40 * KIB, 'r'));
+	assert_true(all_bytes_are(kpool_realloc(pool, cell, 40 * KIB), 40 * KIB, 'r'));
 }
 
 TEST(bulk_allocation_is_all_or_nothing)
 {
-	struct kpool *pool = new_pool(MIB);
+	struct kpool *pool = open_pool(MIB);
 	void *cells[300], *bad;
 	size_t done;
 
 	assert_int_equal(kpool_alloc_bulk(pool, 4096, ARRAY_SIZE(cells), cells), -ENOMEM);
 	assert_int_equal(live_cells(pool), 0);
-	assert_ok(kpool_alloc_bulk(pool, 100, ARRAY_SIZE(cells), cells));
+	assert_zero(kpool_alloc_bulk(pool, 100, ARRAY_SIZE(cells), cells));
 	assert_int_equal(live_cells(pool), 300);
 
 	bad = cells[200];
@@ -159,31 +159,25 @@ TEST(bulk_allocation_is_all_or_nothing)
 	assert_int_equal(kpool_free_bulk(pool, 300, cells, &done), -EINVAL);
 	assert_int_equal(done, 200);
 	cells[200] = bad;
-	assert_ok(kpool_free_bulk(pool, 100, cells + 200, &done));
+	assert_zero(kpool_free_bulk(pool, 100, cells + 200, &done));
 	assert_int_equal(done, 100);
 	assert_int_equal(live_cells(pool), 0);
 }
 
 TEST(writes_to_free_cells_disturb_nothing)
 {
-	struct kpool *pool = new_pool(64 * MIB);
+	struct kpool *pool = open_pool(64 * MIB);
 	void *cells[100];
 
 	for (int round = 0; round < 3; round++) {
-		assert_ok(kpool_alloc_bulk(pool, 64, ARRAY_SIZE(cells), cells));
+		assert_zero(kpool_alloc_bulk(pool, 64, ARRAY_SIZE(cells), cells));
 		for (int i = 0; i < 100; i++)
 			filled(cells[i], 64, i);
 		for (int i = 0; i < 100; i++) {
-			assert_true(is_filled(cells[i], 64, i));
-			assert_ok(kpool_free(pool, cells[i]));
+			assert_true(all_bytes_are(cells[i], 64, i));
+			assert_zero(kpool_free(pool, cells[i]));
 			filled(cells[i], 64, 0xa5 + round);
 		}
 	}
 	assert_int_equal(live_cells(pool), 0);
 }
-
-GROUP(pool, CASE(bad_sizes_are_refused), CASE(double_frees_are_refused),
-      CASE(interior_frees_are_refused), CASE(foreign_frees_are_refused),
-      CASE(zeroed_calls_clear_recycled_cells), CASE(alignment_is_honoured),
-      CASE(realloc_keeps_the_contents), CASE(realloc_shrinks_in_a_full_pool),
-      CASE(bulk_allocation_is_all_or_nothing), CASE(writes_to_free_cells_disturb_nothing))

@@ -1,8 +1,9 @@
 # SPDX-License-Identifier: MIT
 # The programs of the libkpool and libkpool-cxx suites.
 
-$(BUILD)/bin/libkpool-test: $(call objects,$(wildcard userspace-test/libkpool/*.c) libkpool/examples/table.c) \
-	$(BUILD)/libkpool.a
+$(BUILD)/bin/libkpool-test: $(call objects,$(sort $(wildcard userspace-test/libkpool/*.c)) \
+	libkpool/examples/table.c) \
+	$(BUILD)/libsupport.a $(BUILD)/libkpool.a
 $(BUILD)/bin/libkpool-test: LDLIBS += -lcmocka -Wl,--wrap=syscall
 
 # guide.c runs the examples of docs/sharing.md.

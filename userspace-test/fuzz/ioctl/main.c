@@ -7,7 +7,7 @@
 #include <time.h>
 
 #include "moves.h"
-#include "support/options.h"
+#include "support/runner.h"
 #include "world.h"
 
 #define MOVES_PER_ROUND 1000

@@ -1,33 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Usage: tests [PATTERN]. Runs the tests that are linked in, or those whose names match. */
-#include <signal.h>
-#include <unistd.h>
-
+/* The fixture of the host tests, and the helpers that they share. */
 #include "test.h"
-
-#define TESTS_MAX 128
-
-static struct CMUnitTest tests[TESTS_MAX];
-static size_t nr_tests;
-static char seed_note[64];
-
-static int boot(void **state)
-{
-	return !machine_boot(false, false);
-}
-
-static int halt(void **state)
-{
-	machine_halt();
-	return 0;
-}
-
-void test_add(const char *name, CMUnitTestFunction run, bool booted)
-{
-	expect(nr_tests < TESTS_MAX);
-	tests[nr_tests++] =
-		(struct CMUnitTest){ name, run, booted ? boot : NULL, booted ? halt : NULL };
-}
 
 struct kpool *new_pool(const struct kpool_config *config)
 {
@@ -91,25 +64,22 @@ void run_seeded(void (*model)(struct script *script), unsigned int seed, size_t 
 	expect(bytes);
 	for (size_t i = 0; i < length; i++)
 		bytes[i] = nrand48(state) >> 16;
-	snprintf(seed_note, sizeof(seed_note), "# with seed %u\n", seed);
+	note("seed %u", seed);
 	model(&(struct script){ .at = bytes, .end = bytes + length, .steady = steady });
-	seed_note[0] = '\0';
 	free(bytes);
 }
 
-static void name_the_seed(int signal)
+static void boot(void)
 {
-	if (write(STDERR_FILENO, seed_note, strlen(seed_note)) < 0)
-		_exit(EXIT_FAILURE);
+	assert_true(machine_boot(false, false));
 }
 
 int main(int argc, char **argv)
 {
 	/* A failed test leaves the core unfit for the next. */
-	setenv("CMOCKA_TEST_ABORT", "1", true);
-	setlinebuf(stdout);
-	sigaction(SIGABRT, &(struct sigaction){ .sa_handler = name_the_seed }, NULL);
-	if (argc > 1)
-		cmocka_set_test_filter(argv[1]);
-	return !!_cmocka_run_group_tests("host", tests, nr_tests, NULL, NULL);
+	const struct fixture fixture = { .set_up = boot,
+					 .tear_down = machine_halt,
+					 .stop_at_failure = true };
+
+	return test_main(argc, argv, &fixture);
 }

@@ -2,28 +2,11 @@
 #ifndef TESTS_TEST_H
 #define TESTS_TEST_H
 
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
-
-#include <cmocka.h>
-
+#include "../../support/runner.h"
 #include "model/machine.h"
 
-void test_add(const char *name, CMUnitTestFunction run, bool booted);
-
-#define DEFINE_TEST(name, booted)                                 \
-	static void name(void **state);                           \
-	__attribute__((constructor)) static void add_##name(void) \
-	{                                                         \
-		test_add(#name, name, booted);                    \
-	}                                                         \
-	static void name(void **state)
-
-/* The first kind runs on a freshly booted core, and must leave nothing behind. */
-#define TEST(name) DEFINE_TEST(name, true)
-#define UNBOOTED_TEST(name) DEFINE_TEST(name, false)
+/* A TEST() runs on a freshly booted core, and must leave nothing behind.  This kind boots its own. */
+#define UNBOOTED_TEST(name) TEST(name, .no_fixture = true)
 
 #define CONFIG(...) (&(struct kpool_config){ __VA_ARGS__ })
 

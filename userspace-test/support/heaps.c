@@ -14,7 +14,13 @@ static size_t mapping_count;
 static uint64_t heap_ids[MAX_TRACKED];
 static size_t heap_count;
 
+/* Heap names contain this, so that two runs do not meet and a run's children agree. */
 static pid_t run_pid;
+
+__attribute__((constructor)) static void remember_run_pid(void)
+{
+	run_pid = getpid();
+}
 
 void require_device(void)
 {
@@ -29,7 +35,12 @@ void require_device(void)
 	if (fd < 0)
 		errx(2, "cannot open %s: %s", KPOOL_DEVICE, strerror(-fd));
 	close(fd);
-	run_pid = getpid();
+}
+
+void track_heap(uint64_t id)
+{
+	assert_true(heap_count < MAX_TRACKED);
+	heap_ids[heap_count++] = id;
 }
 
 static bool books_are_sound(const uint64_t *ids, size_t count)
@@ -60,6 +71,30 @@ void release_heaps(void)
 		assert_eventually(!heap_exists(heap_ids[i]));
 }
 
+static void seed_test(void)
+{
+	seed_random(run_options.seed);
+}
+
+static void undo_outside_changes(void)
+{
+	kill_children();
+	restore_machine();
+}
+
+static void clean_up_test(void)
+{
+	undo_outside_changes();
+	release_heaps();
+}
+
+const struct fixture device_fixture = {
+	.prepare = require_device,
+	.set_up = seed_test,
+	.tear_down = clean_up_test,
+	.interrupted = undo_outside_changes,
+};
+
 struct kpool_ioc_open open_arg(uint32_t flags, uint32_t kind, const char *label)
 {
 	struct kpool_ioc_open arg = ARG(open, .flags = flags, .kind = kind, .limit = TEST_LIMIT);
@@ -78,8 +113,7 @@ int open_heap(struct kpool_ioc_open arg)
 {
 	int fd = assert_ok(try_open(&arg));
 
-	assert_true(heap_count < MAX_TRACKED);
-	heap_ids[heap_count++] = arg.id;
+	track_heap(arg.id);
 	return fd;
 }
 

@@ -1,7 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* For tests of every ioctl: a heap and an argument with which a given one will succeed. */
-#ifndef KPOOL_TEST_SCENES_H
-#define KPOOL_TEST_SCENES_H
+/*
+ * Scenes let one test try every ioctl.  A scene is a heap and an argument with which
+ * a given ioctl will succeed.  The test spoils one thing about it, plays it, and
+ * asserts that the call was refused and changed nothing.
+ */
+#ifndef SUPPORT_SCENES_H
+#define SUPPORT_SCENES_H
 
 #include "calls.h"
 

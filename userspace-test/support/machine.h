@@ -1,7 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The machine's settings.  A test that cannot have what it asks for here is skipped. */
-#ifndef KPOOL_TEST_MACHINE_H
-#define KPOOL_TEST_MACHINE_H
+/*
+ * The machine's settings: module parameters and a memory cgroup.  A test that cannot
+ * have what it asks for here is skipped.  The old values are saved before the first
+ * change, and the fixture puts them back even if a signal ends the program.
+ */
+#ifndef SUPPORT_MACHINE_H
+#define SUPPORT_MACHINE_H
 
 #include <stdint.h>
 

@@ -7,6 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "runner.h"
+
 /* Odd, with its bits well spread: multiples of it differ in every byte. */
 #define SPREAD 0x9e3779b97f4a7c15ULL
 
@@ -73,11 +75,23 @@ bool is_filled(const void *memory, size_t bytes, uint64_t key)
 	return !memcmp((const char *)memory + at, &word, bytes - at);
 }
 
+void *filled(void *memory, size_t bytes, int value)
+{
+	require(memory);
+	return memset(memory, value, bytes);
+}
+
+bool all_bytes_are(const void *memory, size_t bytes, int value)
+{
+	const unsigned char *first = memory;
+
+	require(first);
+	return *first == (unsigned char)value && !memcmp(first, first + 1, bytes - 1);
+}
+
 bool is_zero(const void *memory, size_t bytes)
 {
-	const char *first = memory;
-
-	return !*first && !memcmp(first, first + 1, bytes - 1);
+	return all_bytes_are(memory, bytes, 0);
 }
 
 static void on_fault(int number)

@@ -1,7 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Reading /proc/kpool, strictly by the format of docs/proc.md, and other small files. */
-#ifndef KPOOL_TEST_TABLES_H
-#define KPOOL_TEST_TABLES_H
+/*
+ * Reading /proc/kpool and other small files.  The reader asserts the format that
+ * docs/proc.md gives, so every test that reads a table also tests its format.
+ */
+#ifndef SUPPORT_TABLES_H
+#define SUPPORT_TABLES_H
 
 #include <stdbool.h>
 #include <stdint.h>

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <grp.h>
+#include <pwd.h>
 #include <sys/mount.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
@@ -7,7 +8,7 @@
 
 #include "test.h"
 
-static pid_t children[16];
+static pid_t children[64];
 
 static pid_t *slot_of(pid_t child)
 {
@@ -27,7 +28,7 @@ static void child_failed(int number)
 
 static void leave_the_runner(void)
 {
-	static const int handled[] = { SIGBUS,	SIGFPE,	 SIGHUP,  SIGILL, SIGINT,
+	static const int handled[] = { SIGALRM, SIGBUS,	 SIGFPE,  SIGHUP, SIGILL, SIGINT,
 				       SIGPIPE, SIGQUIT, SIGSEGV, SIGSYS, SIGTERM };
 
 	memset(children, 0, sizeof(children));
@@ -51,6 +52,17 @@ pid_t spawn(void)
 	return child;
 }
 
+int status_of(pid_t child)
+{
+	int status;
+
+	assert_int_equal(waitpid(child, &status, WUNTRACED), child);
+	if (!WIFSTOPPED(status))
+		*slot_of(child) = 0;
+	return status;
+}
+
+/* Unlike status_of(), this waits on through a stop. */
 static int reap(pid_t child)
 {
 	int status;
@@ -124,16 +136,50 @@ static int private_device_directory(void)
 	return directory;
 }
 
+static void drop_privileges(uid_t user, gid_t group)
+{
+	assert_sys(setresgid(group, group, group));
+	assert_sys(setresuid(user, user, user));
+	/* A change of user clears this setting. */
+	prctl(PR_SET_PDEATHSIG, SIGKILL);
+}
+
 void become(uid_t user)
 {
 	const gid_t team = TEAM;
 
 	use_device_in(private_device_directory());
 	assert_sys(setgroups(user == CAROL ? 0 : 1, &team));
-	assert_sys(setresgid(user, user, user));
-	assert_sys(setresuid(user, user, user));
-	/* A change of user clears it. */
-	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	drop_privileges(user, user);
+}
+
+void log_in(uid_t user)
+{
+	const struct passwd *account = getpwuid(user);
+
+	require(account);
+	assert_sys(initgroups(account->pw_name, account->pw_gid));
+	drop_privileges(user, account->pw_gid);
+}
+
+pthread_t start_thread(void *(*body)(void *arg), void *arg)
+{
+	pthread_attr_t attributes;
+	pthread_t thread;
+
+	pthread_attr_init(&attributes);
+	require(!pthread_attr_setstacksize(&attributes, 256 * KIB));
+	require(!pthread_create(&thread, &attributes, body, arg));
+	pthread_attr_destroy(&attributes);
+	return thread;
+}
+
+void *join_thread(pthread_t thread)
+{
+	void *result;
+
+	require(!pthread_join(thread, &result));
+	return result;
 }
 
 void await(const _Atomic int *stage, int value)

@@ -1,7 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The raw ioctls.  Each call returns a negative errno on failure and asserts nothing. */
-#ifndef KPOOL_TEST_CALLS_H
-#define KPOOL_TEST_CALLS_H
+/*
+ * The bare ioctls.  Each call returns a negative errno on failure and asserts
+ * nothing, so any thread may use it, and so may a test that expects a refusal.
+ */
+#ifndef SUPPORT_CALLS_H
+#define SUPPORT_CALLS_H
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -10,10 +13,7 @@
 
 #include <linux/kpool.h>
 
-#define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
-#define KIB 1024ULL
-#define MIB (1024 * KIB)
-#define PAGE ((size_t)getpagesize())
+#include "memory.h"
 
 /* ARG(alloc, .bytes = 8) is a struct kpool_ioc_alloc with its size filled in. */
 #define ARG(type, ...) \

@@ -1,9 +1,14 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Steps that must succeed, for the test's main thread.  What they make is released after it. */
-#ifndef KPOOL_TEST_HEAPS_H
-#define KPOOL_TEST_HEAPS_H
+/*
+ * Heaps through the bare device, where a handle is a descriptor and a cell is an
+ * offset.  These steps assert that they succeed, so they are for the main thread.
+ * They record each heap and mapping that they make, for the fixture to release.
+ */
+#ifndef SUPPORT_HEAPS_H
+#define SUPPORT_HEAPS_H
 
 #include "calls.h"
+#include "runner.h"
 
 #define TEST_LIMIT (32 * MIB)
 #define NO_ROOT ((struct kpool_ioc_ref){ 0 })
@@ -11,8 +16,18 @@
 #define for_each_kind(kind) \
 	for (uint32_t kind = KPOOL_KIND_POOL; (kind) <= KPOOL_KIND_ARENA; (kind)++)
 
+/*
+ * The fixture of the programs that use the device.  A test starts with the random
+ * numbers seeded.  However it ends, its children, descriptors, mappings and settings
+ * are then cleaned up, and its heaps must pass their check and go away.
+ */
+extern const struct fixture device_fixture;
+
 /* Ends the program with advice if the device cannot be opened. */
 void require_device(void);
+/* Adds a heap that the test made by other means to those that must be sound and go away. */
+void track_heap(uint64_t id);
+/* Unmaps and closes all that the test has open, and waits for its heaps to go. */
 void release_heaps(void);
 
 /* The argument that opens a heap.  Its name is @label made unique to this run, or empty for NULL. */
