@@ -3,10 +3,18 @@
 
 KDIR ?= /lib/modules/$(shell uname -r)/build
 BUILD ?= build
-JOBS ?= $(shell nproc)
 VERSION := $(shell . ./dkms.conf && echo "$$PACKAGE_VERSION")
 INSTALL_PACKAGES := tools/install/install-packages
 export BUILD
+
+# JOBS is how many compilers or guests run at once: make's own -jN, or else one for each core.
+# A nested make is given $(PARALLEL), which is empty if it can share this make's jobs.
+# Only recipes may use these, as make 4.3 hides -j from MAKEFLAGS until then.
+CORES := $(shell nproc)
+GIVEN_JOBS = $(patsubst -j%,%,$(filter -j%,$(MAKEFLAGS)))
+JOBS ?= $(or $(GIVEN_JOBS),$(CORES))
+PARALLEL = $(if $(GIVEN_JOBS),,-j$(JOBS))
+export JOBS
 
 MAKEFLAGS += --no-print-directory
 .DELETE_ON_ERROR:

@@ -1,11 +1,14 @@
 # SPDX-License-Identifier: GPL-2.0
 # 'make lint', and its parts.  Sources are found, so none can be forgotten.
 
-LINT_PACKAGES += $(TEST_PACKAGES) clang-format clang-tidy shellcheck sparse
+LINT_PACKAGES += $(call packages_for,debug) clang-format clang-tidy shellcheck sparse
 LINT_PARTS += lint-checkpatch lint-kernel-doc lint-sparse lint-format lint-tidy lint-shell
 
-MODULE_SOURCES = $(shell find module -name '*.[ch]' ! -name '*.mod.c')
-USER_SOURCES = $(shell find $(wildcard libkpool tools userspace-test) -name '*.[ch]' -o -name '*.cc')
+# Kernel code is module/, and each folder of userspace-test that has a Kbuild.
+TEST_MODULE_DIRS = $(patsubst %/Kbuild,%,$(shell find userspace-test -name Kbuild))
+MODULE_SOURCES = $(shell find module $(TEST_MODULE_DIRS) -name '*.[ch]' ! -name '*.mod.c')
+USER_SOURCES = $(filter-out $(addsuffix /%,$(TEST_MODULE_DIRS)), \
+	$(shell find libkpool tools userspace-test -name '*.[ch]' -o -name '*.cc'))
 SHELL_SOURCES = $(shell grep -rlE '^\#(!/bin/(ba)?sh| shellcheck shell=)' \
 	$(wildcard .ci debian libkpool module tools userspace-test) \
 	--exclude-dir=tmp --exclude-dir=.debhelper)
@@ -15,7 +18,7 @@ KERNEL_SCRIPTS = $$($(VM)/fetch source)/scripts
 
 lint: ## Run checkpatch, kernel-doc, sparse, clang-format, clang-tidy and shellcheck
 	@$(INSTALL_PACKAGES) $(LINT_PACKAGES)
-	@$(MAKE) -k -j$(JOBS) --output-sync $(LINT_PARTS)
+	@$(MAKE) -k $(PARALLEL) --output-sync $(LINT_PARTS)
 	@echo "==> Lint found nothing"
 
 # One tests kernel versions, and the other is laid out as the kernel's trace headers are.
@@ -36,11 +39,16 @@ lint-kernel-doc:
 # The debug kernel's configuration compiles the most code, but lacks the benchmarks' peers.
 # The tests then find these objects built.
 lint-sparse:
-	@set -e; for directory in . $(MODULE_DIRS:%=module/%); do \
-		$(VM)/build-modules debug $(BUILD)/debug $$directory C=2; \
-	done
-	@$(VM)/build-modules 6.12 $(BUILD)/6.12 .
-	@$(VM)/build-modules 6.12 $(BUILD)/6.12 module/tests/bench C=2
+	$(BUILD_MODULES) debug $(BUILD)/debug . C=2
+	$(foreach dir,$(MODULE_DIRS),$(call sparse_check,debug,module/$(dir)))
+	$(BUILD_MODULES) 6.12 $(BUILD)/6.12 .
+	$(foreach dir,$(TEST_MODULE_DIRS),$(call sparse_check,6.12,$(dir)))
+
+# $(call sparse_check,KERNEL,DIRECTORY) is one line of a recipe.
+define sparse_check
+$(BUILD_MODULES) $(1) $(BUILD)/$(1) $(2) C=2
+
+endef
 
 lint-format:
 	@echo "==> clang-format"

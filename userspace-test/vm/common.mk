@@ -6,8 +6,9 @@ VM := userspace-test/vm
 # Enough to build kpool.ko and kpool-test, and to boot them.
 VM_PACKAGES := gcc libc6-dev libcmocka-dev libelf-dev qemu-system-x86 busybox-static cpio \
 	xz-utils perl debian-archive-keyring
+KERNEL_BUILD_PACKAGES := bc bison flex pahole
 # The rules.mk files append to these.
-TEST_PACKAGES := $(VM_PACKAGES) bc bison flex pahole
+TEST_PACKAGES := $(VM_PACKAGES)
 HOST_TESTS :=
 SOAK_TARGETS :=
 SOAK_SECONDS ?= 1800

@@ -5,21 +5,27 @@ KERNEL ?= 6.12
 KERNELS := 6.1 6.12 6.12-rt newest arm64 debug
 MODULE_DIRS ?= $(patsubst module/%/Kbuild,%,$(wildcard module/*/Kbuild))
 
-# The slowest first, so that the others fill the time beside it.
-TEST_KERNELS := debug 6.12
-MATRIX_KERNELS ?= 6.1 6.12 6.12-rt newest i386 arm64
-MATRIX_PACKAGES := $(TEST_PACKAGES) gcc-12 bubblewrap qemu-system-arm \
+# The slowest come first, so that the others fill the time beside them.
+MATRIX_KERNELS ?= arm64 6.12 6.12-rt newest 6.1 i386
+MATRIX_PACKAGES := gcc-12 bubblewrap qemu-system-arm \
 	gcc-aarch64-linux-gnu libc6-dev-arm64-cross gcc-i686-linux-gnu libc6-dev-i386-cross
 
 HOST_TESTS += $(VM)/selftest
 
-# modules/KERNEL is kpool.ko, and modules/KERNEL/DIR the modules of module/DIR.
-# They are always remade, as only kbuild knows what is out of date.
+# $(call packages_for,KERNELS): 6.12 alone needs no cross compiler and builds no kernel.
+packages_for = $(TEST_PACKAGES) $(if $(filter debug,$(1)),$(KERNEL_BUILD_PACKAGES)) \
+	$(if $(filter-out 6.12 debug,$(1)),$(MATRIX_PACKAGES))
+
+# The '+' lets kbuild share this make's jobs.  It would also defeat 'make -n'.
+BUILD_MODULES = $(if $(findstring n,$(firstword -$(MAKEFLAGS))),,+)@$(VM)/build-modules
+
+# modules/KERNEL is kpool.ko.  modules/KERNEL/DIR is the modules of module/DIR, or of DIR if
+# that is under userspace-test.  They are always remade, as only kbuild knows what is out of date.
 define module_rules
 modules/$(1): FORCE
-	@$(VM)/build-modules $(1) $(BUILD)/$(1) .
+	$$(BUILD_MODULES) $(1) $(BUILD)/$(1) .
 modules/$(1)/%: modules/$(1) FORCE
-	@$(VM)/build-modules $(1) $(BUILD)/$(1) module/$$*
+	$$(BUILD_MODULES) $(1) $(BUILD)/$(1) $$(if $$(filter userspace-test/%,$$*),,module/)$$*
 endef
 $(foreach kernel,$(KERNELS),$(eval $(call module_rules,$(kernel))))
 
@@ -37,55 +43,52 @@ endef
 $(eval $(call foreign_rule,i386,i686-linux-gnu,i386-linux-gnu))
 $(eval $(call foreign_rule,arm64,aarch64-linux-gnu,aarch64-linux-gnu))
 
-# $(call run_tests,KERNELS,HOST_TESTS): build everything for the kernels, then
-# run their suites.  The build is a make of its own so that it starts only once
-# the tools are installed.
-define run_tests
-	@suites=$$($(VM)/suite list $(1)) && needs=$$($(VM)/suite needs $$suites) && \
-	$(MAKE) -s -j$(JOBS) $(call all_modules,$(filter $(KERNELS),$(1))) $$needs $(2) && \
-	echo "==> Running the tests, $(JOBS) at a time; kernel logs go to $(BUILD)/logs" && \
-	$(VM)/harness --jobs $(JOBS) $$suites $(2)
-endef
-
-.PHONY: FORCE demo test test-host test-matrix soak suite modules-for vm-shell
+.PHONY: FORCE demo test test-host test-debug test-matrix chosen-tests soak suite modules-for vm-shell
 
 demo: ## Build kpool, boot it in a virtual machine and watch it work
 	@$(INSTALL_PACKAGES) $(VM_PACKAGES)
-	@$(MAKE) -s -j$(JOBS) $$($(VM)/suite needs demo@$(KERNEL))
+	@$(MAKE) -s $(PARALLEL) $$($(VM)/suite needs demo@$(KERNEL))
 	@echo "==> Booting kernel $(KERNEL) in QEMU"
 	@$(VM)/suite run demo@$(KERNEL)
 	@echo "==> The demo passed, with a clean kernel log"
 
-test: ## Run the host tests, and the suites on Linux 6.12 and on the debug kernel
-	@$(INSTALL_PACKAGES) $(TEST_PACKAGES)
-	$(call run_tests,$(TEST_KERNELS),$(HOST_TESTS))
+test: chosen-tests ## Run the host tests, and the suites on Linux 6.12
+test-host: chosen-tests ## Run only the tests that need no suite's guest
+test-debug: chosen-tests ## Run the suites of the debug kernel, which the first run builds
+test-matrix: chosen-tests ## Build for, boot and test 6.1, 6.12, PREEMPT_RT, the newest, i386 and arm64
 
-test-host: ## Run only the tests that need no suite's guest
-	@$(INSTALL_PACKAGES) $(TEST_PACKAGES)
-	$(call run_tests,,$(HOST_TESTS))
+# Those goals share one build and one run, so that nothing is done twice and no core waits.
+if_goal = $(if $(filter $(1),$(MAKECMDGOALS)),$(2))
+CHOSEN_KERNELS = $(call if_goal,test-debug,debug) $(call if_goal,test-matrix,$(MATRIX_KERNELS)) \
+	$(filter-out $(call if_goal,test-matrix,$(MATRIX_KERNELS)),$(call if_goal,test,6.12))
+CHOSEN_HOST_TESTS = $(call if_goal,test test-host,$(HOST_TESTS))
 
-test-matrix: ## Build for, boot and test 6.1, 6.12, PREEMPT_RT, the newest, i386 and arm64
-	@$(INSTALL_PACKAGES) $(MATRIX_PACKAGES)
-	$(call run_tests,$(MATRIX_KERNELS))
+# The build is a make of its own, so that it starts only once the tools are installed.
+# Each test is then one job, also if it compiles something.
+chosen-tests:
+	@$(INSTALL_PACKAGES) $(call packages_for,$(CHOSEN_KERNELS))
+	@suites=$$($(VM)/suite list $(CHOSEN_KERNELS)) && needs=$$($(VM)/suite needs $$suites) && \
+	$(MAKE) -s $(PARALLEL) $(call all_modules,$(filter $(KERNELS),$(CHOSEN_KERNELS))) $$needs \
+		$(CHOSEN_HOST_TESTS)
+	@echo "==> Running the tests, $(JOBS) at a time; kernel logs go to $(BUILD)/logs"
+	@suites=$$($(VM)/suite list $(CHOSEN_KERNELS)) && \
+	MAKEFLAGS= JOBS=1 $(VM)/harness --jobs $(JOBS) $$suites $(CHOSEN_HOST_TESTS)
 
 soak: ## Run each fuzzer and the torture module for SOAK_SECONDS=
 	@for target in $(SOAK_TARGETS); do $(MAKE) $$target || exit; done
 
-# What one kernel needs: the common ones should not pull in the cross compilers.
-kernel_packages = $(if $(filter $(TEST_KERNELS),$(KERNEL)),$(TEST_PACKAGES),$(MATRIX_PACKAGES))
-
 suite: ## Run SUITE= on KERNEL= and show its output
 	$(if $(SUITE),,$(error Set SUITE to one of: $(basename $(notdir $(wildcard userspace-test/suites/*.sh)))))
-	@$(INSTALL_PACKAGES) $(kernel_packages)
-	@needs=$$($(VM)/suite needs $(SUITE)@$(KERNEL)) && $(MAKE) -s -j$(JOBS) $$needs
+	@$(INSTALL_PACKAGES) $(call packages_for,$(KERNEL))
+	@needs=$$($(VM)/suite needs $(SUITE)@$(KERNEL)) && $(MAKE) -s $(PARALLEL) $$needs
 	@$(VM)/harness --verbose $(SUITE)@$(KERNEL) -- $(VM_OPTIONS)
 
 modules-for: ## Build kpool.ko, the samples and the test modules for KERNEL=
-	@$(INSTALL_PACKAGES) $(kernel_packages)
-	@$(MAKE) $(call all_modules,$(KERNEL))
+	@$(INSTALL_PACKAGES) $(call packages_for,$(KERNEL))
+	@$(MAKE) $(PARALLEL) $(call all_modules,$(KERNEL))
 
 vm-shell: ## Open a shell in a guest on KERNEL=, with the files of SUITE= or of the demo
-	@$(INSTALL_PACKAGES) $(kernel_packages)
-	@needs=$$($(VM)/suite needs $(or $(SUITE),demo)@$(KERNEL)) && $(MAKE) -s -j$(JOBS) $$needs
+	@$(INSTALL_PACKAGES) $(call packages_for,$(KERNEL))
+	@needs=$$($(VM)/suite needs $(or $(SUITE),demo)@$(KERNEL)) && $(MAKE) -s $(PARALLEL) $$needs
 	@echo "==> Booting kernel $(KERNEL); start with 'insmod /modules/kpool.ko', leave with 'exit'"
 	@$(VM)/suite run $(or $(SUITE),demo)@$(KERNEL) --shell $(VM_OPTIONS)
