@@ -14,6 +14,8 @@ CORES := $(shell nproc)
 GIVEN_JOBS = $(patsubst -j%,%,$(filter -j%,$(MAKEFLAGS)))
 JOBS ?= $(or $(GIVEN_JOBS),$(CORES))
 PARALLEL = $(if $(GIVEN_JOBS),,-j$(JOBS))
+# This prefix lets a script's make share them too.  It would defeat 'make -n', so it is left out then.
+SHARE_JOBS = $(if $(findstring n,$(firstword -$(MAKEFLAGS))),,+)
 export JOBS
 
 MAKEFLAGS += --no-print-directory

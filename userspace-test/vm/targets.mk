@@ -16,8 +16,7 @@ HOST_TESTS += $(VM)/selftest
 packages_for = $(TEST_PACKAGES) $(if $(filter debug,$(1)),$(KERNEL_BUILD_PACKAGES)) \
 	$(if $(filter-out 6.12 debug,$(1)),$(MATRIX_PACKAGES))
 
-# The '+' lets kbuild share this make's jobs.  It would also defeat 'make -n'.
-BUILD_MODULES = $(if $(findstring n,$(firstword -$(MAKEFLAGS))),,+)@$(VM)/build-modules
+BUILD_MODULES = @$(SHARE_JOBS)$(VM)/build-modules
 
 # modules/KERNEL is kpool.ko.  modules/KERNEL/DIR is the modules of module/DIR, or of DIR if
 # that is under userspace-test.  They are always remade, as only kbuild knows what is out of date.
