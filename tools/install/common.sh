@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 # shellcheck shell=bash
-# How the installer's and the tests' scripts fail and report.
+# The installer's and the tests' scripts source this file first.  It makes them stop at
+# any error, and gives them one way to report progress, to fail and to print their usage.
 
 set -euo pipefail
 shopt -s inherit_errexit

@@ -1,11 +1,15 @@
 // SPDX-License-Identifier: MIT
-/* The command line. */
+/*
+ * The command line, and the two commands that print a row for each heap: list, and
+ * check, which has the kernel verify each heap's books.
+ */
 #include <argp.h>
+#include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "commands.h"
+#include "kpoolctl.h"
 
 #define DELAY_MIN 0.01
 #define DELAY_MAX 86400
@@ -31,6 +35,48 @@ static enum status run_list(const struct heaps *heaps, const struct options *opt
 {
 	heaps_print(heaps, options->json);
 	return STATUS_OK;
+}
+
+static const struct column check_columns[] = {
+	{ .name = "ID", .type = COLUMN_NUMBER },
+	{ .name = "NAME" },
+	{ .name = "RESULT" },
+	{},
+};
+
+static const char *describe_check(int error)
+{
+	switch (error) {
+	case 0:
+		return "ok";
+	case -EUCLEAN:
+		return "inconsistent";
+	case -ENOENT:
+		return "gone";
+	default:
+		fail_with_error(error);
+	}
+}
+
+static enum status run_check(const struct heaps *heaps, const struct options *options)
+{
+	enum status status = STATUS_OK;
+	struct table table;
+
+	table_init(&table, "checks", options->json);
+	table_add_columns(&table, check_columns);
+	for (size_t i = 0; i < heaps->count; i++) {
+		const struct heap *heap = &heaps->rows[i];
+		int error = kpool_check_id(heap->id);
+
+		table_number(&table, heap->id);
+		table_text(&table, heap->name);
+		table_text(&table, describe_check(error));
+		if (error == -EUCLEAN)
+			status = STATUS_INCONSISTENT;
+	}
+	table_finish(&table, stdout);
+	return status;
 }
 
 static const struct command commands[] = {

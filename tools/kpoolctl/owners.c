@@ -1,9 +1,13 @@
 // SPDX-License-Identifier: MIT
-/* kpoolctl owners: who keeps memory alive, the largest first. */
+/*
+ * kpoolctl owners says who keeps memory alive, the largest first.  /proc/kpool/owners
+ * has a row for each handle and for each pool's kept cells.  An arena or a kernel heap
+ * has no such owner, so it gets one row for the whole heap.
+ */
 #include <stdlib.h>
 #include <string.h>
 
-#include "commands.h"
+#include "kpoolctl.h"
 
 /* The kernel's 15 bytes, each of which may be escaped. */
 #define COMMAND_SIZE (15 * 4 + 1)
@@ -104,7 +108,7 @@ static const struct column columns[] = {
 	{},
 };
 
-static void add_cells(struct table *table, const struct owner *owner)
+static void add_fields(struct table *table, const struct owner *owner)
 {
 	table_size(table, owner->total);
 	table_size(table, owner->private_bytes);
@@ -130,7 +134,7 @@ void print_owners(FILE *stream, const struct heaps *heaps, bool json, size_t max
 	table_init(&table, "owners", json);
 	table_add_columns(&table, columns);
 	for (size_t i = 0; i < owners.count && i < max_rows; i++)
-		add_cells(&table, &owners.rows[i]);
+		add_fields(&table, &owners.rows[i]);
 	table_finish(&table, stream);
 	free(owners.rows);
 }

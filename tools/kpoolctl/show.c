@@ -1,10 +1,15 @@
 // SPDX-License-Identifier: MIT
-/* kpoolctl show: a picture of each chunk. Cells are summed as they pass, and never stored. */
+/*
+ * kpoolctl show draws each chunk of a heap as a line of characters, one for each equal
+ * slice of it.  A heap may have millions of cells, so they are summed as they are read
+ * and never stored.  The heap may change between the reading of its chunks and of its
+ * cells, so a cell that fits no known chunk is passed over.
+ */
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 
-#include "commands.h"
+#include "kpoolctl.h"
 
 struct chunk {
 	uint64_t id;

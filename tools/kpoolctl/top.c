@@ -1,5 +1,9 @@
 // SPDX-License-Identifier: MIT
-/* kpoolctl top: the totals, the largest heaps and the largest owners, again and again. */
+/*
+ * kpoolctl top shows the totals, the largest heaps and the largest owners, again and
+ * again.  Each refresh is printed as text.  On a terminal ncurses then paints that text,
+ * and otherwise the refreshes follow one another on standard output.
+ */
 #include <curses.h>
 #include <inttypes.h>
 #include <poll.h>
@@ -8,7 +12,7 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-#include "commands.h"
+#include "kpoolctl.h"
 
 /* The totals, and a blank line and a heading for each table. */
 #define FIXED_LINES 5
@@ -71,7 +75,7 @@ static void print_heaps(FILE *stream, const struct view *view, size_t max_rows)
 	for (size_t i = 0; i < MIN(count, max_rows); i++) {
 		const struct heap *before = heaps_find(&view->before, sorted[i].id);
 
-		heap_add_cells(&table, &sorted[i]);
+		heap_add_fields(&table, &sorted[i]);
 		table_size_change(&table, before ? before->usage : 0, sorted[i].usage);
 	}
 	table_finish(&table, stream);

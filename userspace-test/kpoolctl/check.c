@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
+/* kpoolctl check.  kpoolctl-unlucky stands in for the heaps that cannot be made to order. */
 #include "test.h"
 
 static const struct kpool_options defaults;

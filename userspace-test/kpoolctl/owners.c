@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
+/* kpoolctl owners: its order, its roles, and commands with hostile names. */
 #include <sys/prctl.h>
 #include <unistd.h>
 

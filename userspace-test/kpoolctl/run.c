@@ -1,4 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
+/*
+ * kpoolctl-test's main() and helpers.  A command's output goes to two files in memory, so
+ * it can be of any length without a reader, and is collected once the command has ended.
+ */
 #include <regex.h>
 #include <stdio.h>
 #include <string.h>
@@ -148,4 +152,9 @@ void assert_row(const json_t *rows, size_t index, const char *format, ...)
 			fail_msg("%s differs: expected %s, not %s", key, text, json_dumps(row, 0));
 	}
 	json_decref(expected);
+}
+
+int main(int argc, char **argv)
+{
+	return test_main(argc, argv, &library_fixture);
 }

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
+/* kpoolctl show: the picture of known holes, and heaps that are empty, large or busy. */
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/wait.h>

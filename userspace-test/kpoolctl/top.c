@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
+/* kpoolctl top, through a pipe and on a pseudo-terminal. */
 #include <poll.h>
 #include <pty.h>
 #include <signal.h>

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-# The programs of the libkpool and libkpool-cxx suites.
+# The programs of the libkpool and examples suites.
 
 $(BUILD)/bin/libkpool-test: $(call objects,$(sort $(wildcard userspace-test/libkpool/*.c)) \
 	libkpool/examples/table.c) \

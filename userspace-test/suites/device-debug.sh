@@ -9,17 +9,14 @@
 # timeout: 1800
 
 . /usr/share/tap.sh
-
-# Let fail-nth reach every allocation, and quietly.
-configure_faults() (
-	cd /sys/kernel/debug &&
-		echo 0 | tee fail*/verbose fail*/ignore-gfp-* fail_page_alloc/min-order >/dev/null
-)
+# shellcheck source=userspace-test/vm/guest/usr/share/steps.sh
+. /usr/share/steps.sh
 
 set -- --seed "${SEED:-1}"
 [ -n "${SOAK_SECONDS-}" ] || set -- "$@" --percent 3
 
-check "faults can be injected" configure_faults
+check "faults can be injected" test -e /sys/kernel/debug/failslab -a -e /sys/kernel/debug/fail_page_alloc
+allow_fault_injection
 check "kpool loads" insmod /modules/kpool.ko
 relay kpool-test kpool-test "$@"
 relay fail-nth kpool-fail-nth "$@"

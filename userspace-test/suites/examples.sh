@@ -1,9 +1,10 @@
 #!/bin/sh
 # SPDX-License-Identifier: GPL-2.0
-# libkpool's examples, while their processes are killed, stopped and restarted.
+# libkpool's examples, while their processes are killed, stopped and restarted,
+# and a C++ program that is linked with the shared library.
 # SEED, SIGNALS and DURATION (in seconds) in the environment change the run.
 # kernels: 6.12
-# programs: chaos frame-producer frame-consumer table-server table-client
+# programs: chaos frame-producer frame-consumer table-server table-client libkpool-cxx
 # timeout: 900
 
 . /usr/share/tap.sh
@@ -23,6 +24,7 @@ notices() {
 }
 
 check "kpool loads" insmod /modules/kpool.ko
+check "a C++ program uses a pool and an arena" libkpool-cxx
 check "frames arrive intact, and nothing leaks" shake frames \
 	'frame-producer frames /tmp/frames' 'frame-consumer /tmp/frames' 'frame-consumer /tmp/frames'
 check "the table stays right, and its leaks are swept" shake table --collector \

@@ -1,4 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
+/*
+ * Each helper fills in one ioctl's struct.  ioctl_specs repeats what the uapi header says
+ * of each ioctl, so that the tests hold the module to the header and not to its own table.
+ */
 #include "calls.h"
 
 #include <errno.h>

@@ -1,4 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
+/*
+ * A child has a slot in one array from spawn() until it is reaped.  It leaves the runner's
+ * signal handlers behind, and aborts at a failed assertion, which its parent sees in its status.
+ */
 #include <grp.h>
 #include <pwd.h>
 #include <sys/mount.h>

@@ -1,4 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
+/*
+ * The heaps and mappings of the running test are recorded in two arrays, which only the main
+ * thread touches.  Descriptors need no record, as the fixture closes all above standard error.
+ */
 #include <err.h>
 
 #include "test.h"

@@ -1,4 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
+/*
+ * The handles of the running test are recorded in one array, which only the main thread
+ * touches.  Their heaps are also recorded with heaps.c, which waits for them to go.
+ */
 #include "library.h"
 
 #include <sys/wait.h>

@@ -1,4 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
+/*
+ * A setting's path and old text are saved in a fixed array, so that restore_machine() needs
+ * only system calls and can run in a signal handler.
+ */
 #include <sys/stat.h>
 
 #include "test.h"

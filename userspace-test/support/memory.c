@@ -1,4 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
+/*
+ * Each thread has its own random state and its own guard.  A guard is where the handler of
+ * SIGBUS and SIGSEGV jumps to while guarded_copy() runs.
+ */
 #include "memory.h"
 
 #include <setjmp.h>

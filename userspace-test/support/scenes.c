@@ -1,4 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
+/*
+ * stage() brings a new heap to the state that one ioctl needs, builds the argument, and
+ * records the heap's figures, so that a test can tell whether a refused call changed them.
+ */
 #include "scenes.h"
 
 #include "test.h"

@@ -1,4 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
+/*
+ * A table is a heading and rows of fields that single spaces divide.  Fields are found by
+ * the name of their column, so a test is not disturbed by a new column.
+ */
 #include <ctype.h>
 
 #include "test.h"

@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0
-# What the tests' rules build on.
+# The variables that the tests' rules.mk files use and append to.  It is included before
+# them, and targets.mk after them.
 
 VM := userspace-test/vm
 

@@ -1,6 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0
 # shellcheck shell=bash
-# Sourced by the host-side scripts of this directory.
+# The scripts of this directory boot guests.  'fetch' gets a kernel, 'build-modules'
+# builds for it, and 'run' boots it with one script and has 'check-log' judge its log.
+# 'suite' turns a suite's header into options for 'run', and 'harness' runs many suites
+# and counts their results.  This file has what those scripts share.
 
 VM=$(realpath "$(dirname "${BASH_SOURCE[0]}")")
 # shellcheck source=tools/install/common.sh

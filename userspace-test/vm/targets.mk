@@ -71,7 +71,7 @@ chosen-tests:
 		$(CHOSEN_HOST_TESTS)
 	@echo "==> Running the tests, $(JOBS) at a time; kernel logs go to $(BUILD)/logs"
 	@suites=$$($(VM)/suite list $(CHOSEN_KERNELS)) && \
-	MAKEFLAGS= JOBS=1 $(VM)/harness --jobs $(JOBS) $$suites $(CHOSEN_HOST_TESTS)
+	MAKEFLAGS= JOBS=1 $(VM)/harness --jobs $(JOBS) $(CHOSEN_HOST_TESTS) $$suites
 
 soak: ## Run each fuzzer and the torture module for SOAK_SECONDS=
 	@for target in $(SOAK_TARGETS); do $(MAKE) $$target || exit; done

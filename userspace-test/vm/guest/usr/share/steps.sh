@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 # shellcheck shell=sh
-# Steps that the suites of module/tests share.  They need tap.sh, and kpool loaded.
+# The steps that several suites share, most of them for running the modules of module/tests.
+# A suite sources this file after tap.sh, and loads kpool before it takes a step.
 
 logged() {
 	dmesg | grep -q "$1"
@@ -11,6 +12,7 @@ kpool_is_idle() {
 	grep -qx 'usage 0' /proc/kpool/stats && ! grep -v ' 0$' /proc/kpool/stats
 }
 
+# Let fail-nth reach every allocation, and quietly.
 allow_fault_injection() {
 	for setting in /sys/kernel/debug/fail*/ignore-gfp-* /sys/kernel/debug/fail*/min-order \
 		/sys/kernel/debug/fail*/verbose; do

@@ -1,11 +1,67 @@
 // SPDX-License-Identifier: MIT
+/*
+ * All that kpoolctl prints: the message when it gives up, and tables.  A command declares
+ * its columns and then fills the fields in reading order.  libsmartcols lays them out as
+ * text or as JSON, so a command never asks which of the two it is writing.
+ */
+#include <err.h>
+#include <errno.h>
 #include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include <libsmartcols/libsmartcols.h>
 
-#include "fail.h"
-#include "table.h"
+#include "kpoolctl.h"
+
+void (*before_failing)(void);
+
+void fail(enum status status, const char *format, ...)
+{
+	int error = errno;
+	va_list arguments;
+
+	if (before_failing)
+		before_failing();
+	errno = error;
+	va_start(arguments, format);
+	vwarnx(format, arguments);
+	va_end(arguments);
+	exit(status);
+}
+
+void fail_with_error(int error)
+{
+	enum status status = STATUS_ERROR;
+
+	if (error == -ENODEV)
+		status = STATUS_NOT_LOADED;
+	else if (error == -EACCES)
+		status = STATUS_FORBIDDEN;
+	fail(status, "%s", kpool_strerror(error));
+}
+
+void *need(void *memory)
+{
+	if (!memory)
+		fail(STATUS_ERROR, "Out of memory");
+	return memory;
+}
+
+void *grow(void *array, size_t count, size_t element_size)
+{
+	bool full = !(count & (count - 1));
+
+	return full ? need(reallocarray(array, count ? 2 * count : 1, element_size)) : array;
+}
+
+void flush_output(void)
+{
+	if (fflush(stdout) || ferror(stdout))
+		fail(STATUS_ERROR, "Cannot write the output: %m");
+}
 
 struct size_text human_size(uint64_t bytes)
 {
@@ -20,7 +76,7 @@ struct size_text human_size(uint64_t bytes)
 	return size;
 }
 
-static void check(int error)
+static void check_scols(int error)
 {
 	if (error)
 		fail(STATUS_ERROR, "Cannot make the table: %s", strerror(-error));
@@ -29,10 +85,10 @@ static void check(int error)
 void table_init(struct table *table, const char *name, bool json)
 {
 	*table = (struct table){ .scols = need(scols_new_table()), .json = json };
-	check(scols_table_set_name(table->scols, name));
-	check(scols_table_enable_json(table->scols, json));
+	check_scols(scols_table_set_name(table->scols, name));
+	check_scols(scols_table_enable_json(table->scols, json));
 	/* To fit a narrow terminal it would break rows apart. */
-	check(scols_table_set_termforce(table->scols, SCOLS_TERMFORCE_NEVER));
+	check_scols(scols_table_set_termforce(table->scols, SCOLS_TERMFORCE_NEVER));
 }
 
 void table_add_columns(struct table *table, const struct column *columns)
@@ -50,7 +106,7 @@ void table_add_columns(struct table *table, const struct column *columns)
 		if (column->json_only && !table->json)
 			flags |= SCOLS_FL_HIDDEN;
 		added = need(scols_table_new_column(table->scols, column->name, 0, flags));
-		check(scols_column_set_json_type(added, json_types[column->type]));
+		check_scols(scols_column_set_json_type(added, json_types[column->type]));
 	}
 }
 
@@ -59,7 +115,7 @@ void table_text(struct table *table, const char *text)
 	if (!table->next_column)
 		table->row = need(scols_table_new_line(table->scols, NULL));
 	if (text || !table->json)
-		check(scols_line_set_data(table->row, table->next_column, text ?: "-"));
+		check_scols(scols_line_set_data(table->row, table->next_column, text ?: "-"));
 	table->next_column = (table->next_column + 1) % scols_table_get_ncols(table->scols);
 }
 
@@ -94,7 +150,7 @@ void table_size_change(struct table *table, uint64_t before, uint64_t after)
 
 void table_finish(struct table *table, FILE *stream)
 {
-	check(scols_table_set_stream(table->scols, stream));
-	check(scols_print_table(table->scols));
+	check_scols(scols_table_set_stream(table->scols, stream));
+	check_scols(scols_print_table(table->scols));
 	scols_unref_table(table->scols);
 }
