@@ -4,12 +4,12 @@ obj-m := kpool.o
 kpool-y := module/main.o
 kpool-$(CONFIG_PROC_FS) += module/proc.o
 
-kpool-y += $(addprefix module/heap/, heap.o registry.o)
+kpool-y += $(addprefix module/heap/, heap.o page_backing.o registry.o)
 
-kpool-y += $(addprefix module/arena/, arena.o block.o exports.o helpers.o named.o)
+kpool-y += $(addprefix module/arena/, arena.o helpers.o named.o)
 
-kpool-y += $(addprefix module/pool/, alloc.o cache.o check.o chunk.o class.o deferred.o \
-	extent.o free.o gc.o map.o owned.o pool.o reap.o reclaim.o run.o supply.o walk.o)
+kpool-y += $(addprefix module/pool/, alloc.o cache.o chunk.o collect.o extent.o free.o map.o \
+	owned.o pool.o reclaim.o request.o run.o walk.o)
 
 kpool-y += $(addprefix module/device/, device.o handle.o ioctl_alloc.o ioctl_heap.o \
 	ioctl_share.o marks.o payer.o pins.o quota.o ranges.o segment.o shares.o \

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The arena's slow paths: starting blocks, and going back.
+ * The arena's slow paths: taking blocks, and going back. arena.h describes blocks.
  *
  * The count of bytes in use only grows between rewinds, so it names a point in
  * the arena's life. Each block notes the count at which it was taken, and going
@@ -12,7 +12,8 @@
 #include <linux/preempt.h>
 
 #include "arena.h"
-#include "block.h"
+#include "heap/sanitize.h"
+#include "heap/trace.h"
 
 #define BLOCK_CAP	SZ_256K
 /* A block is at most this fraction of the bytes in use, which bounds the overhead. */
@@ -21,67 +22,218 @@
 #define WARM_PROBES	4
 /* In a smaller arena the first blocks' own overhead dwarfs what an offcut saves. */
 #define OFFCUTS_FROM	SZ_32K
+#define DETACHED_HEADER	kmalloc_size_roundup(sizeof(struct kpool_block))
 
-static noinline void relink_watched(struct kpool_listed_arena *listed, struct kpool_block **link,
+DEFINE_PER_CPU(struct kpool_block *, kpool_spare_block);
+
+static size_t block_header(const struct kpool_heap *heap)
+{
+	return heap->backing->touchable ? sizeof(struct kpool_block) : 0;
+}
+
+static bool block_would_be_plain(const struct kpool_heap *heap, size_t size, gfp_t gfp)
+{
+	return size == KPOOL_BLOCK_FIRST && heap->backing == &kpool_slab_backing &&
+	       heap->node == NUMA_NO_NODE && !((gfp | heap->gfp) & __GFP_ACCOUNT);
+}
+
+static __always_inline bool blocks_are_wiped(void)
+{
+	return want_init_on_alloc(0) || want_init_on_free();
+}
+
+/* Makes kernel memory that was handed out ready to be handed out again. */
+static __always_inline void sanitize_for_reuse(unsigned long start, size_t size)
+{
+	if (blocks_are_wiped())
+		kpool_wipe(start, size);
+	kpool_poison(start, size, KPOOL_SHADOW_FREE);
+}
+
+static struct kpool_block *block_create(struct kpool_heap *heap, size_t size, gfp_t gfp)
+{
+	size_t header = block_header(heap);
+	struct kpool_block *block;
+	unsigned long memory;
+
+	memory = kpool_memory_get(heap, heap->backing, size, gfp);
+	if (!memory)
+		return NULL;
+
+	if (!heap->backing->touchable) {
+		block = kpool_books_get(heap, DETACHED_HEADER, gfp);
+		if (!block) {
+			kpool_memory_put(heap, memory, size);
+			return NULL;
+		}
+	} else {
+		block = (struct kpool_block *)memory;
+		kpool_poison(memory + header, size - header, KPOOL_SHADOW_REDZONE);
+	}
+	*block = (struct kpool_block){
+		.start = memory + header,
+		.size = size,
+		.room = size - header,
+		.plain = block_would_be_plain(heap, size, gfp),
+	};
+	trace_kpool_block_alloc(heap, size);
+	return block;
+}
+
+static noinline struct kpool_block *block_from_system(struct kpool_heap *heap, size_t size,
+						      size_t least, gfp_t gfp)
+{
+	for (;;) {
+		struct kpool_block *block;
+
+		block = block_create(heap, kpool_memory_size(heap, size, gfp), gfp);
+		if (block || size <= least)
+			return block;
+		size = max(size / 2, least);
+	}
+}
+
+static noinline void block_to_system(struct kpool_heap *heap, struct kpool_block *block)
+{
+	size_t size = block->size;
+
+	kpool_memory_put(heap, block->start - block_header(heap), size);
+	if (!heap->backing->touchable)
+		kpool_books_put(heap, block, DETACHED_HEADER);
+	trace_kpool_block_free(heap, size);
+}
+
+/* Makes a block of the last @size bytes of @parent's room, which must outlive it. */
+static struct kpool_block *block_cut(struct kpool_heap *heap, struct kpool_block *parent,
+				     size_t size, gfp_t gfp)
+{
+	unsigned long memory = parent->start + parent->room - size;
+	struct kpool_block *block = (struct kpool_block *)memory;
+	size_t header = block_header(heap);
+
+	if (header)
+		kpool_unpoison(memory, header);
+	else
+		block = kpool_books_get(heap, DETACHED_HEADER, gfp);
+	if (!block)
+		return NULL;
+	WRITE_ONCE(parent->room, parent->room - size);
+	*block = (struct kpool_block){ .start = memory + header, .room = size - header };
+	return block;
+}
+
+static void block_uncut(struct kpool_heap *heap, struct kpool_block *block)
+{
+	if (heap->backing->touchable)
+		sanitize_for_reuse((unsigned long)block, sizeof(*block) + block->filled);
+	else
+		kpool_books_put(heap, block, DETACHED_HEADER);
+}
+
+void kpool_arenas_exit(void)
+{
+	int cpu;
+
+	for_each_possible_cpu(cpu) {
+		struct kpool_block *block = per_cpu(kpool_spare_block, cpu);
+
+		if (block)
+			kpool_unpoison(block->start, block->room);
+		kvfree(block);
+	}
+}
+
+/* A block of @size bytes, or failing that a smaller one, of @least bytes or more. */
+static __always_inline struct kpool_block *block_alloc(struct kpool_heap *heap, size_t size,
+						       size_t least, gfp_t gfp)
+{
+	struct kpool_block *block;
+
+	if (block_would_be_plain(heap, size, gfp) && size <= heap->limit - heap->usage) {
+		block = this_cpu_xchg(kpool_spare_block, NULL);
+		if (block) {
+			__kpool_heap_charge(heap, size);
+			trace_kpool_block_alloc(heap, size);
+			return block;
+		}
+	}
+	return block_from_system(heap, size, least, gfp);
+}
+
+static __always_inline void block_free(struct kpool_heap *heap, struct kpool_block *block)
+{
+	if (block->plain && !this_cpu_read(kpool_spare_block)) {
+		sanitize_for_reuse(block->start, block->filled);
+		if (!this_cpu_cmpxchg(kpool_spare_block, NULL, block)) {
+			__kpool_heap_uncharge(heap, KPOOL_BLOCK_FIRST);
+			trace_kpool_block_free(heap, KPOOL_BLOCK_FIRST);
+			return;
+		}
+	}
+	block_to_system(heap, block);
+}
+
+static noinline void relink_watched(struct kpool_named_arena *named, struct kpool_block **link,
 				    struct kpool_block *block, bool removal)
 {
 	unsigned long flags;
 
-	spin_lock_irqsave(&listed->watch_lock, flags);
+	spin_lock_irqsave(&named->watch_lock, flags);
 	*link = block;
-	listed->generation += removal;
-	spin_unlock_irqrestore(&listed->watch_lock, flags);
+	named->generation += removal;
+	spin_unlock_irqrestore(&named->watch_lock, flags);
 }
 
-static __always_inline void relink_listed(struct kpool_listed_arena *listed,
-					  struct kpool_block **link, struct kpool_block *block,
-					  bool removal)
+static __always_inline void relink_named(struct kpool_named_arena *named,
+					 struct kpool_block **link, struct kpool_block *block,
+					 bool removal)
 {
 	/* An RCU read section: kpool_arena_watch() waits out a writer that saw no watcher. */
 	preempt_disable();
-	if (unlikely(atomic_read_acquire(&listed->watchers))) {
+	if (unlikely(atomic_read_acquire(&named->watchers))) {
 		preempt_enable();
-		relink_watched(listed, link, block, removal);
+		relink_watched(named, link, block, removal);
 		return;
 	}
 	*link = block;
 	preempt_enable();
 }
 
-static __always_inline void relink(struct kpool_arena *arena, struct kpool_block **link,
-				   struct kpool_block *block, bool removal)
+static __always_inline void relink_block(struct kpool_arena *arena, struct kpool_block **link,
+					 struct kpool_block *block, bool removal)
 {
 	if (arena->heap.identity)
-		relink_listed(kpool_listed_arena(arena), link, block, removal);
+		relink_named(kpool_named_arena(arena), link, block, removal);
 	else
 		*link = block;
 }
 
-static __always_inline void push(struct kpool_arena *arena, struct kpool_block **list,
-				 struct kpool_block *block)
+static __always_inline void push_block(struct kpool_arena *arena, struct kpool_block **list,
+				       struct kpool_block *block)
 {
 	block->next = *list;
-	relink(arena, list, block, false);
+	relink_block(arena, list, block, false);
 }
 
-static __always_inline struct kpool_block *pop(struct kpool_arena *arena, struct kpool_block **list)
+static __always_inline struct kpool_block *pop_block(struct kpool_arena *arena,
+						     struct kpool_block **list)
 {
 	struct kpool_block *block = *list;
 
-	relink(arena, list, block->next, true);
+	relink_block(arena, list, block->next, true);
 	return block;
 }
 
-static __always_inline void discard(struct kpool_arena *arena, struct kpool_block *block)
+static __always_inline void discard_block(struct kpool_arena *arena, struct kpool_block *block)
 {
 	WRITE_ONCE(arena->nr_blocks, arena->nr_blocks - 1);
-	kpool_block_free(&arena->heap, block);
+	block_free(&arena->heap, block);
 }
 
 static void discard_warm(struct kpool_arena *arena)
 {
 	while (arena->warm)
-		discard(arena, pop(arena, &arena->warm));
+		discard_block(arena, pop_block(arena, &arena->warm));
 	arena->warm_bytes = 0;
 }
 
@@ -94,7 +246,7 @@ static __always_inline struct kpool_block *take_warm(struct kpool_arena *arena, 
 	for (link = &arena->warm; *link && probes--; link = &(*link)->next) {
 		if ((*link)->size >= least && (*link)->size <= most) {
 			arena->warm_bytes -= (*link)->size;
-			return pop(arena, link);
+			return pop_block(arena, link);
 		}
 	}
 	return NULL;
@@ -109,21 +261,21 @@ static noinline struct kpool_block *take_last_resort(struct kpool_arena *arena, 
 	if (block || !arena->warm || !gfpflags_allow_blocking(gfp))
 		return block;
 	discard_warm(arena);
-	block = kpool_block_from_system(&arena->heap, size, least, gfp);
+	block = block_from_system(&arena->heap, size, least, gfp);
 	if (block)
 		WRITE_ONCE(arena->nr_blocks, arena->nr_blocks + 1);
 	return block;
 }
 
 /* A block of @least to @most bytes; if it must be a new one, of @size. */
-static __always_inline struct kpool_block *take(struct kpool_arena *arena, size_t size,
-						size_t least, size_t most, gfp_t gfp)
+static __always_inline struct kpool_block *take_block(struct kpool_arena *arena, size_t size,
+						      size_t least, size_t most, gfp_t gfp)
 {
 	struct kpool_block *block = take_warm(arena, least, most, WARM_PROBES);
 
 	if (block)
 		return block;
-	block = kpool_block_alloc(&arena->heap, size, least, gfp);
+	block = block_alloc(&arena->heap, size, least, gfp);
 	if (unlikely(!block))
 		return take_last_resort(arena, size, least, gfp);
 	WRITE_ONCE(arena->nr_blocks, arena->nr_blocks + 1);
@@ -141,7 +293,7 @@ static __always_inline size_t next_block_size(const struct kpool_arena *arena)
 	return rounddown_pow_of_two(min_t(size_t, share, BLOCK_CAP));
 }
 
-/* The smallest block sure to hold this. A source's blocks end on a page. */
+/* The smallest block that is sure to hold a request. One with no header in it is whole pages. */
 static __always_inline size_t least_block_size(const struct kpool_arena *arena, size_t size,
 					       size_t align)
 {
@@ -171,15 +323,15 @@ static size_t left_over(const struct kpool_block *block)
  */
 static noinline struct kpool_block *take_offcut(struct kpool_arena *arena, size_t least, gfp_t gfp)
 {
-	struct kpool_block *parent = arena->roomy, *block;
+	struct kpool_block *parent = arena->emptiest, *block;
 	size_t size = left_over(parent);
 
 	if (size < max(least, KPOOL_BLOCK_MIN) || kpool_arena_used(arena) < OFFCUTS_FROM)
 		return NULL;
-	block = kpool_block_cut(&arena->heap, parent, size, gfp);
+	block = block_cut(&arena->heap, parent, size, gfp);
 	if (!block)
 		return NULL;
-	arena->roomy = NULL;
+	arena->emptiest = NULL;
 	WRITE_ONCE(arena->nr_blocks, arena->nr_blocks + 1);
 	return block;
 }
@@ -187,23 +339,24 @@ static noinline struct kpool_block *take_offcut(struct kpool_arena *arena, size_
 static noinline void drop_offcut(struct kpool_arena *arena, struct kpool_block *block)
 {
 	WRITE_ONCE(arena->nr_blocks, arena->nr_blocks - 1);
-	kpool_block_uncut(&arena->heap, block);
+	block_uncut(&arena->heap, block);
 }
 
 static __always_inline bool start_block(struct kpool_arena *arena, size_t size, size_t least,
 					gfp_t gfp)
 {
-	struct kpool_block *block = unlikely(arena->roomy) ? take_offcut(arena, least, gfp) : NULL;
+	struct kpool_block *block = unlikely(arena->emptiest) ? take_offcut(arena, least,
+									    gfp) : NULL;
 
 	if (!block)
-		block = take(arena, max(size, least), least, SIZE_MAX, gfp);
+		block = take_block(arena, max(size, least), least, SIZE_MAX, gfp);
 	if (!block)
 		return false;
 	if (arena->bumped)
 		WRITE_ONCE(arena->bumped->filled, arena->cursor - arena->bumped->start);
 	block->used_before = kpool_arena_used(arena);
 	block->resume = arena->cursor;
-	push(arena, &arena->bumped, block);
+	push_block(arena, &arena->bumped, block);
 	move_cursor(arena, block->start, block->start + block->room, block->used_before);
 	return true;
 }
@@ -215,28 +368,29 @@ static noinline unsigned long alloc_own_block(struct kpool_arena *arena, size_t 
 	struct kpool_block *block;
 	unsigned long start;
 
-	block = take(arena, least, least, max(2 * least, PAGE_SIZE), gfp);
+	block = take_block(arena, least, least, max(2 * least, PAGE_SIZE), gfp);
 	if (!block)
 		return 0;
 	start = ALIGN(block->start, align);
 	block->used_before = kpool_arena_used(arena);
 	block->filled = start + size - block->start;
-	push(arena, &arena->own, block);
+	push_block(arena, &arena->own, block);
 	WRITE_ONCE(arena->origin, arena->origin - block->filled);
-	/* A fixed block size is a promise. */
-	if (!arena->block_size && (!arena->roomy || left_over(block) > left_over(arena->roomy)))
-		arena->roomy = block;
+	/* With a fixed block size there are no offcuts, as they would have other sizes. */
+	if (!arena->block_size &&
+	    (!arena->emptiest || left_over(block) > left_over(arena->emptiest)))
+		arena->emptiest = block;
 	return start;
 }
 
-/* We poison only what we own: a caller's buffer may be reused without a release. */
+/* A caller's buffer is never poisoned, as the caller may use it again without a release. */
 static bool cursor_is_poisoned(const struct kpool_arena *arena)
 {
 	return KPOOL_KASAN && arena->heap.backing->touchable &&
 	       (arena->bumped || arena->heap.identity);
 }
 
-static size_t *promised(struct kpool_arena *arena)
+static size_t *promised_bytes(struct kpool_arena *arena)
 {
 #ifdef CONFIG_KASAN_GENERIC
 	return &arena->promised;
@@ -245,20 +399,22 @@ static size_t *promised(struct kpool_arena *arena)
 #endif
 }
 
-/* Red zones give way to packing, to an exact fit and to a reservation. */
-static __always_inline unsigned long bump(struct kpool_arena *arena, size_t size, size_t align)
+/* There is no red zone after a packed request, an exact fit, or one that was reserved for. */
+static __always_inline unsigned long bump_cursor(struct kpool_arena *arena, size_t size,
+						 size_t align)
 {
 	unsigned long start = ALIGN(arena->cursor, align);
 
 	if (start > arena->end || size > arena->end - start)
 		return 0;
-	if (cursor_is_poisoned(arena) && align > 1 && kpool_arena_used(arena) >= *promised(arena))
+	if (cursor_is_poisoned(arena) && align > 1 &&
+	    kpool_arena_used(arena) >= *promised_bytes(arena))
 		size = min(ALIGN(size, KPOOL_REDZONE) + KPOOL_REDZONE, arena->end - start);
 	WRITE_ONCE(arena->cursor, start + size);
 	return start;
 }
 
-static noinline void *refuse(struct kpool_arena *arena, size_t size)
+static noinline void *refuse_request(struct kpool_arena *arena, size_t size)
 {
 	WRITE_ONCE(arena->failures, arena->failures + 1);
 	trace_kpool_alloc_fail(&arena->heap, size);
@@ -272,21 +428,21 @@ void *__kpool_arena_alloc_slow(struct kpool_arena *arena, size_t size, size_t al
 	size_t block_size;
 
 	if (unlikely(align - 1 >= PAGE_SIZE || (align & (align - 1))))
-		return refuse(arena, size);
+		return refuse_request(arena, size);
 	if (unlikely(size - 1 >= KPOOL_SIZE_MAX))
-		return size ? refuse(arena, size) : ZERO_SIZE_PTR;
+		return size ? refuse_request(arena, size) : ZERO_SIZE_PTR;
 
-	/* Without KASAN the inline path has tried this. */
-	start = KPOOL_KASAN ? bump(arena, size, align) : 0;
+	/* Only under KASAN has the inline path not tried the cursor already. */
+	start = KPOOL_KASAN ? bump_cursor(arena, size, align) : 0;
 	if (!start) {
 		block_size = next_block_size(arena);
 		own = size > block_size / 4;
 		if (own)
 			start = alloc_own_block(arena, size, align, gfp);
 		else if (start_block(arena, block_size, least_block_size(arena, size, align), gfp))
-			start = bump(arena, size, align);
+			start = bump_cursor(arena, size, align);
 		if (!start)
-			return refuse(arena, size);
+			return refuse_request(arena, size);
 	}
 
 	if (own ? arena->heap.backing->touchable : cursor_is_poisoned(arena))
@@ -313,30 +469,35 @@ int kpool_arena_reserve(struct kpool_arena *arena, size_t size, gfp_t gfp)
 	if (size > arena->end - ALIGN(arena->cursor, KPOOL_MIN_ALIGN) &&
 	    (size > KPOOL_SIZE_MAX ||
 	     !start_block(arena, next_block_size(arena), least_block_size(arena, size, 1), gfp))) {
-		refuse(arena, size);
+		refuse_request(arena, size);
 		return -ENOMEM;
 	}
 	if (KPOOL_KASAN)
-		*promised(arena) = max(*promised(arena), kpool_arena_used(arena) + size);
+		*promised_bytes(arena) = max(*promised_bytes(arena),
+					     kpool_arena_used(arena) + size);
 	return 0;
 }
 EXPORT_SYMBOL_GPL(kpool_arena_reserve);
 
-/* Or blocks of sizes that are no longer asked for would fill the keep for good. */
+/* Without this, blocks of sizes that are no longer asked for would stay warm for good. */
 static noinline bool evict_unused(struct kpool_arena *arena, struct kpool_block **unused,
 				  size_t most_warm)
 {
 	while (*unused && arena->warm_bytes > most_warm) {
 		arena->warm_bytes -= (*unused)->size;
-		discard(arena, pop(arena, unused));
+		discard_block(arena, pop_block(arena, unused));
 	}
 	return arena->warm_bytes <= most_warm;
 }
 
-/* @unused leads to the blocks that were warm before this going back; returns it, kept up. */
-static __always_inline struct kpool_block **retire(struct kpool_arena *arena,
-						   struct kpool_block *block, size_t keep,
-						   struct kpool_block **unused)
+/*
+ * Makes an emptied block warm, or gives it back. @unused is the link to the first
+ * block that was warm already before this rewind, and so went unused for a whole
+ * round. Those are evicted first. Returns that link, which the push may have moved.
+ */
+static __always_inline struct kpool_block **retire_block(struct kpool_arena *arena,
+							 struct kpool_block *block, size_t keep,
+							 struct kpool_block **unused)
 {
 	if (unlikely(!block->size)) {
 		drop_offcut(arena, block);
@@ -344,20 +505,20 @@ static __always_inline struct kpool_block **retire(struct kpool_arena *arena,
 	}
 	if (arena->warm_bytes + block->size > keep &&
 	    (!keep || block->size > keep || !evict_unused(arena, unused, keep - block->size))) {
-		discard(arena, block);
+		discard_block(arena, block);
 		return unused;
 	}
 	if (arena->heap.backing->touchable)
-		kpool_block_scrub(block->start, block->filled);
+		sanitize_for_reuse(block->start, block->filled);
 	block->filled = 0;
 	arena->warm_bytes += block->size;
-	push(arena, &arena->warm, block);
+	push_block(arena, &arena->warm, block);
 	return unused == &arena->warm ? &block->next : unused;
 }
 
 static __always_inline struct kpool_block *undo_bumped(struct kpool_arena *arena)
 {
-	struct kpool_block *block = pop(arena, &arena->bumped), *before = block->next;
+	struct kpool_block *block = pop_block(arena, &arena->bumped), *before = block->next;
 
 	block->filled = arena->cursor - block->start;
 	move_cursor(arena, block->resume, before ? before->start + before->room : arena->buffer_end,
@@ -367,12 +528,12 @@ static __always_inline struct kpool_block *undo_bumped(struct kpool_arena *arena
 
 static __always_inline struct kpool_block *undo_own(struct kpool_arena *arena)
 {
-	struct kpool_block *block = pop(arena, &arena->own);
+	struct kpool_block *block = pop_block(arena, &arena->own);
 
 	WRITE_ONCE(arena->origin, arena->origin + block->filled);
-	block->room = block->size - kpool_block_header(&arena->heap);
-	if (arena->roomy == block)
-		arena->roomy = NULL;
+	block->room = block->size - block_header(&arena->heap);
+	if (arena->emptiest == block)
+		arena->emptiest = NULL;
 	return block;
 }
 
@@ -388,8 +549,8 @@ static void pull_cursor_back(struct kpool_arena *arena, size_t bytes)
 
 	WRITE_ONCE(arena->cursor, cursor);
 	if (cursor_is_poisoned(arena))
-		kpool_block_scrub(cursor, bytes);
-	else if (arena->heap.backing->touchable && kpool_blocks_are_wiped())
+		sanitize_for_reuse(cursor, bytes);
+	else if (arena->heap.backing->touchable && blocks_are_wiped())
 		memset((void *)cursor, 0, bytes);
 }
 
@@ -419,7 +580,7 @@ static __always_inline void go_back(struct kpool_arena *arena, size_t used, size
 			block = undo_bumped(arena);
 		else
 			break;
-		unused = retire(arena, block, keep, unused);
+		unused = retire_block(arena, block, keep, unused);
 	}
 	/* A stale mark may point into a block that cannot be split. */
 	if (arena->own)
@@ -451,7 +612,7 @@ EXPORT_SYMBOL_GPL(kpool_arena_rewind);
 static __always_inline void forget_promises(struct kpool_arena *arena)
 {
 	if (KPOOL_KASAN)
-		*promised(arena) = arena->buffer_end - arena->buffer;
+		*promised_bytes(arena) = arena->buffer_end - arena->buffer;
 }
 
 /**
@@ -514,7 +675,7 @@ void kpool_arena_init(struct kpool_arena *arena, void *buf, size_t len,
 	move_cursor(arena, 0, 0, 0);
 	arena->bumped = NULL;
 	arena->own = NULL;
-	arena->roomy = NULL;
+	arena->emptiest = NULL;
 	arena->warm = NULL;
 	arena->actions = NULL;
 	arena->buffer = 0;

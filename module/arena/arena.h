@@ -1,12 +1,46 @@
 /* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * An arena hands out memory by moving a cursor through a block, and frees it
+ * only by going back to an earlier point. It has one writer at a time, and takes
+ * no lock for it.
+ *
+ * A block is one allocation from the backing. It is on one of three lists.
+ * Bumped blocks are those that the cursor has been in. A large request gets an
+ * own block, and the cursor stays where it was. Warm blocks are empty, and wait
+ * for the next round. Before any block, the cursor goes through the arena's
+ * buffer: its caller's memory, or a named arena's reserve.
+ */
 #ifndef KPOOL_ARENA_ARENA_H
 #define KPOOL_ARENA_ARENA_H
 
 #include <linux/atomic.h>
 #include <linux/container_of.h>
 
-#include "heap/backing.h"
+#include "heap/heap.h"
 #include "heap/registry.h"
+
+#define KPOOL_BLOCK_FIRST SZ_4K
+
+/*
+ * A block's header lies at its front if the backing is touchable, and otherwise in
+ * the books. Under init_on_alloc the unused part of a touchable block is all zero.
+ */
+struct kpool_block {
+	struct kpool_block *next;
+	unsigned long start;
+	size_t used_before;	/* the arena's bytes in use when it took this block */
+	unsigned long resume;	/* a bumped block's: the cursor in the block before */
+	u32 size;		/* as charged, with the header if that is in front; 0: an offcut */
+	u32 room;		/* from @start */
+	u32 filled;		/* from @start; stale while the block has the cursor */
+	bool plain;		/* first-block size, any node, no cgroup: fit for any arena */
+};
+
+/*
+ * Most short-lived arenas need just one block, and the slab allocator's round
+ * trip would be half of their whole cost. So each CPU keeps one plain block.
+ */
+DECLARE_PER_CPU(struct kpool_block *, kpool_spare_block);
 
 /* Lives in the arena's own memory. */
 struct kpool_action {
@@ -17,7 +51,7 @@ struct kpool_action {
 };
 
 /* An arena from kpool_arena_create(). Its buffer is its reserve. */
-struct kpool_listed_arena {
+struct kpool_named_arena {
 	struct kpool_arena arena;
 	struct kpool_identity identity;
 	atomic_t watchers;
@@ -25,9 +59,9 @@ struct kpool_listed_arena {
 	unsigned long generation;	/* counts the blocks that have left a list */
 };
 
-static inline struct kpool_listed_arena *kpool_listed_arena(struct kpool_arena *arena)
+static inline struct kpool_named_arena *kpool_named_arena(struct kpool_arena *arena)
 {
-	return container_of(arena, struct kpool_listed_arena, arena);
+	return container_of(arena, struct kpool_named_arena, arena);
 }
 
 /* @name may be empty. The books that creation needs are allocated with @gfp. */

@@ -1,10 +1,34 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Copies, strings and clean-up actions, on top of the arena's allocators. */
+/*
+ * What is built on an arena's three allocators: exported copies of them, for
+ * callers that cannot use a C header; copies and strings; and clean-up actions.
+ * An action is a record in the arena's own memory, so going back past it finds it.
+ */
+#define KPOOL_DEFINES_ARENA_EXPORTS
+
 #include <linux/export.h>
 #include <linux/kernel.h>
 #include <linux/uaccess.h>
 
 #include "arena.h"
+
+void *kpool_arena_alloc(struct kpool_arena *arena, size_t size, gfp_t gfp)
+{
+	return __kpool_arena_alloc(arena, size, KPOOL_MIN_ALIGN, gfp);
+}
+EXPORT_SYMBOL_GPL(kpool_arena_alloc);
+
+void *kpool_arena_alloc_bytes(struct kpool_arena *arena, size_t size, gfp_t gfp)
+{
+	return __kpool_arena_alloc(arena, size, 1, gfp);
+}
+EXPORT_SYMBOL_GPL(kpool_arena_alloc_bytes);
+
+void *kpool_arena_alloc_aligned(struct kpool_arena *arena, size_t size, size_t align, gfp_t gfp)
+{
+	return __kpool_arena_alloc_aligned(arena, size, align, gfp);
+}
+EXPORT_SYMBOL_GPL(kpool_arena_alloc_aligned);
 
 /**
  * kpool_arena_memdup() - Copy memory into an arena.
@@ -18,7 +42,7 @@
  */
 void *kpool_arena_memdup(struct kpool_arena *arena, const void *src, size_t len, gfp_t gfp)
 {
-	void *copy = kpool_arena_alloc(arena, len, gfp);
+	void *copy = __kpool_arena_alloc(arena, len, KPOOL_MIN_ALIGN, gfp);
 
 	return ZERO_OR_NULL_PTR(copy) ? copy : memcpy(copy, src, len);
 }
@@ -41,7 +65,7 @@ char *kpool_arena_strdup(struct kpool_arena *arena, const char *str, gfp_t gfp)
 	if (!str)
 		return NULL;
 	size = strlen(str) + 1;
-	copy = kpool_arena_alloc_bytes(arena, size, gfp);
+	copy = __kpool_arena_alloc(arena, size, 1, gfp);
 	if (copy) {
 		memcpy(copy, str, size - 1);
 		/* Terminated even if @str has changed since it was measured. */
@@ -71,7 +95,7 @@ char *kpool_arena_vasprintf(struct kpool_arena *arena, gfp_t gfp, const char *fm
 	size = (size_t)vsnprintf(NULL, 0, fmt, again) + 1;
 	va_end(again);
 
-	str = kpool_arena_alloc_bytes(arena, size, gfp);
+	str = __kpool_arena_alloc(arena, size, 1, gfp);
 	if (str)
 		vsnprintf(str, size, fmt, args);
 	return str;
@@ -100,7 +124,8 @@ char *kpool_arena_asprintf(struct kpool_arena *arena, gfp_t gfp, const char *fmt
 }
 EXPORT_SYMBOL_GPL(kpool_arena_asprintf);
 
-static void *copy_in(struct kpool_arena *arena, const void __user *src, size_t len, size_t align)
+static void *dup_user_bytes(struct kpool_arena *arena, const void __user *src, size_t len,
+			    size_t align)
 {
 	struct kpool_arena_mark mark = kpool_arena_save(arena);
 	void *copy = kpool_arena_alloc_aligned(arena, len, align, GFP_USER);
@@ -126,7 +151,7 @@ static void *copy_in(struct kpool_arena *arena, const void __user *src, size_t l
  */
 void *kpool_arena_memdup_user(struct kpool_arena *arena, const void __user *src, size_t len)
 {
-	return copy_in(arena, src, len, KPOOL_MIN_ALIGN);
+	return dup_user_bytes(arena, src, len, KPOOL_MIN_ALIGN);
 }
 EXPORT_SYMBOL_GPL(kpool_arena_memdup_user);
 
@@ -154,7 +179,7 @@ char *kpool_arena_strndup_user(struct kpool_arena *arena, const char __user *src
 			return ERR_PTR(len);
 		size += len;
 		if (len < wanted) {
-			copy = copy_in(arena, src, size + 1, 1);
+			copy = dup_user_bytes(arena, src, size + 1, 1);
 			if (!IS_ERR(copy))
 				copy[size] = '\0';
 			return copy;

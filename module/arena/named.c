@@ -1,12 +1,20 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Arenas with a name: creating them, and listing their blocks. */
+/*
+ * A named arena comes from kpool_arena_create(). It has an identity in the
+ * registry, and may have a reserve, which serves as its buffer.
+ *
+ * Others may read its blocks while its writer goes on. They first count
+ * themselves as watchers. While there is one, the writer changes the lists of
+ * blocks under @watch_lock, and otherwise it takes no lock.
+ */
 #include <linux/export.h>
 #include <linux/rcupdate.h>
 
 #include "arena.h"
-#include "block.h"
+#include "heap/sanitize.h"
+#include "heap/trace.h"
 
-#define LISTED_SIZE kmalloc_size_roundup(sizeof(struct kpool_listed_arena))
+#define NAMED_SIZE kmalloc_size_roundup(sizeof(struct kpool_named_arena))
 
 static int take_reserve(struct kpool_arena *arena, size_t size, gfp_t gfp)
 {
@@ -17,7 +25,7 @@ static int take_reserve(struct kpool_arena *arena, size_t size, gfp_t gfp)
 		return 0;
 	size = min(kpool_memory_size(heap, size, gfp),
 		   ALIGN_DOWN(kpool_heap_room(heap), PAGE_SIZE));
-	start = size ? kpool_memory_get(heap, size, gfp) : 0;
+	start = size ? kpool_memory_get(heap, heap->backing, size, gfp) : 0;
 	if (!start)
 		return -ENOMEM;
 	if (heap->backing->touchable)
@@ -40,35 +48,35 @@ struct kpool_arena *kpool_arena_create_on(struct kpool_origin *origin, const cha
 					  const struct kpool_config *config, gfp_t gfp)
 {
 	size_t reserve = config ? config->reserve : 0;
-	struct kpool_listed_arena *listed;
+	struct kpool_named_arena *named;
 	struct kpool_arena *arena;
 	int err;
 
 	if (kpool_config_check(config) || reserve > KPOOL_SIZE_MAX)
 		return ERR_PTR(-EINVAL);
-	listed = kzalloc(sizeof(*listed), kpool_config_gfp(config, gfp));
-	if (!listed)
+	named = kzalloc(sizeof(*named), kpool_config_gfp(config, gfp));
+	if (!named)
 		return ERR_PTR(-ENOMEM);
 
-	arena = &listed->arena;
+	arena = &named->arena;
 	kpool_arena_init(arena, NULL, 0, config);
 	kpool_heap_set_origin(&arena->heap, origin);
-	spin_lock_init(&listed->watch_lock);
-	listed->identity.arena = arena;
-	err = kpool_identity_init(&listed->identity, &arena->heap, name);
+	spin_lock_init(&named->watch_lock);
+	named->identity.arena = arena;
+	err = kpool_identity_init(&named->identity, &arena->heap, name);
 	if (err)
 		goto free;
 	err = -ENOMEM;
-	if (!kpool_heap_charge(&arena->heap, LISTED_SIZE))
+	if (!kpool_heap_charge(&arena->heap, NAMED_SIZE))
 		goto free;
-	err = take_reserve(arena, reserve, gfp) ?: kpool_registry_add(&listed->identity, gfp);
+	err = take_reserve(arena, reserve, gfp) ?: kpool_registry_add(&named->identity, gfp);
 	if (!err)
 		return arena;
 
 	give_up_reserve(arena);
-	kpool_heap_uncharge(&arena->heap, LISTED_SIZE);
+	kpool_heap_uncharge(&arena->heap, NAMED_SIZE);
 free:
-	kfree(listed);
+	kfree(named);
 	return ERR_PTR(err);
 }
 
@@ -105,8 +113,8 @@ void kpool_arena_destroy(struct kpool_arena *arena)
 		return;
 	kpool_registry_remove(arena->heap.identity);
 	give_up_reserve(arena);
-	kpool_heap_uncharge(&arena->heap, LISTED_SIZE);
-	kfree(kpool_listed_arena(arena));
+	kpool_heap_uncharge(&arena->heap, NAMED_SIZE);
+	kfree(kpool_named_arena(arena));
 }
 EXPORT_SYMBOL_GPL(kpool_arena_destroy);
 
@@ -133,14 +141,14 @@ EXPORT_SYMBOL_GPL(devm_kpool_arena_create);
 
 void kpool_arena_watch(struct kpool_arena *arena)
 {
-	atomic_inc(&kpool_listed_arena(arena)->watchers);
+	atomic_inc(&kpool_named_arena(arena)->watchers);
 	synchronize_rcu();
 }
 
 void kpool_arena_unwatch(struct kpool_arena *arena)
 {
-	/* Orders our reads before a writer's that sees no watcher, in relink_listed(). */
-	atomic_dec_return_release(&kpool_listed_arena(arena)->watchers);
+	/* Orders our reads before a writer's that sees no watcher, in relink_named(). */
+	atomic_dec_return_release(&kpool_named_arena(arena)->watchers);
 }
 
 enum stage { START, BUMPED, OWN, WARM, END };
@@ -175,7 +183,7 @@ static void describe_block(const struct kpool_arena *arena, const struct kpool_b
 
 static bool next_block(struct kpool_arena *arena, struct kpool_block_cursor *cursor)
 {
-	unsigned long generation = kpool_listed_arena(arena)->generation;
+	unsigned long generation = kpool_named_arena(arena)->generation;
 
 	if (cursor->stage == START)
 		cursor->generation = generation;
@@ -202,12 +210,12 @@ static bool next_block(struct kpool_arena *arena, struct kpool_block_cursor *cur
 
 bool kpool_arena_next_block(struct kpool_arena *arena, struct kpool_block_cursor *cursor)
 {
-	struct kpool_listed_arena *listed = kpool_listed_arena(arena);
+	struct kpool_named_arena *named = kpool_named_arena(arena);
 	unsigned long flags;
 	bool found;
 
-	spin_lock_irqsave(&listed->watch_lock, flags);
+	spin_lock_irqsave(&named->watch_lock, flags);
 	found = next_block(arena, cursor);
-	spin_unlock_irqrestore(&listed->watch_lock, flags);
+	spin_unlock_irqrestore(&named->watch_lock, flags);
 	return found;
 }

@@ -115,14 +115,13 @@ void kpool_handle_publish(struct kpool_handle *handle)
 
 static void leave(struct kpool_handle *handle)
 {
-	unsigned long cells = atomic_long_read(&handle->private_cells);
 	struct kpool_segment *segment = handle->segment;
 
 	if (!segment)
 		return;
 	/* Before its tag can be given to another. */
 	if (segment->pool)
-		kpool_owner_leave(segment->pool, &handle->owner, cells, NULL, NULL);
+		kpool_owner_leave(segment->pool, &handle->owner, NULL, NULL);
 
 	mutex_lock(&segment->lock);
 	kpool_shares_forget(handle);

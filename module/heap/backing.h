@@ -19,14 +19,15 @@
  *	keep a block's header in it.
  * @cached: A pool has per-CPU caches, and its calls in <linux/kpool.h> work.
  * @owned: Each cell of a pool has a tag that names its owner; see pool/owned.h.
- * @atomic: @get sleeps only if its flags allow, and @put never. Without this,
- *	the allocator calls both only where it may sleep, and never from reclaim.
+ * @atomic: @get sleeps only if its flags allow. For a pool, @put never sleeps,
+ *	and reclaim may call it. Without this, the allocator calls both only where
+ *	it may sleep.
  * @divisible: @put takes any whole pages of what @get gave. Without this, it
  *	takes exactly what one call gave.
  * @largest: The most that one @get can give.
  * @fallback: Serves a pool's large cell that this backing cannot, with a chunk
  *	for that cell alone. Optional.
- * @round: Gives the size to ask @get for, when @size bytes are needed. The
+ * @round: For arenas: gives the size to ask @get for, when @size bytes are needed. The
  *	default is whole pages.
  * @get: Takes @size bytes, which are already charged to the heap. Returns their
  *	address, or 0. For a pool the address is page-aligned and above PAGE_SIZE.
@@ -36,7 +37,8 @@
  *	take a lock that is held around calls into the allocator.
  * @extend: Lengthens the stretch of @size bytes at @start by @more bytes, which
  *	are already charged, and keeps its contents. Returns its address, or 0.
- *	Only a @fallback may change the address. May sleep. Optional.
+ *	Only a @fallback may change the address, and then the old stretch stays
+ *	valid until it is given to @put, which changes no usage. May sleep. Optional.
  * @charge: Agrees to @bytes more of the heap's usage, for memory or for books.
  *	Must not sleep. Optional.
  * @uncharge: Notes @bytes less of usage. Must not sleep. Goes with @charge.
@@ -58,8 +60,10 @@ struct kpool_backing {
 	void (*uncharge)(struct kpool_heap *heap, size_t bytes);
 };
 
-/* kmalloc() and vmalloc(). */
+/* Kernel memory for arenas: kmalloc() and vmalloc(). */
 extern const struct kpool_backing kpool_slab_backing;
+/* Kernel memory for pools: pages of the linear map, any of which can go back. */
+extern const struct kpool_backing kpool_page_backing;
 
 /**
  * struct kpool_origin - A backing, and one heap's use of it.

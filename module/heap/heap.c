@@ -1,4 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
+/*
+ * Charging a heap, and taking its books and its memory; heap.h has the model.
+ * Books come from kmalloc() or vmalloc(), and so does a kernel arena's memory.
+ */
 #include <linux/device.h>
 #include <linux/log2.h>
 #include <linux/sizes.h>
@@ -11,10 +15,6 @@
 
 #define CREATE_TRACE_POINTS
 #include "trace.h"
-
-/* What both kmalloc() and vmalloc() take of a caller's flags. */
-#define PASSED_GFP (GFP_KERNEL | GFP_ATOMIC | __GFP_NORETRY | __GFP_RETRY_MAYFAIL | \
-		    __GFP_ACCOUNT | __GFP_HARDWALL | __GFP_NOLOCKDEP)
 
 DEFINE_PER_CPU(struct kpool_unlisted, kpool_unlisted);
 
@@ -47,7 +47,7 @@ void *kpool_heap_manage(struct device *dev, void *heap, void (*destroy)(void *he
 	return err ? ERR_PTR(err) : heap;
 }
 
-static bool is_shared(const struct kpool_heap *heap)
+static bool heap_is_shared(const struct kpool_heap *heap)
 {
 	return heap->identity && heap->identity->shared;
 }
@@ -57,7 +57,7 @@ bool kpool_heap_charge(struct kpool_heap *heap, size_t bytes)
 	unsigned long flags;
 	bool charged;
 
-	if (!is_shared(heap))
+	if (!heap_is_shared(heap))
 		return __kpool_heap_charge(heap, bytes);
 
 	spin_lock_irqsave(&heap->identity->charge_lock, flags);
@@ -72,7 +72,7 @@ void kpool_heap_uncharge(struct kpool_heap *heap, size_t bytes)
 {
 	unsigned long flags;
 
-	if (!is_shared(heap)) {
+	if (!heap_is_shared(heap)) {
 		__kpool_heap_uncharge(heap, bytes);
 		return;
 	}
@@ -118,10 +118,10 @@ size_t kpool_books_size(size_t size, gfp_t gfp)
 	return kmalloc_size_roundup(size);
 }
 
-static void *system_alloc(size_t size, gfp_t caller_gfp, int node)
+static void *alloc_kernel_memory(size_t size, gfp_t caller_gfp, int node)
 {
-	gfp_t gfp = (caller_gfp & PASSED_GFP) | __GFP_NOWARN;
-	gfp_t slab_gfp = gfp | (caller_gfp & (__GFP_MEMALLOC | __GFP_NOMEMALLOC));
+	gfp_t gfp = (caller_gfp & KPOOL_PASSED_GFP) | __GFP_NOWARN;
+	gfp_t slab_gfp = gfp | (caller_gfp & (KPOOL_RESERVES_GFP | __GFP_ZERO));
 	void *memory;
 
 	if (size <= PAGE_SIZE || !gfpflags_allow_blocking(gfp))
@@ -145,7 +145,7 @@ void *kpool_books_get(struct kpool_heap *heap, size_t size, gfp_t gfp)
 
 	if (!kpool_heap_charge(heap, size))
 		return NULL;
-	memory = system_alloc(size, gfp | heap->gfp, heap->node);
+	memory = alloc_kernel_memory(size, (gfp & ~__GFP_ZERO) | heap->gfp, heap->node);
 	if (!memory)
 		kpool_heap_uncharge(heap, size);
 	return memory;
@@ -168,9 +168,11 @@ static size_t slab_round(const struct kpool_heap *heap, size_t size, gfp_t gfp)
 	return kpool_books_size(size, gfp);
 }
 
+/* An arena counts on init_on_alloc, which a slab cache that poisons its objects ignores. */
 static unsigned long slab_get(struct kpool_heap *heap, size_t size, gfp_t gfp)
 {
-	return (unsigned long)system_alloc(size, gfp, heap->node);
+	gfp = want_init_on_alloc(0) ? gfp | __GFP_ZERO : gfp & ~__GFP_ZERO;
+	return (unsigned long)alloc_kernel_memory(size, gfp, heap->node);
 }
 
 static size_t slab_put(struct kpool_heap *heap, unsigned long start, size_t size)
@@ -182,7 +184,6 @@ static size_t slab_put(struct kpool_heap *heap, unsigned long start, size_t size
 
 const struct kpool_backing kpool_slab_backing = {
 	.touchable = true,
-	.cached = true,
 	.atomic = true,
 	.largest = SIZE_MAX,
 	.round = slab_round,
@@ -195,14 +196,14 @@ size_t kpool_memory_size(const struct kpool_heap *heap, size_t size, gfp_t gfp)
 	return heap->backing->round ? heap->backing->round(heap, size, gfp) : PAGE_ALIGN(size);
 }
 
-unsigned long kpool_memory_get(struct kpool_heap *heap, size_t size, gfp_t gfp)
+unsigned long kpool_memory_get(struct kpool_heap *heap, const struct kpool_backing *backing,
+			       size_t size, gfp_t gfp)
 {
 	unsigned long start;
 
-	if ((!heap->backing->atomic && !gfpflags_allow_blocking(gfp)) ||
-	    !kpool_heap_charge(heap, size))
+	if ((!backing->atomic && !gfpflags_allow_blocking(gfp)) || !kpool_heap_charge(heap, size))
 		return 0;
-	start = heap->backing->get(heap, size, gfp | heap->gfp);
+	start = backing->get(heap, size, gfp | heap->gfp);
 	if (!start)
 		kpool_heap_uncharge(heap, size);
 	return start;

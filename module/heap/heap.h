@@ -1,5 +1,14 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* A heap's usage and limit, and the memory it takes from the system. */
+/*
+ * A heap is what an arena and a pool have in common: a backing, a usage and a
+ * limit. The usage counts every byte that the heap holds from the system, both
+ * the memory that it hands out and its books. Bytes are charged before they are
+ * taken, so the usage never passes the limit.
+ *
+ * A pool is charged from many CPUs at once, under its identity's charge_lock. So
+ * is any heap whose backing keeps accounts. Other arenas have one writer, and
+ * need no lock. Anybody may read the figures.
+ */
 #ifndef KPOOL_HEAP_HEAP_H
 #define KPOOL_HEAP_HEAP_H
 
@@ -11,6 +20,13 @@
 
 #define KPOOL_BLOCK_MIN 256UL
 
+/* What kmalloc(), vmalloc() and the page allocator all take of a caller's flags. */
+#define KPOOL_PASSED_GFP (GFP_KERNEL | GFP_ATOMIC | __GFP_NORETRY | __GFP_RETRY_MAYFAIL | \
+			  __GFP_ACCOUNT | __GFP_HARDWALL | __GFP_NOLOCKDEP)
+/* All but vmalloc() also take these. */
+#define KPOOL_RESERVES_GFP (__GFP_MEMALLOC | __GFP_NOMEMALLOC)
+
+/* The totals of the arenas from kpool_arena_init(), which are in no registry. */
 struct kpool_unlisted {
 	long arenas;
 	long usage;
@@ -100,14 +116,15 @@ static inline size_t kpool_heap_room(const struct kpool_heap *heap)
 	return limit > usage ? limit - usage : 0;
 }
 
-/* Kernel memory, charged to @heap. @size must come from kpool_books_size() for the same @gfp. */
+/* Kernel memory for a heap's books, charged to it. @size is as the system rounds it. */
 size_t kpool_books_size(size_t size, gfp_t gfp);
 void *kpool_books_get(struct kpool_heap *heap, size_t size, gfp_t gfp);
 void kpool_books_put(struct kpool_heap *heap, const void *memory, size_t size);
 
-/* The same for memory that is handed out, which may come from the backing. */
+/* The same for the memory that is handed out. @backing is the heap's, or its fallback. */
 size_t kpool_memory_size(const struct kpool_heap *heap, size_t size, gfp_t gfp);
-unsigned long kpool_memory_get(struct kpool_heap *heap, size_t size, gfp_t gfp);
+unsigned long kpool_memory_get(struct kpool_heap *heap, const struct kpool_backing *backing,
+			       size_t size, gfp_t gfp);
 void kpool_memory_put(struct kpool_heap *heap, unsigned long start, size_t size);
 
 #endif /* KPOOL_HEAP_HEAP_H */

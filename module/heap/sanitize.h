@@ -1,5 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* What init_on_alloc, init_on_free and KASAN ask of memory that we recycle. */
+/*
+ * The system sanitizes memory as it comes and goes: init_on_alloc and init_on_free
+ * zero it, and generic KASAN poisons what may not be touched. A heap recycles
+ * memory that the system never sees, so it does the same with these helpers. They
+ * cost nothing where those features are off, and are for touchable backings only.
+ */
 #ifndef KPOOL_HEAP_SANITIZE_H
 #define KPOOL_HEAP_SANITIZE_H
 
@@ -12,33 +17,38 @@
 #include "compat.h"
 
 #define KPOOL_KASAN		IS_ENABLED(CONFIG_KASAN_GENERIC)
-#define KPOOL_SHADOW_GRANULE	8UL
-#define KPOOL_REDZONE		(KPOOL_KASAN ? KPOOL_SHADOW_GRANULE : 0)
+#define KPOOL_SHADOW_UNIT	8UL
+#define KPOOL_REDZONE		(KPOOL_KASAN ? KPOOL_SHADOW_UNIT : 0)
 
-/* A shadow byte of 1 to 7 opens that many leading bytes of its granule. */
+/* Without KASAN_VMALLOC, all of vmalloc space shares one read-only page of shadow. */
+static inline void kpool_set_shadow(unsigned long start, size_t size, u8 shadow)
+{
+	if (KPOOL_KASAN && (IS_ENABLED(CONFIG_KASAN_VMALLOC) || !is_vmalloc_addr((void *)start)))
+		kasan_poison((void *)start, size, shadow, false);
+}
+
+/* A shadow byte of 1 to 7 opens that many leading bytes of the 8 that it stands for. */
 static inline void kpool_open_up_to(unsigned long end)
 {
-	if (end % KPOOL_SHADOW_GRANULE)
-		kasan_poison((void *)ALIGN_DOWN(end, KPOOL_SHADOW_GRANULE), KPOOL_SHADOW_GRANULE,
-			     end % KPOOL_SHADOW_GRANULE, false);
+	if (end % KPOOL_SHADOW_UNIT)
+		kpool_set_shadow(ALIGN_DOWN(end, KPOOL_SHADOW_UNIT), KPOOL_SHADOW_UNIT,
+				 end % KPOOL_SHADOW_UNIT);
 }
 
 static inline void kpool_unpoison(unsigned long start, size_t size)
 {
-	unsigned long first = ALIGN_DOWN(start, KPOOL_SHADOW_GRANULE);
+	unsigned long first = ALIGN_DOWN(start, KPOOL_SHADOW_UNIT);
 
-	kasan_poison((void *)first, ALIGN_DOWN(start + size, KPOOL_SHADOW_GRANULE) - first, 0,
-		     false);
+	kpool_set_shadow(first, ALIGN_DOWN(start + size, KPOOL_SHADOW_UNIT) - first, 0);
 	kpool_open_up_to(start + size);
 }
 
-/* Poisons on to the end of the last granule. */
+/* Poisons on to the end of the last shadow unit. */
 static inline void kpool_poison(unsigned long start, size_t size, u8 shadow)
 {
-	unsigned long first = ALIGN(start, KPOOL_SHADOW_GRANULE);
+	unsigned long first = ALIGN(start, KPOOL_SHADOW_UNIT);
 
-	kasan_poison((void *)first, ALIGN(start + size, KPOOL_SHADOW_GRANULE) - first, shadow,
-		     false);
+	kpool_set_shadow(first, ALIGN(start + size, KPOOL_SHADOW_UNIT) - first, shadow);
 	kpool_open_up_to(start);
 }
 
@@ -59,12 +69,12 @@ static inline void kpool_wipe(unsigned long start, size_t size)
 	memset((void *)start, 0, size);
 }
 
-static __always_inline bool kpool_scrub_on_free(void)
+static __always_inline bool kpool_must_sanitize_on_free(void)
 {
 	return KPOOL_KASAN || want_init_on_free();
 }
 
-static inline void kpool_scrub_cell(unsigned long start, size_t size)
+static inline void kpool_sanitize_freed(unsigned long start, size_t size)
 {
 	if (want_init_on_free())
 		kpool_wipe(start, size);

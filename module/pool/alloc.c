@@ -1,15 +1,22 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The pool's allocating calls, for kernel memory. */
+/*
+ * The calls that allocate and resize a kernel caller's cells.
+ *
+ * A small or medium cell comes from this CPU's cache, and a large one from the
+ * first gap that fits. What neither serves at once becomes a request. Every cell
+ * is then prepared: zeroed if that is wanted, and opened for KASAN.
+ */
 #include <linux/export.h>
 #include <linux/log2.h>
 
-#include "cache.h"
-#include "supply.h"
+#include "pool.h"
 
 #undef kpool_alloc
 
 /* Below this, a few plain stores beat a call to memset(). */
-#define SHORT_CELL 256
+#define SHORT_CELL	256
+/* A growing cell gets headroom up to the next power of two, and past this size a quarter. */
+#define DOUBLING_MAX	((size_t)SZ_4M)
 
 static __always_inline u64 *zero_words(u64 *words, size_t size, size_t piece)
 {
@@ -33,7 +40,7 @@ static __always_inline void zero_short(u64 *words, size_t size)
 }
 
 /* Zeroes the whole cell, as kpool_cell_size() and kpool_realloc() open the rest of it. */
-static __always_inline void *prepare(void *cell, size_t cell_size, size_t wanted, gfp_t gfp)
+static __always_inline void *prepare_cell(void *cell, size_t cell_size, size_t wanted, gfp_t gfp)
 {
 	unsigned long start = (unsigned long)cell;
 
@@ -48,10 +55,10 @@ static __always_inline void *prepare(void *cell, size_t cell_size, size_t wanted
 /* For a small cell that needs preparing. */
 noinline void *__kpool_prepare(void *cell, size_t size, gfp_t gfp, unsigned long class)
 {
-	size_t cell_size = __kpool_at(kpool_classes, class).size;
+	size_t cell_size = kpool_class_size(class);
 
 	if (KPOOL_KASAN)
-		return prepare(cell, cell_size, size, gfp);
+		return prepare_cell(cell, cell_size, size, gfp);
 	if (cell_size >= SHORT_CELL)
 		return memset(cell, 0, cell_size);
 	zero_short(cell, cell_size);
@@ -59,73 +66,97 @@ noinline void *__kpool_prepare(void *cell, size_t size, gfp_t gfp, unsigned long
 }
 EXPORT_SYMBOL_GPL(__kpool_prepare);
 
-static __always_inline void *supply(struct kpool *pool, size_t size, gfp_t gfp, size_t align,
-				    bool optional)
+/* A red zone must not cost a cell the natural alignment that kmalloc() would give it. */
+static __always_inline size_t natural_align(size_t size, size_t align)
 {
-	struct kpool_request request = {
-		.size = size + KPOOL_REDZONE, .align = align, .gfp = gfp, .optional = optional,
-	};
+	if ((KPOOL_KASAN || PAGE_SIZE > KPOOL_MEDIUM_MAX) && size <= PAGE_SIZE &&
+	    is_power_of_2(size))
+		return max(size, align);
+	return align;
+}
+
+/* Of the cell, the caller may touch @wanted bytes. */
+static __always_inline void *serve_and_prepare(struct kpool *pool, struct kpool_request *request,
+					       size_t wanted)
+{
 	void *cell;
 
-	if (!kpool_supply(pool, &request))
+	request->size += KPOOL_REDZONE;
+	if (!kpool_serve(pool, request))
 		return NULL;
-	cell = (void *)kpool_cell_address(request.cell);
-	if (!__kpool_needs_preparing(gfp))
+	cell = (void *)kpool_cell_address(request->cell);
+	if (!__kpool_needs_preparing(request->gfp))
 		return cell;
-	if (request.untouched && want_init_on_alloc(0)) {
-		kpool_fence_cell((unsigned long)cell, request.size, size);
+	if (request->fresh && want_init_on_alloc(0)) {
+		kpool_fence_cell((unsigned long)cell, request->size, wanted);
 		return cell;
 	}
-	return prepare(cell, request.size, size, gfp);
+	return prepare_cell(cell, request->size, wanted, request->gfp);
 }
 
-static noinline void *alloc_slow(struct kpool *pool, size_t size, gfp_t gfp, size_t align)
+static noinline void *alloc_by_request(struct kpool *pool, size_t size, gfp_t gfp, size_t align)
 {
+	struct kpool_request request = { .size = size, .align = align, .gfp = gfp };
+	void *cell = NULL;
+
 	if (likely(size - 1 < KPOOL_SIZE_MAX))
-		return supply(pool, size, gfp, align, false);
-	if (!size)
+		cell = serve_and_prepare(pool, &request, size);
+	else if (!size)
 		return ZERO_SIZE_PTR;
-	kpool_refuse(pool, size);
-	return NULL;
+	if (unlikely(!cell))
+		kpool_refuse(pool, size);
+	return cell;
 }
 
-/* Most find a gap at once, and need none of a request's set-up. */
+/* Most find a gap and a spare descriptor at once, and need none of a request's set-up. */
 static noinline void *alloc_large(struct kpool *pool, size_t size, gfp_t gfp, size_t align)
 {
 	size_t cell_size = ALIGN(size + KPOOL_REDZONE, pool->granule);
-	struct kpool_extent *extent = NULL;
-	void *cell;
+	struct kpool_extent *next;
+	void *cell = NULL;
 
 	__kpool_might_alloc(gfp);
-	if (likely(size > KPOOL_SMALL_MAX && size <= KPOOL_SIZE_MAX && align <= pool->granule)) {
+	if (likely(size - KPOOL_MEDIUM_MAX - 1 < KPOOL_SIZE_MAX - KPOOL_MEDIUM_MAX &&
+		   align <= KPOOL_GRANULE)) {
 		kpool_lock(pool);
-		extent = kpool_extent_alloc(pool, cell_size, pool->granule, KPOOL_PROBES);
-		if (extent)
-			kpool_large_got(pool, extent);
+		next = kpool_gap_find(&pool->space, cell_size, pool->granule, KPOOL_PROBES);
+		if (likely(next && !hlist_empty(&pool->spare_large)))
+			cell = (void *)kpool_large_cut(pool, next, cell_size, pool->granule)->start;
 		kpool_unlock(pool);
 	}
-	if (unlikely(!extent))
-		return alloc_slow(pool, size, gfp, align);
-	cell = (void *)kpool_extent_address(extent);
-	return __kpool_needs_preparing(gfp) ? prepare(cell, cell_size, size, gfp) : cell;
+	if (unlikely(!cell))
+		return alloc_by_request(pool, size, gfp, align);
+	return __kpool_needs_preparing(gfp) ? prepare_cell(cell, cell_size, size, gfp) : cell;
 }
 
-static __always_inline bool fits_a_class(size_t size, size_t align)
+/* Returns false if the cell is large. A medium class is aligned only to the granule. */
+static __always_inline bool choose_class(const struct kpool *pool, size_t size, size_t align,
+					 unsigned long *class)
 {
-	return size - 1 < KPOOL_SMALL_MAX - KPOOL_REDZONE && align <= KPOOL_SMALL_MAX;
+	size_t last = kpool_last_aligned_byte(size + KPOOL_REDZONE, align);
+
+	if (KPOOL_KASAN && size - 1 >= KPOOL_MEDIUM_MAX)
+		return false;
+	if (likely(last < KPOOL_SMALL_MAX))
+		*class = __kpool_class_of(pool, last + 1);
+	else if (last < KPOOL_MEDIUM_MAX && align <= KPOOL_GRANULE)
+		*class = __kpool_at(pool->front.medium_class, last / KPOOL_MEDIUM_STEP);
+	else
+		return false;
+	return true;
 }
 
-static __always_inline void *alloc(struct kpool *pool, size_t size, gfp_t gfp, size_t align)
+static __always_inline void *alloc_cell(struct kpool *pool, size_t size, gfp_t gfp, size_t align)
 {
 	unsigned long class;
 	void *cell;
 
-	if (unlikely(!fits_a_class(size, align)))
+	align = natural_align(size, align);
+	if (unlikely(!choose_class(pool, size, align, &class)))
 		return alloc_large(pool, size, gfp, align);
-	class = __kpool_class_of(pool, ALIGN(size + KPOOL_REDZONE, align));
 	if (likely(__kpool_take_cached(pool, size, gfp, class, &cell)))
 		return cell;
-	return alloc_slow(pool, size, gfp, align);
+	return alloc_by_request(pool, size, gfp, align);
 }
 
 /**
@@ -134,12 +165,15 @@ static __always_inline void *alloc(struct kpool *pool, size_t size, gfp_t gfp, s
  * @size: Bytes wanted, up to 1 GiB.
  * @gfp: As for kmalloc().
  *
+ * A cell of up to a page is like kmalloc()'s: it lies in the linear map, and is
+ * naturally aligned if @size is a power of two. A larger one is like kvmalloc()'s.
+ *
  * Context: Any that @gfp allows.
  * Return: A cell aligned to the pool's cell unit; ZERO_SIZE_PTR for size 0; or NULL.
  */
 void *kpool_alloc(struct kpool *pool, size_t size, gfp_t gfp)
 {
-	return alloc(pool, size, gfp, 1);
+	return alloc_cell(pool, size, gfp, 1);
 }
 EXPORT_SYMBOL_GPL(kpool_alloc);
 
@@ -159,28 +193,30 @@ void *kpool_alloc_aligned(struct kpool *pool, size_t size, size_t align, gfp_t g
 		kpool_refuse(pool, size);
 		return NULL;
 	}
-	return alloc(pool, size, gfp, align);
+	return alloc_cell(pool, size, gfp, align);
 }
 EXPORT_SYMBOL_GPL(kpool_alloc_aligned);
 
-static __always_inline size_t take_cached(struct kpool *pool, size_t size, gfp_t gfp, size_t count,
-					  void **cells)
+static __always_inline size_t take_many_cached(struct kpool *pool, size_t size, gfp_t gfp,
+					       size_t count, void **cells)
 {
-	unsigned long class = __kpool_class_of(pool, size + KPOOL_REDZONE);
+	struct kpool_magazine *magazine;
 	struct kpool_cache *cache;
 	struct kpool_slot *slots;
+	unsigned long class;
 	size_t i;
 
-	if (!__kpool_cache_enter(pool, &cache))
+	if (!choose_class(pool, size, natural_align(size, 1), &class) ||
+	    !__kpool_cache_enter(pool, &cache))
 		return 0;
-	slots = cache->top[class];
-	count = min_t(size_t, count, slots - cache->bottom[class]);
+	magazine = cache->magazines + class;
+	count = min_t(size_t, count, magazine->top - magazine->bottom);
 	if (count) {
-		slots -= count;
+		slots = magazine->top - count;
 #pragma GCC unroll 8
 		for (i = 0; i < count; i++)
 			cells[i] = __kpool_slot_take(&slots[i]);
-		__kpool_at(cache->top, class) = slots;
+		magazine->top = slots;
 	}
 	__kpool_cache_leave(cache);
 
@@ -208,8 +244,7 @@ int kpool_alloc_bulk(struct kpool *pool, size_t size, gfp_t gfp, size_t count, v
 
 	__kpool_might_alloc(gfp);
 	while (done < count) {
-		if (likely(fits_a_class(size, 1)))
-			done += take_cached(pool, size, gfp, count - done, cells + done);
+		done += take_many_cached(pool, size, gfp, count - done, cells + done);
 		if (likely(done == count))
 			break;
 		if (gfpflags_allow_blocking(gfp))
@@ -226,30 +261,154 @@ int kpool_alloc_bulk(struct kpool *pool, size_t size, gfp_t gfp, size_t count, v
 }
 EXPORT_SYMBOL_GPL(kpool_alloc_bulk);
 
+/* The size of a cell with its red zone, or 0 if @address starts none. */
+static size_t measure_cell(struct kpool *pool, unsigned long address)
+{
+	struct kpool_extent *extent;
+	struct kpool_cell cell;
+	unsigned long offset;
+	size_t size = 0;
+
+	preempt_disable();
+	extent = kpool_map_peek(&pool->map, address, &offset);
+	if (extent && kpool_peek_class(extent) < KPOOL_FIRST_MEDIUM &&
+	    kpool_cell_index(offset, extent->reciprocal, &cell.index) &&
+	    (READ_ONCE(kpool_extent_states(extent)[cell.index]) & KPOOL_ALLOCATED))
+		size = kpool_class_size(extent->class);
+	preempt_enable();
+	if (likely(size))
+		return size;
+
+	kpool_lock(pool);
+	if (kpool_cell_find(pool, address, &cell))
+		size = kpool_extent_cell_size(cell.extent);
+	kpool_unlock(pool);
+	return size;
+}
+
 /**
- * kpool_cell_size() - Find out how much of a cell may be used.
+ * kpool_cell_size() - Find out how much a cell can hold.
  * @pool: The pool.
  * @cell: A cell of @pool, NULL or ZERO_SIZE_PTR.
  *
+ * The compiler knows only the size that was asked for, and FORTIFY_SOURCE holds
+ * the caller to it. To use the rest, pass this size to kpool_realloc(), which
+ * then neither moves the cell nor fails, and use the pointer that it returns.
+ *
  * Context: Any.
- * Return: At least the size asked for, all of it now the caller's; 0 for no cell; or -EINVAL.
+ * Return: At least the size asked for; 0 for no cell; or -EINVAL.
  */
 ssize_t kpool_cell_size(struct kpool *pool, const void *cell)
 {
-	struct kpool_cell found;
 	size_t size;
 
 	if (ZERO_OR_NULL_PTR(cell))
 		return 0;
-	kpool_lock(pool);
-	size = kpool_cell_find(pool, (unsigned long)cell, &found) ? kpool_cell_bytes(found) : 0;
-	kpool_unlock(pool);
+	size = measure_cell(pool, (unsigned long)cell);
 	if (!size)
 		return -EINVAL;
 	kpool_unpoison((unsigned long)cell, size - KPOOL_REDZONE);
 	return size - KPOOL_REDZONE;
 }
 EXPORT_SYMBOL_GPL(kpool_cell_size);
+
+/*
+ * What to ask for when a cell grows from @old to @size bytes. One that at least
+ * doubles needs no headroom. Near the limit it gets half of what is left at most.
+ */
+static size_t with_headroom(const struct kpool *pool, size_t old, size_t size, size_t cost)
+{
+	size_t room = kpool_heap_room(&pool->heap), ample;
+
+	if (size >= 2 * old)
+		return size;
+	ample = size <= DOUBLING_MAX ? roundup_pow_of_two(size) : size + size / 4;
+	return min(min(ample, KPOOL_SIZE_MAX), size + (room - min(room, cost)) / 2);
+}
+
+/* Grows @cell to @capacity bytes without a copy. Of those, the caller may touch @size. */
+static void *grow_in_place(struct kpool *pool, const void *cell, size_t size, size_t capacity,
+			   bool extend, gfp_t gfp)
+{
+	size_t old = 0, cell_size = ALIGN(capacity + KPOOL_REDZONE, pool->granule);
+	unsigned long start = 0;
+	struct kpool_cell found;
+
+	kpool_lock(pool);
+	if (kpool_cell_find(pool, (unsigned long)cell, &found)) {
+		old = found.extent->size;
+		if (!kpool_grow_cell(pool, found, cell_size, extend, gfp))
+			start = found.extent->start;
+	}
+	kpool_unlock(pool);
+	if (!start)
+		return NULL;
+	prepare_cell((void *)start + old - KPOOL_REDZONE, cell_size - old + KPOOL_REDZONE, 0, gfp);
+	kpool_fence_cell(start, cell_size, size);
+	return (void *)start;
+}
+
+/* A move needs room for two copies. A solo chunk can go on growing when there is none. */
+static bool wants_solo_chunk(const struct kpool *pool, size_t capacity, gfp_t gfp)
+{
+	return pool->heap.backing->fallback && gfpflags_allow_blocking(gfp) &&
+	       capacity > PAGE_SIZE + KPOOL_REDZONE && capacity > kpool_heap_room(&pool->heap) / 4;
+}
+
+static void *move_cell(struct kpool *pool, const void *cell, size_t old, size_t size,
+		       struct kpool_request request)
+{
+	void *moved;
+
+	request.align = natural_align(request.size, 1);
+	moved = serve_and_prepare(pool, &request, size);
+	if (moved) {
+		memcpy(moved, cell, min(old, size));
+		kpool_free(pool, cell);
+	}
+	return moved;
+}
+
+static __always_inline void *move_small_cell(struct kpool *pool, const void *cell, size_t old,
+					     size_t size, size_t capacity, gfp_t gfp)
+{
+	unsigned long class;
+	void *moved;
+
+	if (!choose_class(pool, capacity, natural_align(capacity, 1), &class) ||
+	    !__kpool_take_cached(pool, size, gfp, class, &moved))
+		return NULL;
+	memcpy(moved, cell, min(old, size));
+	kpool_free(pool, cell);
+	return moved;
+}
+
+static noinline void *grow_cell(struct kpool *pool, const void *cell, size_t old, size_t size,
+				gfp_t gfp)
+{
+	struct kpool_request request = { .gfp = gfp, .optional = true };
+	bool may_extend = gfpflags_allow_blocking(gfp);
+	void *grown = NULL;
+
+	if (old > KPOOL_FRAME) {
+		size_t capacity = with_headroom(pool, old, size, size - old);
+
+		grown = grow_in_place(pool, cell, size, size, false, gfp);
+		if (!grown && may_extend)
+			grown = grow_in_place(pool, cell, size, capacity, true, gfp);
+		if (grown)
+			return grown;
+	}
+	request.size = with_headroom(pool, old, size, size);
+	request.solo = wants_solo_chunk(pool, request.size, gfp);
+	if (!request.solo)
+		grown = move_small_cell(pool, cell, old, size, request.size, gfp);
+	if (!grown && request.size > size)
+		grown = move_cell(pool, cell, old, size, request);
+	request.size = size;
+	request.optional = false;
+	return grown ?: move_cell(pool, cell, old, size, request);
+}
 
 /**
  * kpool_realloc() - Change a cell's size, moving it if need be.
@@ -258,38 +417,42 @@ EXPORT_SYMBOL_GPL(kpool_cell_size);
  * @size: Bytes wanted. 0 frees the cell.
  * @gfp: As for krealloc(): __GFP_ZERO holds if every call for this cell had it.
  *
- * A moved cell has the alignment that kpool_alloc() gives.
+ * A cell of more than 4 KiB grows into the free space behind it when it can. One
+ * that has to move gets headroom, and the alignment that kpool_alloc() gives.
  *
  * Context: Any that @gfp allows.
  * Return: As kpool_alloc(). On failure, or if @cell is none of @pool's, NULL with nothing changed.
  */
 void *kpool_realloc(struct kpool *pool, const void *cell, size_t size, gfp_t gfp)
 {
-	ssize_t old_size = kpool_cell_size(pool, cell);
+	struct kpool_request shrunk = { .size = size, .gfp = gfp, .optional = true };
+	ssize_t old = kpool_cell_size(pool, cell);
 	unsigned long start = (unsigned long)cell;
-	void *moved = NULL;
+	void *moved;
 
 	__kpool_might_alloc(gfp);
-	if (old_size < 0) {
-		kpool_refuse(pool, size);
-		return NULL;
-	}
-	/* A cell that shrinks by half moves, if it can, to give the rest back. */
-	if (!size || size > (size_t)old_size)
-		moved = kpool_alloc(pool, size, gfp);
-	else if (size <= (size_t)old_size / 2)
-		moved = supply(pool, size, gfp, 1, true);
-	if (moved) {
-		if (size && old_size)
-			memcpy(moved, cell, min_t(size_t, size, old_size));
-		kpool_free(pool, cell);
+	if (!old)
+		return kpool_alloc(pool, size, gfp);
+	if (old > 0 && !size)
+		return kpool_free(pool, cell) ? NULL : ZERO_SIZE_PTR;
+	if (old < 0 || size > (size_t)old) {
+		moved = old > 0 && size <= KPOOL_SIZE_MAX ? grow_cell(pool, cell, old, size,
+								      gfp) : NULL;
+		if (!moved)
+			kpool_refuse(pool, size);
 		return moved;
 	}
-	if (size > (size_t)old_size)
-		return NULL;
+
+	/* A cell that shrinks by half moves, if it can, to give the rest back. */
+	if (size <= (size_t)old / 2) {
+		moved = move_small_cell(pool, cell, old, size, size, gfp) ?:
+			move_cell(pool, cell, old, size, shrunk);
+		if (moved)
+			return moved;
+	}
 	if (want_init_on_alloc(gfp))
-		kpool_zero(start + size, old_size - size, gfp);
-	kpool_fence_cell(start, old_size, size);
+		kpool_zero(start + size, old - size, gfp);
+	kpool_fence_cell(start, old, size);
 	return (void *)cell;
 }
 EXPORT_SYMBOL_GPL(kpool_realloc);

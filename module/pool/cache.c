@@ -1,23 +1,74 @@
 // SPDX-License-Identifier: GPL-2.0
+/*
+ * Each CPU that uses a pool has a cache of free cells: for each class, a stack
+ * called a magazine. <linux/kpool_inline.h> pops it, and free.c pushes.
+ *
+ * A CPU works on its cache either with preemption off and @busy set, or under
+ * the pool's lock having seen @busy clear. An interrupt that finds it set goes
+ * to the runs instead, so the fast paths need no atomic and no interrupt flag.
+ *
+ * A magazine starts shallow, and deepens when it keeps running empty or full,
+ * within a budget that the CPUs share. A cached cell pins its page, so the
+ * pool's worker retires the caches that have gone idle. A retired cache is
+ * unhooked from its CPU, and no other CPU touches it until a grace period is
+ * over. Its CPU need not be online, and is never disturbed.
+ */
 #include <linux/jiffies.h>
 
-#include "cache.h"
-#include "map.h"
-#include "reclaim.h"
+#include "pool.h"
 
-#define CACHE_SIZE	kmalloc_size_roundup(sizeof(struct kpool_cache))
+#define DEPTH_FIRST	8UL
+#define DEPTH_MAX	256UL
+/* A first magazine holds no more than this, or two cells. */
+#define FIRST_BYTES	((size_t)SZ_8K)
+#define DEEPEN_AFTER	8
+/* What all magazines of a pool can hold: this, and a fraction of the pool. */
+#define BUDGET_BASE	SZ_1M
+#define BUDGET_DIVISOR	2
+/* Before the pool grows, a CPU gives up its larger cells if they are this fraction of it. */
+#define GIVE_WAY_DIVISOR 32
+#define GIVE_WAY_FROM	256
+#define MARGIN_DIVISOR	32
+#define MARGIN_PER_CPU	((size_t)SZ_64K)
+
+struct cpu_cache {
+	struct kpool_cache front;
+	struct kpool_shelf shelf;
+	struct cpu_cache *next_retired;
+	size_t capacity;		/* the bytes of cells that fit in the magazines */
+	bool overflowed;		/* in this epoch */
+	bool overflowed_before;
+};
+
+/* The pool's lock covers all but the hook, which its CPU reads at any time. */
+struct kpool_cpu {
+	struct kpool_cache *hook;
+	struct kpool_shelf *shelf;
+	struct cpu_cache *retired;
+	/* What other CPUs have ever taken out of this one's caches. */
+	unsigned long drained_cells;
+	size_t drained_bytes;
+	bool used;
+};
+
+#define CACHE_SIZE	kmalloc_size_roundup(sizeof(struct cpu_cache))
 #define CPUS_SIZE	(sizeof(struct kpool_cpu) * num_possible_cpus())
-/* Close to the limit, the room is better spent on cells. */
-#define EQUIP_ROOM	SZ_64K
-/* Frees equip too, so this must not even wake kswapd. */
-#define EQUIP_GFP	(__GFP_NOWARN | __GFP_NOMEMALLOC)
 
 /* Stands in for a missing cache, which spares the fast paths a test. */
 static struct kpool_cache no_cache __ro_after_init = { .busy = true };
 
-static void hook(struct kpool *pool, int cpu, struct kpool_cache *cache)
+static struct cpu_cache *cache_of(struct kpool_cache *hook)
 {
-	WRITE_ONCE(per_cpu_ptr(pool->cpus, cpu)->cache, cache);
+	return hook == &no_cache ? NULL : container_of(hook, struct cpu_cache, front);
+}
+
+/* This CPU's cache, if it has one and the caller has not interrupted its use. */
+static __always_inline struct cpu_cache *usable_cache(struct kpool *pool)
+{
+	struct kpool_cache *hook = __kpool_this_cache(pool);
+
+	lockdep_assert_held(&pool->lock);
+	return hook->busy ? NULL : container_of(hook, struct cpu_cache, front);
 }
 
 int kpool_caches_init(struct kpool *pool, gfp_t gfp)
@@ -31,9 +82,10 @@ int kpool_caches_init(struct kpool *pool, gfp_t gfp)
 		kpool_heap_uncharge(&pool->heap, CPUS_SIZE);
 		return -ENOMEM;
 	}
-	pool->front.cache = &pool->cpus->cache;
+	pool->front.cache = &pool->cpus->hook;
+	pool->runs.cpu_shelves = &pool->cpus->shelf;
 	for_each_possible_cpu(cpu)
-		hook(pool, cpu, &no_cache);
+		per_cpu_ptr(pool->cpus, cpu)->hook = &no_cache;
 	return 0;
 }
 
@@ -45,30 +97,195 @@ void kpool_caches_exit(struct kpool *pool)
 	kpool_heap_uncharge(&pool->heap, CPUS_SIZE);
 }
 
-static size_t slots_size(unsigned int class)
+size_t kpool_caches_margin(const struct kpool *pool)
 {
-	return kmalloc_size_roundup(kpool_classes[class].depth * sizeof(struct kpool_slot));
+	if (!pool->cpus)
+		return 0;
+	return min(READ_ONCE(pool->heap.limit) / MARGIN_DIVISOR,
+		   MARGIN_PER_CPU * num_possible_cpus());
 }
 
-static bool may_cache(const struct kpool *pool)
+struct kpool_shelf *kpool_cpu_shelf(struct kpool *pool)
+{
+	lockdep_assert_held(&pool->lock);
+	return (pool->cpus ? this_cpu_ptr(pool->cpus)->shelf : NULL) ?: &pool->runs.common;
+}
+
+static size_t depth_of(const struct kpool_magazine *magazine)
+{
+	return magazine->end - magazine->bottom;
+}
+
+/* More than half, so that a CPU that only allocates or only frees seldom takes the lock. */
+static size_t batch_of(const struct kpool_magazine *magazine)
+{
+	return depth_of(magazine) * 5 / 8;
+}
+
+static bool caches_allowed(const struct kpool *pool)
 {
 	return time_after_eq(jiffies, READ_ONCE(pool->uncached_until));
 }
 
-static void equip_cache(struct kpool *pool)
+/* The depth that a magazine should have next, or 0 to leave it. */
+static size_t next_depth(struct kpool *pool, const struct cpu_cache *cache, unsigned int class)
 {
-	struct kpool_cache *cache = kpool_books_get(&pool->heap, CACHE_SIZE, EQUIP_GFP);
+	size_t depth = depth_of(&cache->front.magazines[class]), size = kpool_class_size(class);
+	size_t budget = (BUDGET_BASE + pool->space.chunk_bytes / BUDGET_DIVISOR) / pool->nr_caches;
+
+	if (!depth)
+		return clamp(rounddown_pow_of_two(FIRST_BYTES / size ?: 1), 2UL, DEPTH_FIRST);
+	return depth < DEPTH_MAX && cache->capacity + depth * size <= budget ? 2 * depth : 0;
+}
+
+/* Notes that a call has found a magazine empty or full. Returns true if it should deepen. */
+static bool note_miss(struct kpool *pool, struct cpu_cache *cache, unsigned int class)
+{
+	struct kpool_magazine *magazine = cache->front.magazines + class;
+
+	if (++magazine->misses < DEEPEN_AFTER)
+		return false;
+	magazine->misses = 0;
+	return next_depth(pool, cache, class);
+}
+
+static bool lacks_cache(struct kpool *pool)
+{
+	return __kpool_this_cache(pool) == &no_cache && caches_allowed(pool);
+}
+
+/* A cache is no reason to grow, so this takes only from the runs that there are. */
+bool kpool_cache_refill(struct kpool *pool, unsigned int class, struct kpool_shelf *shelf)
+{
+	struct cpu_cache *cache = usable_cache(pool);
+	struct kpool_magazine *magazine;
+	struct kpool_slot *top, *end;
+	struct kpool_extent *run;
+
+	if (!cache)
+		return lacks_cache(pool);
+	magazine = cache->front.magazines + class;
+	if (!magazine->bottom)
+		return true;
+	top = magazine->top;
+	end = magazine->bottom + batch_of(magazine);
+	while (top < end) {
+		run = kpool_run_first(kpool_shelf_list(shelf, class)) ?:
+		      kpool_run_adopt(&pool->runs, class, shelf);
+		if (!run)
+			break;
+		top = kpool_run_fill(&pool->runs, run, top, end);
+	}
+	/* A deeper magazine is no help to a pool that is only growing. */
+	if (top == magazine->top)
+		return false;
+	magazine->top = top;
+	return note_miss(pool, cache, class);
+}
+
+/* Returns the cells from @from up to their runs. Neighbours often share a run, and its lookup. */
+static void flush_magazine(struct kpool *pool, struct kpool_magazine *magazine,
+			   struct kpool_slot *from)
+{
+	const struct kpool_slot *slot = from, *end = magazine->top;
+
+	while (slot < end) {
+		const struct kpool_slot *first = slot;
+		unsigned long cells, lowest, index;
+		struct kpool_extent *run;
+		u8 *states;
+
+		run = kpool_map_find(&pool->map, (unsigned long)slot->cell, &index);
+		states = kpool_extent_states(run);
+		cells = run->cells;
+		for (lowest = cells; slot < end; slot++) {
+			index = (unsigned long)slot->state - (unsigned long)states;
+			if (index >= cells)
+				break;
+			WRITE_ONCE(states[index], KPOOL_FREE);
+			lowest = min(lowest, index);
+		}
+		kpool_run_gained(&pool->runs, run, slot - first, lowest);
+	}
+	magazine->top = from;
+}
+
+bool kpool_cache_put(struct kpool *pool, struct kpool_cell cell)
+{
+	struct cpu_cache *cache = usable_cache(pool);
+	unsigned int class = cell.extent->class;
+	struct kpool_magazine *magazine = cache ? cache->front.magazines + class : NULL;
+	bool deepen = false;
+
+	if (!magazine || !magazine->bottom) {
+		kpool_cell_put(pool, cell);
+		return cache || lacks_cache(pool);
+	}
+	if (magazine->top == magazine->end) {
+		flush_magazine(pool, magazine, magazine->top - batch_of(magazine));
+		cache->overflowed = true;
+		deepen = note_miss(pool, cache, class);
+	}
+	kpool_slot_fill(magazine->top++, kpool_cell_address(cell), kpool_cell_state(cell));
+	return deepen;
+}
+
+bool kpool_cache_give_way(struct kpool *pool)
+{
+	unsigned int first = __kpool_class_of(pool, GIVE_WAY_FROM), class;
+	struct cpu_cache *cache;
+	size_t bytes = 0;
+	bool many;
+
+	if (!pool->cpus)
+		return false;
+	kpool_lock(pool);
+	cache = usable_cache(pool);
+	for (class = first; cache && class < KPOOL_CLASSES; class++) {
+		const struct kpool_magazine *magazine = &cache->front.magazines[class];
+
+		bytes += (magazine->top - magazine->bottom) * kpool_class_size(class);
+	}
+	many = bytes > pool->space.chunk_bytes / GIVE_WAY_DIVISOR;
+	kpool_unlock(pool);
+
+	for (class = first; many && class < KPOOL_CLASSES; class++) {
+		kpool_lock(pool);
+		cache = usable_cache(pool);
+		if (cache)
+			flush_magazine(pool, cache->front.magazines + class,
+				       cache->front.magazines[class].bottom);
+		kpool_unlock(pool);
+	}
+	return many;
+}
+
+/* Frees equip too, so this neither sleeps nor wakes anyone. */
+static void *get_cache_memory(struct kpool *pool, size_t size)
+{
+	if (kpool_heap_room(&pool->heap) < size)
+		kpool_make_room(pool, size, false, KPOOL_GFP_QUIET);
+	return kpool_books_get(&pool->heap, size, KPOOL_GFP_QUIET);
+}
+
+static void equip_with_cache(struct kpool *pool)
+{
+	struct cpu_cache *cache = get_cache_memory(pool, CACHE_SIZE);
+	struct kpool_cpu *cpu;
 	bool wanted;
 
 	if (!cache)
 		return;
 	memset(cache, 0, sizeof(*cache));
 	kpool_lock(pool);
-	wanted = __kpool_this_cache(pool) == &no_cache && may_cache(pool);
+	wanted = lacks_cache(pool);
 	if (wanted) {
-		cache->cpu = smp_processor_id();
-		list_add(&cache->link, &pool->caches);
-		hook(pool, cache->cpu, cache);
+		cpu = this_cpu_ptr(pool->cpus);
+		kpool_shelf_add(&pool->runs, &cache->shelf, false);
+		cpu->shelf = &cache->shelf;
+		WRITE_ONCE(cpu->used, true);
+		WRITE_ONCE(cpu->hook, &cache->front);
+		pool->nr_caches++;
 		kpool_want_tick(pool);
 	}
 	kpool_unlock(pool);
@@ -76,163 +293,210 @@ static void equip_cache(struct kpool *pool)
 		kpool_books_put(&pool->heap, cache, CACHE_SIZE);
 }
 
-static bool lacks_magazine(const struct kpool_cache *cache, unsigned int class)
+static size_t depth_wanted(struct kpool *pool, unsigned int class)
 {
-	return !cache->busy && !cache->bottom[class];
-}
+	struct cpu_cache *cache = usable_cache(pool);
 
-static void equip_magazine(struct kpool *pool, unsigned int class)
-{
-	struct kpool_slot *slots = kpool_books_get(&pool->heap, slots_size(class), EQUIP_GFP);
-	struct kpool_cache *cache;
-	bool wanted;
-
-	if (!slots)
-		return;
-	kpool_lock(pool);
-	cache = __kpool_this_cache(pool);
-	wanted = lacks_magazine(cache, class);
-	if (wanted) {
-		cache->bottom[class] = slots;
-		cache->end[class] = slots + kpool_classes[class].depth;
-		cache->top[class] = slots;
-	}
-	kpool_unlock(pool);
-	if (!wanted)
-		kpool_books_put(&pool->heap, slots, slots_size(class));
+	return cache ? next_depth(pool, cache, class) : 0;
 }
 
 void kpool_cache_equip(struct kpool *pool, unsigned int class)
 {
-	bool no_cache_here, no_magazine;
-	struct kpool_cache *cache;
+	struct kpool_slot *slots;
+	size_t depth;
 
-	if (!pool->cpus || !may_cache(pool) || kpool_heap_room(&pool->heap) < EQUIP_ROOM)
+	if (READ_ONCE(*raw_cpu_ptr(pool->front.cache)) == &no_cache)
+		equip_with_cache(pool);
+	kpool_lock(pool);
+	depth = depth_wanted(pool, class);
+	kpool_unlock(pool);
+	slots = depth ? get_cache_memory(pool, depth * sizeof(*slots)) : NULL;
+	if (!slots)
 		return;
-	preempt_disable();
-	cache = __kpool_this_cache(pool);
-	no_cache_here = cache == &no_cache;
-	no_magazine = lacks_magazine(cache, class);
-	preempt_enable();
 
-	if (no_cache_here)
-		equip_cache(pool);
-	if (no_cache_here || no_magazine)
-		equip_magazine(pool, class);
-}
+	/* The caller may be on another CPU by now. */
+	kpool_lock(pool);
+	if (depth_wanted(pool, class) == depth) {
+		struct cpu_cache *cache = usable_cache(pool);
+		struct kpool_magazine old = cache->front.magazines[class];
+		size_t added = (depth - depth_of(&old)) * kpool_class_size(class);
+		size_t count = old.top - old.bottom;
 
-/* More than half, so that a CPU that only allocates or only frees seldom takes the lock. */
-static unsigned int batch(unsigned int class)
-{
-	return kpool_classes[class].depth * 3 / 4;
-}
-
-/* Takes only what this CPU's runs have: a cache is no reason to grow. */
-void kpool_cache_refill(struct kpool *pool, struct kpool_cache *cache, unsigned int class)
-{
-	struct kpool_slot *end = cache->bottom[class] + batch(class);
-	struct hlist_head *home = kpool_run_home(pool, class);
-	struct kpool_slot *top = cache->top[class];
-
-	while (top < end && !hlist_empty(home))
-		top = kpool_run_fill(pool, kpool_run_first(home), top, end);
-	cache->top[class] = top;
-}
-
-/* Neighbours in a magazine often share a run, and then share its lookup and its books. */
-static void flush(struct kpool *pool, const struct kpool_slot *slot, const struct kpool_slot *end)
-{
-	while (slot < end) {
-		struct kpool_run *run = kpool_map_run(pool, (unsigned long)slot->cell);
-		unsigned long cells = run->cells, lowest = cells, index;
-		const struct kpool_slot *first = slot;
-		u8 *states = kpool_run_states(run);
-
-		for (; slot < end; slot++) {
-			index = (unsigned long)slot->state - (unsigned long)states;
-			if (index >= cells)
-				break;
-			WRITE_ONCE(states[index], KPOOL_FREE);
-			lowest = min(lowest, index);
-		}
-		kpool_run_gained(pool, run, slot - first, lowest);
+		if (count)
+			memcpy(slots, old.bottom, count * sizeof(*slots));
+		cache->front.magazines[class] = (struct kpool_magazine){
+			.top = slots + count, .bottom = slots, .end = slots + depth,
+		};
+		cache->capacity += added;
+		pool->cache_capacity += added;
+		slots = old.bottom;
+		depth = depth_of(&old);
 	}
+	kpool_unlock(pool);
+	if (slots)
+		kpool_books_put(&pool->heap, slots, depth * sizeof(*slots));
 }
 
-void kpool_cache_push(struct kpool *pool, struct kpool_cache *cache, unsigned int class,
-		      unsigned long cell, u8 *state)
-{
-	struct kpool_slot *top = cache->top[class];
-
-	if (top == cache->end[class]) {
-		top -= batch(class);
-		flush(pool, top, cache->end[class]);
-	}
-	kpool_slot_fill(top, cell, state);
-	cache->top[class] = top + 1;
-}
-
-void kpool_caches_count(struct kpool *pool, unsigned long *cells, size_t *bytes)
-{
-	const struct kpool_cache *cache;
-	unsigned int class;
-
-	*cells = 0;
-	*bytes = 0;
-	list_for_each_entry(cache, &pool->caches, link) {
-		for (class = 0; class < KPOOL_CLASSES; class++) {
-			/* Its CPU may be moving the top; any value will do for a statistic. */
-			size_t count = data_race(cache->top[class]) - cache->bottom[class];
-
-			*cells += count;
-			*bytes += count * kpool_classes[class].size;
-		}
-	}
-}
-
-static void destroy_cache(struct kpool *pool, struct kpool_cache *cache)
+static void count_cache(const struct cpu_cache *cache, unsigned long *cells, size_t *bytes)
 {
 	unsigned int class;
 
 	for (class = 0; class < KPOOL_CLASSES; class++) {
-		struct kpool_slot *slots = cache->bottom[class];
+		const struct kpool_magazine *magazine = &cache->front.magazines[class];
+		/* Its CPU may be moving the top; any value will do for a statistic. */
+		size_t count = data_race(magazine->top) - magazine->bottom;
 
-		if (!slots)
-			continue;
-		kpool_lock(pool);
-		flush(pool, slots, cache->top[class]);
-		cache->top[class] = slots;
-		kpool_unlock(pool);
-		kpool_books_put(&pool->heap, slots, slots_size(class));
+		*cells += count;
+		*bytes += count * kpool_class_size(class);
 	}
-	kpool_lock(pool);
-	list_del(&cache->link);
-	kpool_unlock(pool);
-	kpool_books_put(&pool->heap, cache, CACHE_SIZE);
 }
 
-/* A CPU that is busy makes itself a new cache at once, and need not be online or disturbed. */
-void kpool_caches_drain(struct kpool *pool, bool hurry)
+/*
+ * The lock is dropped between CPUs, so a drain may come in between. Counting what
+ * has been drained as well keeps the sum still, and the caller subtracts that.
+ */
+void kpool_caches_count(struct kpool *pool, unsigned long *cells, size_t *bytes)
 {
-	struct kpool_cache *cache;
-	unsigned int unhooked = 0;
+	const struct cpu_cache *cache;
+	int nr;
 
-	lockdep_assert_held(&pool->maintenance);
+	*cells = 0;
+	*bytes = 0;
+	if (!pool->cpus)
+		return;
+	for_each_possible_cpu(nr) {
+		struct kpool_cpu *cpu = per_cpu_ptr(pool->cpus, nr);
+
+		if (!READ_ONCE(cpu->used))
+			continue;
+		kpool_lock(pool);
+		if (cache_of(cpu->hook))
+			count_cache(cache_of(cpu->hook), cells, bytes);
+		for (cache = cpu->retired; cache; cache = cache->next_retired)
+			count_cache(cache, cells, bytes);
+		*cells += cpu->drained_cells;
+		*bytes += cpu->drained_bytes;
+		kpool_unlock(pool);
+	}
+}
+
+static void retire_cache(struct kpool *pool, struct kpool_cpu *cpu, struct cpu_cache *cache)
+{
+	lockdep_assert_held(&pool->lock);
+	WRITE_ONCE(cpu->hook, &no_cache);
+	cpu->shelf = NULL;
+	cache->next_retired = cpu->retired;
+	cpu->retired = cache;
+}
+
+static void drain_class(struct kpool *pool, struct kpool_cpu *cpu, struct cpu_cache *cache,
+			unsigned int class)
+{
+	struct kpool_magazine *magazine = &cache->front.magazines[class];
+	size_t cells = magazine->top - magazine->bottom, bytes = cells * kpool_class_size(class);
+	struct kpool_extent *run;
+
 	kpool_lock(pool);
-	list_for_each_entry(cache, &pool->caches, link) {
-		hook(pool, cache->cpu, &no_cache);
-		unhooked++;
+	flush_magazine(pool, magazine, magazine->bottom);
+	cpu->drained_cells += cells;
+	cpu->drained_bytes += bytes;
+	pool->drained_cells += cells;
+	pool->drained_bytes += bytes;
+	while ((run = kpool_run_first(kpool_shelf_list(&cache->shelf, class)))) {
+		kpool_extent_disown(&pool->runs, run);
+		kpool_unlock(pool);
+		cond_resched();
+		kpool_lock(pool);
 	}
 	kpool_unlock(pool);
-	if (!unhooked)
-		return;
+	if (magazine->bottom)
+		kpool_books_put(&pool->heap, magazine->bottom,
+				depth_of(magazine) * sizeof(struct kpool_slot));
+}
 
-	kpool_wait_for_readers(hurry);
-	while (unhooked--) {
+/* A grace period has passed since they were retired. Only the mutex's holder changes the list. */
+static void destroy_retired(struct kpool *pool, struct kpool_cpu *cpu)
+{
+	struct cpu_cache *cache;
+	unsigned int class;
+
+	lockdep_assert_held(&pool->maintenance);
+	while ((cache = cpu->retired)) {
+		for (class = 0; class < KPOOL_CLASSES; class++)
+			drain_class(pool, cpu, cache, class);
 		kpool_lock(pool);
-		cache = list_last_entry(&pool->caches, struct kpool_cache, link);
+		cpu->retired = cache->next_retired;
+		kpool_shelf_remove(&pool->runs, &cache->shelf);
+		pool->nr_caches--;
+		pool->cache_capacity -= cache->capacity;
 		kpool_unlock(pool);
-		destroy_cache(pool, cache);
-		cond_resched();
+		kpool_books_put(&pool->heap, cache, CACHE_SIZE);
 	}
+}
+
+void kpool_caches_drain(struct kpool *pool, bool hurry)
+{
+	int nr;
+
+	lockdep_assert_held(&pool->maintenance);
+	if (!kpool_hint(pool->nr_caches))
+		return;
+	for_each_possible_cpu(nr) {
+		struct kpool_cpu *cpu = per_cpu_ptr(pool->cpus, nr);
+
+		kpool_lock(pool);
+		if (cache_of(cpu->hook))
+			retire_cache(pool, cpu, cache_of(cpu->hook));
+		kpool_unlock(pool);
+	}
+	kpool_wait_for_readers(hurry);
+	for_each_possible_cpu(nr)
+		destroy_retired(pool, per_cpu_ptr(pool->cpus, nr));
+}
+
+/*
+ * A busy cache is left alone, but for one case. When a spike has been freed, the
+ * last cells of each class are still cached, each on a page of its own. That
+ * shows as a cache that has stopped overflowing, in a pool of mostly free runs.
+ */
+static bool should_retire(struct cpu_cache *cache, bool mostly_free)
+{
+	bool retire = READ_ONCE(cache->front.idle) ||
+		      (mostly_free && cache->overflowed_before && !cache->overflowed);
+
+	/* Its CPU clears this at the end of each fast path. */
+	WRITE_ONCE(cache->front.idle, true);
+	cache->overflowed_before |= cache->overflowed;
+	cache->overflowed = false;
+	return retire;
+}
+
+void kpool_caches_age(struct kpool *pool)
+{
+	size_t free, all;
+	int nr;
+
+	lockdep_assert_held(&pool->maintenance);
+	if (!kpool_hint(pool->nr_caches))
+		return;
+	kpool_lock(pool);
+	kpool_runs_measure(&pool->runs, &free, &all);
+	kpool_unlock(pool);
+
+	for_each_possible_cpu(nr) {
+		struct kpool_cpu *cpu = per_cpu_ptr(pool->cpus, nr);
+		struct cpu_cache *cache;
+
+		/* A whole epoch has passed, so this hardly ever has to wait. */
+		if (cpu->retired)
+			cond_synchronize_rcu(pool->retired_at);
+		destroy_retired(pool, cpu);
+
+		kpool_lock(pool);
+		cache = cache_of(cpu->hook);
+		if (cache && should_retire(cache, free > all / 2 && free > SZ_256K))
+			retire_cache(pool, cpu, cache);
+		kpool_unlock(pool);
+	}
+	pool->retired_at = start_poll_synchronize_rcu();
 }

@@ -1,269 +1,514 @@
 // SPDX-License-Identifier: GPL-2.0
+/*
+ * A pool's dealings with the system: it takes chunks from its backing and books
+ * from kmalloc(), and gives both back. The callers decide when.
+ *
+ * Memory goes back by the page. The pages of a gap are carved out of their chunk
+ * under the pool's lock, which may split the chunk in two, and are handed to the
+ * backing once the lock is dropped. A solo chunk comes from the backing's
+ * fallback, holds one large cell, and goes back whole.
+ *
+ * The reserve and added chunks stay when they are free. But they never make a
+ * pool refuse: at the limit their free pages are traded for what is needed, and
+ * the reserve is taken again once there is room.
+ */
 #include <linux/export.h>
-#include <linux/jiffies.h>
-#include <linux/log2.h>
 
-#include "extent.h"
-#include "map.h"
-#include "reclaim.h"
 #include "heap/trace.h"
+#include "pool.h"
 
-#define CHUNK_MIN	((size_t)SZ_64K)
+#define CHUNK_DESCRIPTOR kmalloc_size_roundup(sizeof(struct kpool_chunk))
+
+/* A chunk is at most this fraction of the pool, which bounds the overhead. */
+#define GROWTH_DIVISOR	32
+#define CHUNK_SMALL	((size_t)SZ_32K)
+#define CHUNK_MAX	((size_t)SZ_2M)
 /* Atomic growth needs contiguous pages, and these are likely to be there. */
 #define ATOMIC_MAX	((size_t)SZ_256K)
-#define SHARED_MAX	((size_t)SZ_1M)
-/* A chunk is at most this fraction of the usage, which bounds the overhead. */
-#define GROWTH_DIVISOR	32
-#define SOLO_PROBES	8
+/* Growth first gives back what is unused beyond this many times the busiest recent use. */
+#define UNUSED_FACTOR	4
+/* Descriptors released, or gaps looked at, while the lock is held once. */
+#define BATCH		32
+/* Making room gives back a little more than is needed, as more requests will follow. */
+#define ROOM_STEP	((size_t)SZ_64K)
+#define TRADE_STEP	((size_t)SZ_16K)
+#define TRADE_PROBES	1024
 
-static struct kpool_chunk *describe(struct kpool *pool, unsigned long start, size_t size,
-				    enum kpool_tenure tenure, gfp_t gfp)
+struct kpool_extent *kpool_descriptor_create(struct kpool *pool, unsigned int class, gfp_t gfp)
 {
-	size_t covered = tenure == KPOOL_SOLO ? KPOOL_FRAME : size;
-	size_t tiles = (start + covered - 1) / KPOOL_TILE - start / KPOOL_TILE + 1;
-	size_t extents = covered / KPOOL_FRAME + 2;
-	struct kpool_chunk *chunk;
-	size_t bytes;
+	struct kpool_extent *extent;
 
-	bytes = kpool_books_size(struct_size(chunk, extents, extents) +
-				tiles * sizeof(struct kpool_tile), gfp);
-	chunk = kpool_books_get(&pool->heap, bytes, gfp);
-	if (!chunk)
-		return NULL;
-
-	kpool_zero((unsigned long)chunk, bytes, gfp);
-	chunk->start = start;
-	chunk->size = size;
-	chunk->last_extent = extents - 1;
-	chunk->nr_tiles = tiles;
-	chunk->meta_size = bytes;
-	chunk->tenure = tenure;
-	chunk->tiles = (struct kpool_tile *)&chunk->extents[extents];
-	INIT_LIST_HEAD(&chunk->empty_link);
-	kpool_extents_init(chunk);
-	return chunk;
+	extent = kpool_books_get(&pool->heap, pool->runs.shapes[class].descriptor_size, gfp);
+	if (extent)
+		kpool_descriptor_init(&pool->runs, extent, class);
+	return extent;
 }
 
-/* @size comes from kpool_memory_size(), for whole pages. */
-struct kpool_chunk *kpool_chunk_create(struct kpool *pool, size_t size, enum kpool_tenure tenure,
-				       gfp_t gfp)
+void kpool_descriptor_destroy(struct kpool *pool, struct kpool_extent *extent)
 {
-	unsigned long start = kpool_memory_get(&pool->heap, size, gfp);
-	struct kpool_chunk *chunk;
+	kpool_heap_uncharge(&pool->heap, pool->runs.shapes[extent->class].descriptor_size);
+	/*
+	 * Without caches only the lock's holders look at extents, and a process
+	 * must not be able to pile up uncounted memory behind a grace period.
+	 */
+	if (pool->cpus)
+		kfree_rcu(extent, rcu);
+	else
+		kfree(extent);
+}
 
-	if (!start)
-		return NULL;
-	chunk = describe(pool, start, size, tenure, gfp);
-	if (!chunk) {
-		kpool_memory_put(&pool->heap, start, size);
-		return NULL;
+static bool destroy_descriptors(struct kpool *pool, struct hlist_head *list)
+{
+	bool any = !hlist_empty(list);
+	struct kpool_extent *extent;
+	struct hlist_node *next;
+
+	hlist_for_each_entry_safe(extent, next, list, shelf_link)
+		kpool_descriptor_destroy(pool, extent);
+	return any;
+}
+
+bool kpool_release_some_runs(struct kpool *pool, bool only_old)
+{
+	HLIST_HEAD(released);
+
+	kpool_lock(pool);
+	if (kpool_runs_release(&pool->runs, BATCH, only_old, &released))
+		kpool_want_tick(pool);
+	kpool_unlock(pool);
+	return destroy_descriptors(pool, &released);
+}
+
+bool kpool_release_some_descriptors(struct kpool *pool)
+{
+	struct kpool_extent *extent;
+	HLIST_HEAD(released);
+	unsigned int left;
+
+	kpool_lock(pool);
+	for (left = BATCH; left && (extent = kpool_run_first(&pool->spare_large)); left--) {
+		hlist_del(&extent->shelf_link);
+		hlist_add_head(&extent->shelf_link, &released);
 	}
-	if (pool->heap.backing->touchable)
-		kpool_poison(start, size, KPOOL_SHADOW_REDZONE);
-	kpool_map_add(pool, chunk);
+	kpool_unlock(pool);
+	return destroy_descriptors(pool, &released);
+}
+
+static struct kpool_growth take_chunk(struct kpool *pool, const struct kpool_backing *backing,
+				      size_t size, enum kpool_tenure tenure, gfp_t gfp)
+{
+	struct kpool_chunk *chunk;
+
+	if (size > backing->largest || size + CHUNK_DESCRIPTOR > kpool_heap_room(&pool->heap))
+		return (struct kpool_growth){};
+	chunk = kpool_books_get(&pool->heap, CHUNK_DESCRIPTOR, gfp);
+	if (!chunk)
+		return (struct kpool_growth){};
+	chunk->start = kpool_memory_get(&pool->heap, backing, size, gfp);
+	if (!chunk->start) {
+		kpool_books_put(&pool->heap, chunk, CHUNK_DESCRIPTOR);
+		return (struct kpool_growth){};
+	}
+	chunk->backing = backing;
+	chunk->tenure = tenure;
+	if (backing->touchable)
+		kpool_poison(chunk->start, size, KPOOL_SHADOW_REDZONE);
 	trace_kpool_chunk_alloc(&pool->heap, size);
-	return chunk;
+	return (struct kpool_growth){ chunk, size };
 }
 
-void kpool_chunk_destroy(struct kpool *pool, struct kpool_chunk *chunk)
+/* Takes @size bytes, or else the most that halving finds, down to @least. */
+static struct kpool_growth take_up_to(struct kpool *pool, size_t size, size_t least,
+				      enum kpool_tenure tenure, gfp_t gfp)
 {
-	size_t size = chunk->size;
+	const struct kpool_backing *backing = pool->heap.backing;
 
-	kpool_map_remove(chunk);
-	kpool_memory_put(&pool->heap, chunk->start, size);
-	kpool_heap_uncharge(&pool->heap, chunk->meta_size);
-	kvfree_rcu(chunk, rcu);
-	trace_kpool_chunk_free(&pool->heap, size);
-}
-
-static size_t preferred_size(const struct kpool *pool, size_t need, gfp_t gfp)
-{
-	size_t room = kpool_heap_room(&pool->heap);
-	size_t size = pool->chunk_size;
-
-	if (size && size <= room - room / 8)
-		return size;
-	if (!size)
-		size = clamp(READ_ONCE(pool->heap.usage) / GROWTH_DIVISOR, CHUNK_MIN,
-			     gfpflags_allow_blocking(gfp) ? KPOOL_CHUNK_MAX : ATOMIC_MAX);
-	/* The runs to come need room for their descriptors. */
-	size = rounddown_pow_of_two(max(min(size, room / 2), PAGE_SIZE));
-	/* More of the same may follow, and leave the remainder unused for good. */
-	if (size % need > size / 8)
-		size -= size % need;
-	return PAGE_ALIGN(size);
-}
-
-/* A chunk with room for an extent of @need bytes. */
-struct kpool_chunk *kpool_chunk_create_for(struct kpool *pool, size_t need, gfp_t gfp)
-{
-	bool solo = need > (pool->chunk_size ?: SHARED_MAX);
-	size_t least = PAGE_ALIGN(need);
-	size_t size = solo ? least : max(preferred_size(pool, need, gfp), least);
-
+	size = max(min(size, backing->largest), least);
 	for (;;) {
-		struct kpool_chunk *chunk;
+		/* Growing ahead of need is not worth a wait for contiguous pages. */
+		bool hasty = backing->atomic && tenure == KPOOL_GROWN &&
+			     size > max(least, CHUNK_SMALL);
+		struct kpool_growth growth;
 
-		chunk = kpool_chunk_create(pool, kpool_memory_size(&pool->heap, size, gfp),
-					   solo ? KPOOL_SOLO : KPOOL_GROWN, gfp);
-		if (chunk || size == least)
-			return chunk;
+		growth = take_chunk(pool, backing, size, tenure,
+				    hasty ? (gfp & ~__GFP_DIRECT_RECLAIM) | __GFP_NOMEMALLOC : gfp);
+		if (growth.chunk || size == least)
+			return growth;
 		size = max(ALIGN_DOWN(size / 2, PAGE_SIZE), least);
 	}
 }
 
-static bool starts_before(struct rb_node *a, const struct rb_node *b)
+void kpool_growth_install(struct kpool *pool, struct kpool_growth growth)
 {
-	return rb_entry(a, struct kpool_chunk, node)->start <
-	       rb_entry(b, struct kpool_chunk, node)->start;
-}
-
-/* A chunk that does not stay must be occupied before the lock is dropped. */
-void kpool_chunk_install(struct kpool *pool, struct kpool_chunk *chunk)
-{
-	chunk->id = ++pool->last_chunk_id;
-	pool->nr_chunks++;
-	rb_add(&chunk->node, &pool->chunks, starts_before);
-	kpool_gap_list(pool, chunk, chunk->extents);
-}
-
-void kpool_chunk_emptied(struct kpool *pool, struct kpool_chunk *chunk)
-{
-	if (kpool_chunk_stays(chunk))
-		return;
-	chunk->empty_since = jiffies;
-	list_add_tail(&chunk->empty_link, &pool->empty_chunks);
-	WRITE_ONCE(pool->empty_bytes, pool->empty_bytes + chunk->size);
+	kpool_chunk_install(&pool->space, growth.chunk, growth.size,
+			    growth.chunk->backing != pool->heap.backing);
 	kpool_want_tick(pool);
 }
 
-void kpool_chunk_occupied(struct kpool *pool, struct kpool_chunk *chunk)
+/* The descriptor that a split needed is charged out of the pages that the split gave back. */
+static void uncharge_less_unpaid(struct kpool *pool, size_t bytes)
 {
-	if (list_empty(&chunk->empty_link))
+	long unpaid = atomic_long_read(&pool->unpaid), paid;
+
+	do {
+		paid = min_t(size_t, unpaid, bytes);
+	} while (paid && !atomic_long_try_cmpxchg(&pool->unpaid, &unpaid, unpaid - paid));
+	kpool_heap_uncharge(&pool->heap, bytes - paid);
+}
+
+/* What one look at the list of gaps has brought. */
+struct carving {
+	struct kpool_hole hole;
+	const struct kpool_backing *backing;
+	struct kpool_chunk *emptied;
+	struct kpool_chunk *spare;
+	bool needs_spare;
+	bool finished;
+};
+
+static void carve_gap(struct kpool *pool, struct kpool_chunk *chunk, struct kpool_extent *next,
+		      size_t most, struct carving *carving)
+{
+	bool had_spare = carving->spare;
+
+	carving->backing = chunk->backing;
+	carving->hole = kpool_gap_carve(&pool->space, chunk, next,
+					chunk->backing->divisible ? most : SIZE_MAX,
+					&carving->spare);
+	carving->needs_spare = !carving->hole.size;
+	if (had_spare && !carving->spare)
+		atomic_long_add(CHUNK_DESCRIPTOR, &pool->unpaid);
+	if (chunk->tenure == KPOOL_RESERVED)
+		pool->reserve_traded += carving->hole.size;
+	if (!kpool_chunk_size(chunk))
+		carving->emptied = chunk;
+}
+
+/* Carves up to @most bytes out of the oldest gap, or else sets a gap aside that has none. */
+static void carve_oldest(struct kpool *pool, const struct kpool_release *how, size_t most,
+			 struct carving *carving)
+{
+	struct kpool_space *space = &pool->space;
+	struct kpool_chunk *chunk;
+	struct kpool_extent *next;
+
+	lockdep_assert_held(&pool->lock);
+	next = list_first_entry_or_null(how->staying ? &space->staying : &space->idle,
+					struct kpool_extent, idle_link);
+	if (!next || (how->age && kpool_space_age(space, next->epoch) < how->age)) {
+		carving->finished = true;
 		return;
-	list_del_init(&chunk->empty_link);
-	WRITE_ONCE(pool->empty_bytes, pool->empty_bytes - chunk->size);
-}
-
-struct kpool_chunk *kpool_chunk_empty_solo(struct kpool *pool, size_t size)
-{
-	unsigned int probes = SOLO_PROBES;
-	struct kpool_chunk *chunk;
-
-	list_for_each_entry_reverse(chunk, &pool->empty_chunks, empty_link) {
-		if (chunk->size >= size && chunk->size - size <= chunk->size / 8 &&
-		    chunk->tenure == KPOOL_SOLO)
-			return chunk;
-		if (!--probes)
-			break;
 	}
-	return NULL;
+	chunk = kpool_gap_pages(next) ? kpool_chunk_from(space, next->start - 1) : NULL;
+	if (!chunk || (!chunk->backing->divisible && !kpool_chunk_is_empty(chunk)))
+		kpool_gap_set_aside(space, next, false);
+	else if (chunk->tenure != KPOOL_GROWN && !how->staying)
+		kpool_gap_set_aside(space, next, true);
+	else if (!chunk->backing->atomic && !how->may_sleep)
+		carving->finished = true;
+	else
+		carve_gap(pool, chunk, next, most, carving);
 }
 
-struct kpool_chunk *kpool_chunk_from(struct kpool *pool, unsigned long address)
+static void give_back(struct kpool *pool, const struct carving *carving)
 {
-	struct rb_node *node = pool->chunks.rb_node;
-	struct kpool_chunk *next = NULL;
+	struct kpool_hole hole = carving->hole;
+	size_t bytes = hole.size - carving->backing->put(&pool->heap, hole.start, hole.size);
 
-	while (node) {
-		struct kpool_chunk *chunk = rb_entry(node, struct kpool_chunk, node);
-
-		if (address < chunk->start) {
-			next = chunk;
-			node = node->rb_left;
-		} else if (address - chunk->start >= chunk->size) {
-			node = node->rb_right;
-		} else {
-			return chunk;
-		}
-	}
-	return next;
+	bytes += carving->emptied ? CHUNK_DESCRIPTOR : 0;
+	kfree(carving->emptied);
+	uncharge_less_unpaid(pool, bytes);
+	trace_kpool_chunk_free(&pool->heap, hole.size);
 }
 
-static struct kpool_chunk *uninstall_oldest(struct kpool *pool, unsigned long age)
+size_t kpool_release_pages(struct kpool *pool, struct kpool_release how)
 {
-	struct kpool_chunk *chunk;
-
-	chunk = list_first_entry_or_null(&pool->empty_chunks, struct kpool_chunk, empty_link);
-	if (!chunk || jiffies - chunk->empty_since < age)
-		return NULL;
-	kpool_chunk_occupied(pool, chunk);
-	kpool_gap_unlist(pool, chunk->extents);
-	rb_erase(&chunk->node, &pool->chunks);
-	pool->nr_chunks--;
-	return chunk;
-}
-
-size_t kpool_chunks_release(struct kpool *pool, unsigned long age, size_t enough)
-{
+	/* Others may free as fast as we release, so the work is bounded at the start. */
+	unsigned long looks = 2 * (kpool_hint(pool->map.extents) + kpool_hint(pool->space.nr_chunks));
+	size_t enough = PAGE_ALIGN(min(how.enough, kpool_space_unused(&pool->space) + 1));
+	struct kpool_chunk *spare = NULL;
 	size_t released = 0;
 
-	/* Others may empty chunks as fast as we release them. */
-	enough = min(enough, READ_ONCE(pool->empty_bytes));
-	while (released < enough) {
-		struct kpool_chunk *chunk;
+	if (how.may_sleep)
+		lockdep_assert_held(&pool->releasing);
+	else
+		looks = min_t(unsigned long, looks, TRADE_PROBES);
+	while (released < enough && looks--) {
+		struct carving carving = { .spare = spare };
 
 		kpool_lock(pool);
-		chunk = uninstall_oldest(pool, age);
+		carve_oldest(pool, &how, enough - released, &carving);
 		kpool_unlock(pool);
-		if (!chunk)
+		spare = carving.spare;
+		if (carving.hole.size)
+			give_back(pool, &carving);
+		released += carving.hole.size;
+		/* This frees far more than it takes, so reclaim may use its reserves for it. */
+		if (carving.needs_spare)
+			spare = kmalloc(CHUNK_DESCRIPTOR, __GFP_NOWARN | __GFP_HIGH);
+		if (carving.finished || (carving.needs_spare && !spare))
 			break;
-		released += chunk->size;
-		kpool_chunk_destroy(pool, chunk);
-		cond_resched();
+		if (how.may_sleep)
+			cond_resched();
 	}
+	kfree(spare);
 	return released;
+}
+
+static size_t release_in_any_context(struct kpool *pool, struct kpool_release how, gfp_t gfp)
+{
+	size_t released;
+
+	how.may_sleep = gfpflags_allow_blocking(gfp);
+	if (!how.may_sleep)
+		return kpool_release_pages(pool, how);
+	mutex_lock(&pool->releasing);
+	released = kpool_release_pages(pool, how);
+	mutex_unlock(&pool->releasing);
+	return released;
+}
+
+static bool staying_pages_cover(struct kpool *pool, size_t bytes)
+{
+	unsigned int probes = TRADE_PROBES;
+	struct kpool_extent *next;
+	size_t found = 0;
+
+	kpool_lock(pool);
+	list_for_each_entry(next, &pool->space.staying, idle_link) {
+		found += kpool_gap_pages(next);
+		if (found >= bytes || !--probes)
+			break;
+	}
+	kpool_unlock(pool);
+	return found >= bytes || !probes;
+}
+
+bool kpool_make_room(struct kpool *pool, size_t bytes, bool trade_reserve, gfp_t gfp)
+{
+	size_t room = kpool_heap_room(&pool->heap), needed = bytes + CHUNK_DESCRIPTOR;
+	size_t lacking = needed - min(needed, room);
+	struct kpool_release how = { .enough = (lacking ?: bytes) + ROOM_STEP };
+	/* A backing that keeps accounts may refuse what the heap's own limit allows. */
+	bool other_limits = pool->heap.backing->charge;
+
+	if (!lacking && !other_limits)
+		return false;
+	if (release_in_any_context(pool, how, gfp))
+		return true;
+	/* A sleeping caller has just waited for the pages that others were giving back. */
+	if (lacking && kpool_heap_room(&pool->heap) >= needed)
+		return true;
+	if (!trade_reserve || !staying_pages_cover(pool, lacking ?: bytes))
+		return false;
+	how.enough = lacking ?: max(bytes, TRADE_STEP);
+	how.staying = true;
+	return release_in_any_context(pool, how, gfp);
+}
+
+/* Sizes that keep rising would otherwise leave a warm chunk of each size behind. */
+static void bound_unused(struct kpool *pool, size_t need, gfp_t gfp)
+{
+	size_t allowed = UNUSED_FACTOR * max(kpool_hint(pool->space.busiest), need) + CHUNK_MAX;
+	size_t unused = kpool_space_unused(&pool->space);
+
+	if (unused > allowed && gfpflags_allow_blocking(gfp))
+		release_in_any_context(pool, (struct kpool_release){ .enough = unused - allowed },
+				       gfp);
+}
+
+static size_t preferred_size(const struct kpool *pool, size_t need, size_t room, gfp_t gfp)
+{
+	size_t held = kpool_hint(pool->space.chunk_bytes), size = pool->chunk_size;
+
+	if (size && size <= room - room / 8)
+		return size;
+	if (!size)
+		size = clamp(held / GROWTH_DIVISOR, min(held, CHUNK_SMALL),
+			     gfpflags_allow_blocking(gfp) ? CHUNK_MAX : ATOMIC_MAX);
+	/* The runs to come need room for their descriptors. */
+	size = rounddown_pow_of_two(max(min(size, room / 2), PAGE_SIZE));
+	/* More of the same may follow, and leave the remainder unused for good. */
+	if (need > KPOOL_FRAME && size % need > size / 8)
+		size -= size % need;
+	return PAGE_ALIGN(size);
+}
+
+struct kpool_growth kpool_grow(struct kpool *pool, size_t need, size_t margin, gfp_t gfp)
+{
+	size_t least = PAGE_ALIGN(need), room;
+
+	bound_unused(pool, need, gfp);
+	room = kpool_heap_room(&pool->heap);
+	if (room < margin + least)
+		return (struct kpool_growth){};
+	return take_up_to(pool, preferred_size(pool, need, room - margin, gfp), least, KPOOL_GROWN,
+			  gfp);
+}
+
+struct kpool_growth kpool_grow_solo(struct kpool *pool, size_t need, gfp_t gfp)
+{
+	const struct kpool_backing *fallback = pool->heap.backing->fallback;
+
+	if (!fallback)
+		return (struct kpool_growth){};
+	bound_unused(pool, need, gfp);
+	return take_chunk(pool, fallback, PAGE_ALIGN(need), KPOOL_GROWN, gfp);
+}
+
+bool kpool_extend(struct kpool *pool, struct kpool_extent *extent, size_t size, gfp_t gfp)
+{
+	unsigned long from = ALIGN_DOWN(extent->start, PAGE_SIZE), to;
+	size_t tail = extent->start + extent->size - from, more = PAGE_ALIGN(size - extent->size);
+	const struct kpool_backing *backing;
+	struct kpool_chunk *chunk;
+	bool fits_bins;
+
+	/* A split leaves the chunk's descriptor with its upper part, so this one lasts. */
+	kpool_lock(pool);
+	chunk = kpool_chunk_from(&pool->space, extent->start);
+	backing = chunk->backing;
+	fits_bins = kpool_chunk_size(chunk) + more < KPOOL_GAP_END;
+	kpool_unlock(pool);
+	if (!fits_bins || !kpool_heap_charge(&pool->heap, more))
+		return false;
+	to = backing->extend(&pool->heap, from, tail, more, gfp | pool->heap.gfp);
+	if (!to) {
+		kpool_heap_uncharge(&pool->heap, more);
+		return false;
+	}
+	if (backing->touchable)
+		kpool_poison(to + tail, more, KPOOL_SHADOW_REDZONE);
+
+	kpool_lock(pool);
+	kpool_map_remove(&pool->map, extent);
+	kpool_chunk_extend(&pool->space, chunk, chunk->start + (to - from), more);
+	pool->large_bytes += size - extent->size;
+	kpool_extent_resize(&pool->space, extent, size);
+	kpool_map_add(&pool->map, extent);
+	kpool_unlock(pool);
+	/* This drops only the old addresses: the pages live on at the new ones. */
+	if (to != from)
+		backing->put(&pool->heap, from, tail);
+	trace_kpool_chunk_alloc(&pool->heap, more);
+	return true;
 }
 
 void kpool_chunks_dismiss(struct kpool *pool, enum kpool_tenure tenure)
 {
+	struct kpool_extent *next;
 	struct kpool_chunk *chunk;
-	unsigned long at = 0;
+	unsigned long at = 0, gaps = 0;
 
 	do {
 		kpool_lock(pool);
-		chunk = kpool_chunk_from(pool, at);
-		if (chunk)
-			at = chunk->start + chunk->size;
-		if (chunk && chunk->tenure == tenure) {
-			chunk->tenure = KPOOL_GROWN;
-			if (!chunk->used)
-				kpool_chunk_emptied(pool, chunk);
+		chunk = kpool_chunk_from(&pool->space, at);
+		if (chunk) {
+			at = chunk->edge.start;
+			gaps = pool->map.extents + pool->space.nr_chunks;
+			if (chunk->tenure == tenure)
+				chunk->tenure = KPOOL_GROWN;
 		}
 		kpool_unlock(pool);
 		cond_resched();
 	} while (chunk);
+
+	/* The next release sets those aside again that still stay. */
+	for (; gaps; gaps--) {
+		kpool_lock(pool);
+		next = list_first_entry_or_null(&pool->space.staying, struct kpool_extent,
+						idle_link);
+		if (next)
+			kpool_gap_touch(&pool->space, next);
+		kpool_unlock(pool);
+		if (!next)
+			break;
+		cond_resched();
+	}
 }
 
-static int add_staying(struct kpool *pool, size_t size, enum kpool_tenure tenure, gfp_t gfp)
+/* Adds all of @size bytes as chunks of up to @piece bytes that stay, or nothing. */
+static int add_staying(struct kpool *pool, size_t size, size_t piece, enum kpool_tenure tenure,
+		       gfp_t gfp)
 {
-	struct kpool_chunk *chunk;
+	bool may_sleep = gfpflags_allow_blocking(gfp);
+	struct kpool_chunk *chunk, *next;
+	LIST_HEAD(taken);
 
-	chunk = kpool_chunk_create(pool, kpool_memory_size(&pool->heap, size, gfp), tenure, gfp);
-	if (!chunk)
-		return -ENOMEM;
-	kpool_lock(pool);
-	kpool_chunk_install(pool, chunk);
-	kpool_unlock(pool);
-	return 0;
+	/* Such memory is for when the system has none, so it is worth a wait for whole blocks. */
+	if (may_sleep && !(gfp & __GFP_NORETRY))
+		gfp |= __GFP_RETRY_MAYFAIL;
+	while (size) {
+		struct kpool_growth growth;
+
+		growth = take_up_to(pool, min(size, piece), may_sleep ? PAGE_SIZE : size, tenure,
+				    gfp);
+		if (!growth.chunk)
+			break;
+		growth.chunk->edge.start = growth.chunk->start + growth.size;
+		list_add_tail(&growth.chunk->edge.neighbours, &taken);
+		size -= growth.size;
+		piece = growth.size;
+		if (may_sleep)
+			cond_resched();
+	}
+	list_for_each_entry_safe(chunk, next, &taken, edge.neighbours) {
+		struct kpool_hole whole = { chunk->start, kpool_chunk_size(chunk) };
+
+		if (size) {
+			give_back(pool, &(struct carving){
+				  .hole = whole, .backing = chunk->backing, .emptied = chunk });
+		} else {
+			kpool_lock(pool);
+			kpool_growth_install(pool, (struct kpool_growth){ chunk, whole.size });
+			kpool_unlock(pool);
+		}
+		if (may_sleep)
+			cond_resched();
+	}
+	return size ? -ENOMEM : 0;
 }
 
-int kpool_chunks_reserve(struct kpool *pool, size_t size, gfp_t gfp)
+static int add_reserve(struct kpool *pool, size_t size, gfp_t gfp)
 {
-	size_t room = kpool_heap_room(&pool->heap);
-	int err = 0;
+	return add_staying(pool, size, pool->chunk_size ?: KPOOL_SIZE_MAX, KPOOL_RESERVED, gfp);
+}
 
-	/* A reserve is of no use for small cells unless their descriptors fit too. */
-	size = min(size, ALIGN_DOWN(room - room / 8, PAGE_SIZE));
+/* What may be reserved, leaving room for the descriptors of its chunks and its first cells. */
+static size_t room_to_reserve(const struct kpool *pool)
+{
+	const struct kpool_backing *backing = pool->heap.backing;
+	size_t piece = pool->chunk_size ?: KPOOL_SIZE_MAX, room = kpool_heap_room(&pool->heap);
+	size_t books;
+
+	/* A backing that has a fallback may find only single pages. */
+	books = (room / (backing->fallback ? PAGE_SIZE : piece) + 1) * CHUNK_DESCRIPTOR + SZ_2K;
+	return room > books ? ALIGN_DOWN(room - books, PAGE_SIZE) : 0;
+}
+
+int kpool_reserve_take(struct kpool *pool, size_t size, gfp_t gfp)
+{
+	size = min(size, room_to_reserve(pool));
 	if (size / PAGE_SIZE > totalram_pages())
 		return -ENOMEM;
-	for (size = PAGE_ALIGN(size); size && !err; cond_resched()) {
-		size_t piece = min(size, pool->chunk_size ?: KPOOL_SIZE_MAX);
+	pool->reserve = PAGE_ALIGN(size);
+	return add_reserve(pool, pool->reserve, gfp);
+}
 
-		err = add_staying(pool, piece, KPOOL_RESERVED, gfp);
-		size -= piece;
-	}
-	return err;
+void kpool_reserve_restore(struct kpool *pool)
+{
+	size_t size;
+
+	kpool_lock(pool);
+	size = pool->reserve - min(pool->reserve, pool->space.chunk_bytes);
+	size = min(min(size, pool->reserve_traded), room_to_reserve(pool));
+	pool->reserve_traded -= size;
+	kpool_unlock(pool);
+	if (!size || !add_reserve(pool, size, GFP_KERNEL | __GFP_NORETRY))
+		return;
+	kpool_lock(pool);
+	pool->reserve_traded += size;
+	kpool_unlock(pool);
 }
 
 /**
@@ -272,16 +517,20 @@ int kpool_chunks_reserve(struct kpool *pool, size_t size, gfp_t gfp)
  * @size: The least length of the new chunk, up to 1 GiB.
  * @gfp: As for kmalloc().
  *
- * The chunk stays, even when empty, until kpool_free_all() or kpool_destroy().
+ * The chunk stays, even when empty, until kpool_free_all() or kpool_destroy(),
+ * unless the pool needs the room at its limit. It comes in several parts if
+ * the page allocator has no block that long.
  *
  * Context: Any that @gfp allows.
- * Return: 0; -EINVAL for a size out of range; -ENOMEM.
+ * Return: 0; -EINVAL for a size out of range; or -ENOMEM, with nothing added.
  */
 int kpool_add_chunk(struct kpool *pool, size_t size, gfp_t gfp)
 {
 	might_alloc(gfp);
 	if (size - 1 >= KPOOL_SIZE_MAX)
 		return -EINVAL;
-	return add_staying(pool, PAGE_ALIGN(size), KPOOL_ADDED, gfp);
+	if (size > kpool_heap_room(&pool->heap))
+		return -ENOMEM;
+	return add_staying(pool, PAGE_ALIGN(size), KPOOL_SIZE_MAX, KPOOL_ADDED, gfp);
 }
 EXPORT_SYMBOL_GPL(kpool_add_chunk);

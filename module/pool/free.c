@@ -1,11 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The pool's freeing calls, for kernel memory. */
+/*
+ * The calls that free a kernel caller's cells at once.
+ *
+ * The fast path looks the address up in the map, checks by one multiplication
+ * that it starts a cell, checks that the cell is LIVE, and pushes it on this
+ * CPU's cache. Anything else goes to the slow path, which frees or refuses it
+ * under the pool's lock. Neither reads the cell.
+ */
 #include <linux/export.h>
 #include <linux/printk.h>
 
-#include "cache.h"
-#include "cell.h"
-#include "free.h"
+#include "pool.h"
 
 /* Cells of a bulk call per stretch without preemption. */
 #define BULK_BATCH 64UL
@@ -18,12 +23,25 @@ int kpool_bad_free(struct kpool *pool, const void *cell)
 	return -EINVAL;
 }
 
-static noinline int free_slow(struct kpool *pool, const void *pointer)
+static noinline int free_small_and_unlock(struct kpool *pool, struct kpool_cell cell)
+	__releases(&pool->lock)
+{
+	unsigned int class = cell.extent->class;
+	bool equip = kpool_cache_put(pool, cell), moving = pool->map.former;
+
+	kpool_unlock(pool);
+	if (equip)
+		kpool_cache_equip(pool, class);
+	/* Frees miss the fast path until the map has moved to its new table. */
+	if (unlikely(moving))
+		kpool_map_tend(&pool->map, &pool->heap, KPOOL_GFP_QUIET);
+	return 0;
+}
+
+static noinline int free_under_lock(struct kpool *pool, const void *pointer)
 {
 	unsigned long address = (unsigned long)pointer;
-	struct kpool_cache *cache;
 	struct kpool_cell cell;
-	unsigned int class;
 
 	if (ZERO_OR_NULL_PTR(pointer))
 		return 0;
@@ -32,83 +50,76 @@ static noinline int free_slow(struct kpool *pool, const void *pointer)
 		kpool_unlock(pool);
 		return kpool_bad_free(pool, pointer);
 	}
-	if (kpool_scrub_on_free()) {
-		WRITE_ONCE(*kpool_cell_state(cell), KPOOL_DYING);
+	if (kpool_sanitizes_on_free(pool)) {
+		WRITE_ONCE(*kpool_cell_state(cell), KPOOL_BUSY);
 		kpool_unlock(pool);
-		kpool_scrub_cell(address, kpool_cell_bytes(cell));
+		kpool_sanitize_freed(address, kpool_extent_cell_size(cell.extent));
 		kpool_lock(pool);
 	}
-	if (!cell.run) {
-		kpool_large_put(pool, cell.extent);
-		kpool_unlock(pool);
-		return 0;
-	}
-
-	class = cell.run->class;
-	cache = kpool_cache_for(pool, class);
-	if (cache)
-		kpool_cache_push(pool, cache, class, address, kpool_cell_state(cell));
-	else
-		kpool_run_put(pool, cell.run, cell.index);
+	if (kpool_extent_is_run(cell.extent))
+		return free_small_and_unlock(pool, cell);
+	kpool_cell_put(pool, cell);
 	kpool_unlock(pool);
-	if (!cache)
-		kpool_cache_equip(pool, class);
 	return 0;
 }
 
-/* Any state but LIVE is for the slow path to judge. @offset lies within the run. */
-static __always_inline bool is_live(struct kpool_run *run, unsigned long offset, u64 reciprocal,
-				    u8 **state)
+/* Any state but LIVE is for the slow path to judge. @offset lies within the extent's reach. */
+static __always_inline bool cell_is_live(struct kpool_extent *extent, unsigned long offset,
+					 u64 reciprocal, u8 **state)
 {
 	unsigned long index;
 
 	if (unlikely(!kpool_cell_index(offset, reciprocal, &index)))
 		return false;
-	*state = kpool_run_states(run) + index;
+	*state = kpool_extent_states(extent) + index;
 	/* A marker or kpool_gc_begin() may change it now; our store wins. One byte cannot tear. */
 	return likely(data_race(**state) == KPOOL_LIVE);
 }
 
-static __always_inline bool cache_one(struct kpool *pool, struct kpool_cache *cache,
-				      unsigned long address, bool scrub)
+/* The magazine for large cells is always full. */
+static __always_inline bool cache_one_cell(struct kpool *pool, struct kpool_cache *cache,
+					   unsigned long address, bool sanitize)
 {
+	struct kpool_magazine *magazine;
+	struct kpool_extent *extent;
 	unsigned long offset, class;
 	struct kpool_slot *top;
-	struct kpool_run *run;
 	u8 *state;
 
-	if (unlikely(!kpool_map_find(pool, address, &run, &offset) ||
-		     !is_live(run, offset, run->reciprocal, &state)))
+	extent = kpool_map_peek(&pool->map, address, &offset);
+	if (unlikely(!extent))
 		return false;
-	class = run->class;
-	top = __kpool_at(cache->top, class);
-	if (unlikely(top == __kpool_at(cache->end, class)))
+	class = kpool_peek_class(extent);
+	magazine = cache->magazines + class;
+	top = magazine->top;
+	if (unlikely(top == magazine->end) ||
+	    unlikely(!cell_is_live(extent, offset, extent->reciprocal, &state)))
 		return false;
 	kpool_slot_fill(top, address, state);
-	__kpool_at(cache->top, class) = top + 1;
-	if (scrub)
-		kpool_scrub_cell(address, kpool_run_cell_size(run));
+	magazine->top = top + 1;
+	if (sanitize)
+		kpool_sanitize_freed(address, kpool_class_size(class));
 	return true;
 }
 
-static __always_inline int free_one(struct kpool *pool, const void *cell, bool scrub)
+static __always_inline int free_one_cell(struct kpool *pool, const void *cell, bool sanitize)
 {
 	struct kpool_cache *cache;
 
 	if (unlikely(!__kpool_cache_enter(pool, &cache)))
-		return free_slow(pool, cell);
-	if (unlikely(!cache_one(pool, cache, (unsigned long)cell, scrub))) {
+		return free_under_lock(pool, cell);
+	if (unlikely(!cache_one_cell(pool, cache, (unsigned long)cell, sanitize))) {
 		__kpool_cache_leave(cache);
-		return free_slow(pool, cell);
+		return free_under_lock(pool, cell);
 	}
 	__kpool_cache_leave(cache);
 	return 0;
 }
 
-/* Apart, so that kpool_free() makes no call and saves no register. */
-static noinline int scrub_and_free(struct kpool *pool, const void *cell)
+/* This stands apart so that kpool_free() makes no call and saves no register. */
+static noinline int sanitize_and_free(struct kpool *pool, const void *cell)
 {
-	return free_one(pool, cell, true);
+	return free_one_cell(pool, cell, pool->heap.backing->touchable);
 }
 
 /**
@@ -122,19 +133,21 @@ static noinline int scrub_and_free(struct kpool *pool, const void *cell)
  */
 int kpool_free(struct kpool *pool, const void *cell)
 {
-	if (kpool_scrub_on_free())
-		return scrub_and_free(pool, cell);
-	return free_one(pool, cell, false);
+	if (kpool_must_sanitize_on_free())
+		return sanitize_and_free(pool, cell);
+	return free_one_cell(pool, cell, false);
 }
 EXPORT_SYMBOL_GPL(kpool_free);
 
-/* Caches the leading cells that lie in @run, and returns the first that it did not. */
-static noinline void *const *cache_from_run(struct kpool_cache *cache, struct kpool_run *run,
-					    void *const *cells, void *const *end)
+/* Caches the leading cells that lie in @run, from @offset. Returns the first that it did not. */
+static __always_inline void *const *cache_from_run(struct kpool_cache *cache,
+						   struct kpool_extent *run, unsigned long offset,
+						   void *const *cells, void *const *end)
 {
-	unsigned long start = run->start, length = run->length, class = run->class;
-	struct kpool_slot *top = __kpool_at(cache->top, class);
-	long count = min(end - cells, __kpool_at(cache->end, class) - top);
+	struct kpool_magazine *magazine = cache->magazines + kpool_peek_class(run);
+	unsigned long start = (unsigned long)*cells - offset, reach = run->reach;
+	struct kpool_slot *top = magazine->top;
+	long count = min(end - cells, magazine->end - top);
 	u64 reciprocal = run->reciprocal;
 
 #pragma GCC unroll 4
@@ -142,17 +155,17 @@ static noinline void *const *cache_from_run(struct kpool_cache *cache, struct kp
 		unsigned long address = (unsigned long)*cells;
 		u8 *state;
 
-		if (unlikely(address - start >= length) ||
-		    !is_live(run, address - start, reciprocal, &state))
+		if (unlikely(address - start >= reach) ||
+		    !cell_is_live(run, address - start, reciprocal, &state))
 			break;
 		kpool_slot_fill(top++, address, state);
 	}
-	__kpool_at(cache->top, class) = top;
+	magazine->top = top;
 	return cells;
 }
 
-static __always_inline void *const *cache_many(struct kpool *pool, void *const *cells,
-					       void *const *end)
+static noinline void *const *cache_many_cells(struct kpool *pool, void *const *cells,
+					      void *const *end)
 {
 	struct kpool_cache *cache;
 	void *const *before;
@@ -160,11 +173,13 @@ static __always_inline void *const *cache_many(struct kpool *pool, void *const *
 	if (!__kpool_cache_enter(pool, &cache))
 		return cells;
 	do {
-		struct kpool_run *run = kpool_map_run(pool, (unsigned long)*cells);
+		unsigned long offset;
+		struct kpool_extent *run = kpool_map_peek(&pool->map, (unsigned long)*cells,
+							  &offset);
 
 		before = cells;
 		if (run)
-			cells = cache_from_run(cache, run, cells, end);
+			cells = cache_from_run(cache, run, offset, cells, end);
 	} while (cells != end && cells != before);
 	__kpool_cache_leave(cache);
 	return cells;
@@ -189,8 +204,8 @@ int kpool_free_bulk(struct kpool *pool, size_t count, void *const *cells)
 	for (end = cells + count; cells < end; cells++) {
 		size_t batch = min_t(size_t, end - cells, BULK_BATCH);
 
-		if (!kpool_scrub_on_free())
-			cells = cache_many(pool, cells, cells + batch);
+		if (!kpool_must_sanitize_on_free())
+			cells = cache_many_cells(pool, cells, cells + batch);
 		if (cells == end)
 			break;
 		err = kpool_free(pool, *cells) ?: err;

@@ -1,56 +1,184 @@
 // SPDX-License-Identifier: GPL-2.0
-#include <linux/log2.h>
-
+/* Moving a pool's address map to a larger or a smaller table. map.h describes the map. */
+#include "heap/heap.h"
+#include "heap/sanitize.h"
 #include "map.h"
 
-#define BUCKETS_MIN ((unsigned long)SZ_1K)
-#define BUCKETS_MAX ((unsigned long)SZ_1M)
+/* Buckets that move while the lock is held once. */
+#define MOVE_STEP	128
+/* The largest table that a caller who cannot sleep allocates and clears. */
+#define ATOMIC_BUCKETS	SZ_4K
+/* A table shrinks once it is this many times larger than a new one would be. */
+#define SHRINK_FACTOR	4
+#define TABLE_HEAD	kmalloc_size_roundup(sizeof(struct kpool_table))
 
-/* Not __ro_after_init, which kmemleak does not scan in a module. */
-struct hlist_head *kpool_map __read_mostly;
-unsigned long kpool_map_mask __ro_after_init;
-
-/* For writers. Nothing is taken inside it. */
-static DEFINE_SPINLOCK(map_lock);
-
-/* A bucket for each tile of RAM: chains stay short however much the pools hold. */
-int kpool_map_init(void)
+void kpool_map_init(struct kpool_map *map, raw_spinlock_t *lock)
 {
-	unsigned long tiles = totalram_pages() * PAGE_SIZE / KPOOL_TILE;
-	unsigned long buckets = roundup_pow_of_two(clamp(tiles, BUCKETS_MIN, BUCKETS_MAX));
-
-	kpool_map = kvcalloc(buckets, sizeof(*kpool_map), GFP_KERNEL);
-	kpool_map_mask = buckets - 1;
-	return kpool_map ? 0 : -ENOMEM;
+	map->lock = lock;
+	map->first.mask = KPOOL_FIRST_BUCKETS - 1;
+	map->first.buckets = map->first_buckets;
+	RCU_INIT_POINTER(map->table, &map->first);
 }
 
-void kpool_map_exit(void)
+static struct kpool_extent *find_frame(const struct kpool_table *table, unsigned long address)
 {
-	kvfree(kpool_map);
+	struct kpool_extent *extent = rcu_dereference_sched(*kpool_bucket_of(table, address));
+
+	while (extent && (extent->start ^ address) >= KPOOL_FRAME)
+		extent = rcu_dereference_sched(extent->next_in_map);
+	return extent;
 }
 
-void kpool_map_add(struct kpool *pool, struct kpool_chunk *chunk)
+struct kpool_extent *kpool_map_frame(struct kpool_map *map, unsigned long address)
 {
-	unsigned long flags, i;
+	struct kpool_extent *extent = find_frame(kpool_map_table(map), address);
 
-	for (i = 0; i < chunk->nr_tiles; i++) {
-		struct kpool_tile *tile = &chunk->tiles[i];
+	return extent || !map->former ? extent : find_frame(map->former, address);
+}
 
-		tile->pool = pool;
-		tile->chunk = chunk;
-		spin_lock_irqsave(&map_lock, flags);
-		hlist_add_head_rcu(&tile->link, kpool_map_bucket(chunk->start + i * KPOOL_TILE));
-		spin_unlock_irqrestore(&map_lock, flags);
+static size_t buckets_size(unsigned long buckets)
+{
+	return buckets * sizeof(struct kpool_extent *);
+}
+
+static struct kpool_table *create_table(struct kpool_map *map, struct kpool_heap *heap,
+					unsigned long buckets, gfp_t gfp)
+{
+	struct kpool_table *table;
+	void *array;
+
+	if (buckets == KPOOL_FIRST_BUCKETS)
+		return &map->first;
+	table = kpool_books_get(heap, TABLE_HEAD, gfp);
+	if (!table)
+		return NULL;
+	array = kpool_books_get(heap, buckets_size(buckets), gfp);
+	if (!array) {
+		kpool_books_put(heap, table, TABLE_HEAD);
+		return NULL;
 	}
+	kpool_zero((unsigned long)array, buckets_size(buckets), gfp);
+	table->mask = buckets - 1;
+	table->buckets = array;
+	return table;
 }
 
-void kpool_map_remove(struct kpool_chunk *chunk)
+static void free_table(struct rcu_head *rcu)
 {
-	unsigned long flags, i;
+	struct kpool_table *table = container_of(rcu, struct kpool_table, rcu);
 
-	for (i = 0; i < chunk->nr_tiles; i++) {
-		spin_lock_irqsave(&map_lock, flags);
-		hlist_del_rcu(&chunk->tiles[i].link);
-		spin_unlock_irqrestore(&map_lock, flags);
+	kvfree(table->buckets);
+	kfree(table);
+}
+
+static void destroy_table(struct kpool_map *map, struct kpool_heap *heap, struct kpool_table *table)
+{
+	if (!table || table == &map->first)
+		return;
+	kpool_heap_uncharge(heap, TABLE_HEAD + buckets_size(table->mask + 1));
+	call_rcu(&table->rcu, free_table);
+}
+
+/* Returns the former table once it is empty. */
+static struct kpool_table *move_buckets(struct kpool_map *map)
+{
+	struct kpool_table *former = map->former;
+	unsigned long end = min(map->moved + MOVE_STEP, former->mask + 1);
+	struct kpool_extent *extent;
+
+	lockdep_assert_held(map->lock);
+	for (; map->moved < end; map->moved++) {
+		while ((extent = rcu_dereference_protected(former->buckets[map->moved], true))) {
+			kpool_table_unlink(former, extent);
+			kpool_table_link(kpool_map_table(map), extent);
+		}
 	}
+	if (end <= former->mask)
+		return NULL;
+	map->former = NULL;
+	return former;
+}
+
+/* The size of table that the map should move to, or 0. */
+static unsigned long buckets_wanted(struct kpool_map *map, bool may_shrink)
+{
+	unsigned long present = kpool_map_table(map)->mask + 1;
+	unsigned long fitting = map->extents * KPOOL_BUCKETS_PER_EXTENT + 1;
+
+	if (map->former)
+		return 0;
+	fitting = roundup_pow_of_two(max_t(unsigned long, fitting, KPOOL_FIRST_BUCKETS));
+	if (fitting > present)
+		return fitting;
+	if (!may_shrink || fitting == present)
+		return 0;
+	return !map->extents || fitting * SHRINK_FACTOR <= present ? fitting : 0;
+}
+
+/* Returns the size of table that is wanted. Sets @moving if a move is still under way. */
+static unsigned long advance_move(struct kpool_map *map, struct kpool_heap *heap, bool may_shrink,
+				  bool *moving)
+{
+	struct kpool_table *emptied;
+	unsigned long flags, wanted;
+
+	raw_spin_lock_irqsave(map->lock, flags);
+	emptied = map->former ? move_buckets(map) : NULL;
+	wanted = buckets_wanted(map, may_shrink);
+	*moving = map->former;
+	raw_spin_unlock_irqrestore(map->lock, flags);
+	destroy_table(map, heap, emptied);
+	return wanted;
+}
+
+/* Without memory for a new table, the chains merely get longer. */
+static bool begin_move(struct kpool_map *map, struct kpool_heap *heap, unsigned long buckets,
+		       gfp_t gfp)
+{
+	struct kpool_table *table = create_table(map, heap, buckets, gfp | __GFP_NORETRY);
+	unsigned long flags;
+	bool begun;
+
+	if (!table)
+		return false;
+	raw_spin_lock_irqsave(map->lock, flags);
+	begun = buckets_wanted(map, true) == buckets;
+	if (begun) {
+		map->former = kpool_map_table(map);
+		map->moved = 0;
+		rcu_assign_pointer(map->table, table);
+	}
+	raw_spin_unlock_irqrestore(map->lock, flags);
+	if (!begun)
+		destroy_table(map, heap, table);
+	return begun;
+}
+
+bool kpool_map_tend(struct kpool_map *map, struct kpool_heap *heap, gfp_t gfp)
+{
+	bool moving;
+	unsigned long wanted = advance_move(map, heap, false, &moving);
+
+	if (!wanted || kpool_heap_room(heap) < buckets_size(wanted) + TABLE_HEAD)
+		return true;
+	if (wanted > ATOMIC_BUCKETS && !gfpflags_allow_blocking(gfp))
+		return false;
+	if (begin_move(map, heap, wanted, gfp))
+		advance_move(map, heap, false, &moving);
+	return true;
+}
+
+void kpool_map_settle(struct kpool_map *map, struct kpool_heap *heap, gfp_t gfp)
+{
+	bool moving, resized = false;
+
+	do {
+		unsigned long wanted = advance_move(map, heap, true, &moving);
+
+		if (wanted && !resized) {
+			moving = begin_move(map, heap, wanted, gfp);
+			resized = true;
+		}
+		cond_resched();
+	} while (moving);
 }

@@ -1,68 +1,155 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * The address map: from any address to the run or chunk that holds it, without
- * reading the address. One hash table of tiles serves every pool. Readers have
- * preemption off, as the pool's lock has, and descriptors are freed through RCU.
+ * A pool's address map leads from a cell's address to its extent, without
+ * reading the cell. It is a hash table of extents, keyed by the frame in which
+ * each starts and chained through the extents, so an insertion cannot fail.
+ *
+ * Writers hold the pool's lock. A reader may instead have preemption off, since
+ * extents and tables are freed through RCU. Such a reader can miss an extent
+ * while the map moves to a new table, and then looks again under the lock. The
+ * move goes a few buckets at a time, so no call pays for all of it.
  */
 #ifndef KPOOL_POOL_MAP_H
 #define KPOOL_POOL_MAP_H
 
-#include <linux/rculist.h>
+#include <linux/rcupdate.h>
 
-#include "run.h"
+#include "extent.h"
 
-extern struct hlist_head *kpool_map;
-extern unsigned long kpool_map_mask;
+#define KPOOL_FIRST_BUCKETS 32
 
-int __must_check kpool_map_init(void);
-void kpool_map_exit(void);
-void kpool_map_add(struct kpool *pool, struct kpool_chunk *chunk);
-void kpool_map_remove(struct kpool_chunk *chunk);
+struct kpool_table {
+	unsigned long mask;
+	struct kpool_extent __rcu **buckets;
+	struct rcu_head rcu;
+};
 
-/* Memory is dense, so the low bits of a tile's number spread it perfectly. */
-static __always_inline struct hlist_head *kpool_map_bucket(unsigned long address)
+struct kpool_map {
+	struct kpool_table __rcu *table;
+	raw_spinlock_t *lock;
+	unsigned long extents;
+	struct kpool_table *former;	/* still has extents, from bucket @moved on */
+	unsigned long moved;
+	/* A small pool's table needs no allocation. */
+	struct kpool_table first;
+	struct kpool_extent __rcu *first_buckets[KPOOL_FIRST_BUCKETS];
+};
+
+/*
+ * Neighbouring frames get neighbouring buckets, which never collide and share
+ * cache lines. The second term spreads cells whose size is a power of two.
+ */
+static __always_inline struct kpool_extent __rcu **kpool_bucket_of(const struct kpool_table *table,
+								   unsigned long address)
 {
-	return &kpool_map[address / KPOOL_TILE & kpool_map_mask];
+	return &table->buckets[(address / KPOOL_FRAME + address / SZ_4M) & table->mask];
 }
 
-/* Is @address among the cells of one of the pool's runs? If so: which, and how far in. */
-static __always_inline bool kpool_map_find(struct kpool *pool, unsigned long address,
-					   struct kpool_run **run, unsigned long *offset)
+static __always_inline struct kpool_extent *kpool_table_find(const struct kpool_table *table,
+							     unsigned long address,
+							     unsigned long *offset)
 {
-	struct kpool_tile *tile;
+	struct kpool_extent *extent = rcu_dereference_sched(*kpool_bucket_of(table, address));
 
-	hlist_for_each_entry_rcu(tile, kpool_map_bucket(address), link) {
-		if (unlikely(tile->pool != pool))
-			continue;
-		*run = rcu_dereference_sched(tile->runs[address / KPOOL_FRAME % KPOOL_TILE_FRAMES]);
-		if (unlikely(!*run))
-			continue;
-		*offset = address - (*run)->start;
-		if (likely(*offset < (*run)->length))
-			return true;
+	for (; likely(extent); extent = rcu_dereference_sched(extent->next_in_map)) {
+		/* This changes only in a large cell's descriptor, on which no such reader acts. */
+		*offset = address - data_race(extent->start);
+		if (likely(*offset < extent->reach))
+			break;
 	}
-	return false;
+	return extent;
 }
 
-static __always_inline struct kpool_run *kpool_map_run(struct kpool *pool, unsigned long address)
+/* Without the lock: the extent in which a cell could start at @address, and how far in. */
+static __always_inline struct kpool_extent *kpool_map_peek(struct kpool_map *map,
+							   unsigned long address,
+							   unsigned long *offset)
 {
-	struct kpool_run *run;
-	unsigned long offset;
-
-	return kpool_map_find(pool, address, &run, &offset) ? run : NULL;
+	return kpool_table_find(rcu_dereference_sched(map->table), address, offset);
 }
 
-/* Finds a solo chunk only by its first tile, which is where its cell starts. */
-static __always_inline struct kpool_chunk *kpool_map_chunk(struct kpool *pool,
-							   unsigned long address)
+static __always_inline unsigned long kpool_peek_class(const struct kpool_extent *extent)
 {
-	struct kpool_tile *tile;
+	/* It changes only when a medium cell grows, and nobody may free that cell meanwhile. */
+	return data_race(extent->class);
+}
 
-	hlist_for_each_entry_rcu(tile, kpool_map_bucket(address), link) {
-		if (tile->pool == pool && address - tile->chunk->start < tile->chunk->size)
-			return tile->chunk;
+/* The rest need the lock. */
+
+/* The extent that starts in the frame of @address. */
+struct kpool_extent *kpool_map_frame(struct kpool_map *map, unsigned long address);
+
+/* As kpool_map_peek(), but it never misses. */
+static __always_inline struct kpool_extent *kpool_map_find(struct kpool_map *map,
+							   unsigned long address,
+							   unsigned long *offset)
+{
+	struct kpool_extent *extent = kpool_map_peek(map, address, offset);
+
+	lockdep_assert_held(map->lock);
+	if (likely(extent) || !map->former)
+		return extent;
+	return kpool_table_find(map->former, address, offset);
+}
+
+static __always_inline struct kpool_table *kpool_map_table(struct kpool_map *map)
+{
+	return rcu_dereference_protected(map->table, lockdep_is_held(map->lock));
+}
+
+static __always_inline void kpool_table_link(struct kpool_table *table, struct kpool_extent *extent)
+{
+	struct kpool_extent __rcu **bucket = kpool_bucket_of(table, extent->start);
+
+	rcu_assign_pointer(extent->next_in_map, rcu_dereference_protected(*bucket, true));
+	rcu_assign_pointer(*bucket, extent);
+}
+
+static __always_inline bool kpool_table_unlink(struct kpool_table *table,
+					       struct kpool_extent *extent)
+{
+	struct kpool_extent __rcu **link = kpool_bucket_of(table, extent->start);
+	struct kpool_extent *other;
+
+	while ((other = rcu_dereference_protected(*link, true)) != extent) {
+		if (!other)
+			return false;
+		link = &other->next_in_map;
 	}
-	return NULL;
+	rcu_assign_pointer(*link, rcu_dereference_protected(extent->next_in_map, true));
+	return true;
 }
+
+static __always_inline void kpool_map_add(struct kpool_map *map, struct kpool_extent *extent)
+{
+	kpool_table_link(kpool_map_table(map), extent);
+	map->extents++;
+}
+
+static __always_inline void kpool_map_remove(struct kpool_map *map, struct kpool_extent *extent)
+{
+	if (unlikely(!kpool_table_unlink(kpool_map_table(map), extent)))
+		kpool_table_unlink(map->former, extent);
+	map->extents--;
+}
+
+/* A free that must follow a chain mispredicts a branch, so most buckets are left empty. */
+#define KPOOL_BUCKETS_PER_EXTENT 3
+
+/* Whether kpool_map_tend() has work to do. */
+static __always_inline bool kpool_map_is_strained(struct kpool_map *map)
+{
+	return map->former || map->extents * KPOOL_BUCKETS_PER_EXTENT > kpool_map_table(map)->mask;
+}
+
+void kpool_map_init(struct kpool_map *map, raw_spinlock_t *lock);
+
+/*
+ * These take the lock themselves, and charge the tables to @heap. The first does
+ * one step of growing, and returns false if that needs a caller that may sleep.
+ * The second fits the table to the extents and completes the move; it sleeps.
+ */
+bool kpool_map_tend(struct kpool_map *map, struct kpool_heap *heap, gfp_t gfp);
+void kpool_map_settle(struct kpool_map *map, struct kpool_heap *heap, gfp_t gfp);
 
 #endif /* KPOOL_POOL_MAP_H */

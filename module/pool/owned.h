@@ -10,7 +10,8 @@
  * little more than its own cells.
  *
  * Only an owner's own allocations may ever be given its tag. Tags that belong
- * to no owner, such as one for shared cells, may be given to any cell.
+ * to no owner, such as one for shared cells, may be given to any cell. Every
+ * owner leaves before the pool is destroyed.
  *
  * The pool's spinlock makes each call atomic, unless it is said to sleep. The
  * calls return -EINVAL for an address that is not the start of a live cell, and
@@ -19,10 +20,22 @@
 #ifndef KPOOL_POOL_OWNED_H
 #define KPOOL_POOL_OWNED_H
 
+#include <linux/list.h>
+
 #include "heap/backing.h"
 
-/* The caller provides the memory, and the pool's lock covers the fields. */
+/* Private to the pool, whose lock covers it: the runs with a free cell that one user has. */
+struct kpool_shelf {
+	struct list_head link;
+	struct list_head extents;	/* an owner's runs and large cells, but for mixed runs */
+	bool of_owner;
+	bool shares_runs;		/* it may have cells in mixed runs */
+	struct hlist_head partial[KPOOL_CLASSES];
+};
+
+/* The caller provides the memory. */
 struct kpool_owner {
+	struct kpool_shelf shelf;
 	u16 tag;
 };
 
@@ -61,9 +74,9 @@ void kpool_owner_join(struct kpool *pool, struct kpool_owner *owner, u16 tag);
  */
 typedef u16 kpool_verdict_fn(void *arg, unsigned long start, size_t size, size_t bytes);
 
-/* Disposes of the @count cells that have the owner's tag. @verdict may be NULL. Sleeps. */
-void kpool_owner_leave(struct kpool *pool, struct kpool_owner *owner, unsigned long count,
-		       kpool_verdict_fn *verdict, void *arg);
+/* Disposes of the cells that have the owner's tag. @verdict may be NULL. Sleeps. */
+void kpool_owner_leave(struct kpool *pool, struct kpool_owner *owner, kpool_verdict_fn *verdict,
+		       void *arg);
 /* Frees the cells with @tag in the stretch that a verdict was given on. */
 void kpool_owned_free_stretch(struct kpool *pool, unsigned long start, u16 tag,
 			      struct kpool_freed *freed);
@@ -88,6 +101,12 @@ ssize_t kpool_owned_free(struct kpool *pool, unsigned long start, u16 tag);
 /* Stops at the first error. Keep @count small in both batched calls: interrupts are off. */
 int kpool_owned_free_many(struct kpool *pool, unsigned long base, const u64 *offsets,
 			  unsigned int count, u16 tag, struct kpool_freed *freed);
+/*
+ * Grows a cell of more than 4 KiB to at least @size bytes where it lies, and returns
+ * its size. Sleeps, and meanwhile other calls see no cell there. Gives -ENOSPC if
+ * the space behind the cell is taken, or -ENOMEM.
+ */
+ssize_t kpool_owned_grow(struct kpool *pool, unsigned long start, u16 tag, size_t size, gfp_t gfp);
 int __must_check kpool_owned_find(struct kpool *pool, unsigned long start, u16 *tag, size_t *size);
 int __must_check kpool_owned_retag(struct kpool *pool, unsigned long start, u16 old, u16 new,
 				   struct kpool_owned_cell *cell);

@@ -1,36 +1,31 @@
 // SPDX-License-Identifier: GPL-2.0
-/* A pool's life, its limit and its figures. */
+/*
+ * A pool's life, its limit and its figures. pool.h says how its parts fit
+ * together. A pool enters the registry only once it is complete, and leaves it
+ * before anything is torn down.
+ */
 #include <linux/export.h>
 
-#include "cache.h"
-#include "extent.h"
-#include "map.h"
-#include "reap.h"
-#include "reclaim.h"
-#include "owned.h"
-#include "walk.h"
+#include "pool.h"
 
 #define POOL_SIZE kmalloc_size_roundup(sizeof(struct kpool))
 
-static void configure(struct kpool *pool, const struct kpool_config *config)
+static void configure_pool(struct kpool *pool, struct kpool_origin *origin,
+			   const struct kpool_config *config)
 {
 	size_t unit = config && config->cell_unit ? config->cell_unit : KPOOL_MIN_ALIGN;
 
-	kpool_heap_init(&pool->heap, NULL, config);
-	kpool_classes_map(pool->front.class_of, unit);
+	kpool_heap_init(&pool->heap, origin->backing, config);
+	kpool_heap_set_origin(&pool->heap, origin);
+	kpool_classes_map(&pool->front, unit);
 	pool->granule = max(unit, KPOOL_GRANULE);
 	pool->chunk_size = config ? PAGE_ALIGN(config->chunk_size) : 0;
 	raw_spin_lock_init(&pool->lock);
-	INIT_LIST_HEAD(&pool->empty_chunks);
-	INIT_LIST_HEAD(&pool->caches);
+	mutex_init(&pool->leaving);
+	kpool_map_init(&pool->map, &pool->lock);
+	kpool_space_init(&pool->space, &pool->lock);
+	kpool_runs_init(&pool->runs, &pool->space, &pool->map, origin->backing->owned);
 	pool->identity.pool = pool;
-}
-
-static bool reap_extent(struct kpool *pool, struct kpool_extent *extent, void *reaper)
-	__must_hold(&pool->lock)
-{
-	kpool_reap(pool, extent, reaper);
-	return true;
 }
 
 /**
@@ -41,23 +36,24 @@ static bool reap_extent(struct kpool *pool, struct kpool_extent *extent, void *r
  */
 void kpool_free_all(struct kpool *pool)
 {
-	struct kpool_reaper reaper = { .doomed = KPOOL_OWNED };
-
 	might_sleep();
-	kpool_walk(pool, reap_extent, &reaper);
+	kpool_free_every_cell(pool);
 	kpool_chunks_dismiss(pool, KPOOL_ADDED);
-	kpool_reclaim(pool, false);
+	kpool_trim(pool);
+	kpool_reserve_restore(pool);
 }
 EXPORT_SYMBOL_GPL(kpool_free_all);
 
-static void dismantle(struct kpool *pool)
+static void dismantle_pool(struct kpool *pool)
 {
 	kpool_reclaim_stop(pool);
+	pool->reserve = 0;
 	kpool_chunks_dismiss(pool, KPOOL_RESERVED);
 	kpool_free_all(pool);
 	kpool_caches_exit(pool);
 	kpool_heap_uncharge(&pool->heap, POOL_SIZE);
-	mutex_destroy(&pool->shedding);
+	mutex_destroy(&pool->leaving);
+	mutex_destroy(&pool->releasing);
 	mutex_destroy(&pool->maintenance);
 	kfree(pool);
 }
@@ -73,8 +69,7 @@ struct kpool *kpool_create_on(struct kpool_origin *origin, const char *name,
 	pool = kzalloc(sizeof(*pool), kpool_config_gfp(config, gfp));
 	if (!pool)
 		return ERR_PTR(-ENOMEM);
-	configure(pool, config);
-	kpool_heap_set_origin(&pool->heap, origin);
+	configure_pool(pool, origin, config);
 	err = kpool_identity_init(&pool->identity, &pool->heap, name);
 	if (err || !kpool_heap_charge(&pool->heap, POOL_SIZE)) {
 		kfree(pool);
@@ -85,12 +80,12 @@ struct kpool *kpool_create_on(struct kpool_origin *origin, const char *name,
 	if (origin->backing->cached)
 		err = kpool_caches_init(pool, gfp);
 	if (!err && config)
-		err = kpool_chunks_reserve(pool, config->reserve, gfp);
+		err = kpool_reserve_take(pool, config->reserve, gfp);
 	if (!err)
 		err = kpool_registry_add(&pool->identity, gfp);
 	if (!err)
 		return pool;
-	dismantle(pool);
+	dismantle_pool(pool);
 	return ERR_PTR(err);
 }
 
@@ -105,7 +100,7 @@ struct kpool *kpool_create_on(struct kpool_origin *origin, const char *name,
  */
 struct kpool *kpool_create(const char *name, const struct kpool_config *config)
 {
-	struct kpool_origin origin = { .backing = &kpool_slab_backing };
+	struct kpool_origin origin = { .backing = &kpool_page_backing };
 
 	return kpool_create_on(&origin, name, config, GFP_KERNEL);
 }
@@ -126,7 +121,7 @@ void kpool_destroy(struct kpool *pool)
 	if (IS_ERR_OR_NULL(pool))
 		return;
 	kpool_registry_remove(&pool->identity);
-	dismantle(pool);
+	dismantle_pool(pool);
 }
 EXPORT_SYMBOL_GPL(kpool_destroy);
 
@@ -164,7 +159,8 @@ int kpool_set_limit(struct kpool *pool, size_t limit)
 	might_sleep();
 	if (kpool_heap_set_limit(&pool->heap, limit))
 		return 0;
-	kpool_reclaim(pool, true);
+	kpool_reclaim_for_room(pool);
+	kpool_trim(pool);
 	return kpool_heap_set_limit(&pool->heap, limit) ? 0 : -EBUSY;
 }
 EXPORT_SYMBOL_GPL(kpool_set_limit);
@@ -197,19 +193,19 @@ void kpool_stats(struct kpool *pool, struct kpool_stats *stats)
 
 	kpool_lock(pool);
 	kpool_heap_stats(&pool->heap, stats);
-	stats->chunks = pool->nr_chunks;
-	stats->cells = pool->large_cells;
-	stats->in_use = pool->large_bytes;
+	stats->chunks = pool->space.nr_chunks;
+	stats->cells = pool->large_cells + pool->drained_cells;
+	stats->in_use = pool->large_bytes + pool->drained_bytes;
 	for (class = 0; class < KPOOL_CLASSES; class++) {
-		unsigned long taken = pool->stock[class].cells - pool->stock[class].free;
+		const struct kpool_stock *stock = &pool->runs.stock[class];
 
-		stats->cells += taken;
-		stats->in_use += taken * kpool_classes[class].size;
+		stats->cells += stock->cells - stock->free;
+		stats->in_use += (stock->cells - stock->free) * kpool_class_size(class);
 	}
-	kpool_caches_count(pool, &cached_cells, &cached_bytes);
 	kpool_unlock(pool);
 
 	/* A cell that moves between caches as we count is seen twice. */
+	kpool_caches_count(pool, &cached_cells, &cached_bytes);
 	stats->cells -= min(stats->cells, cached_cells);
 	stats->in_use -= min(stats->in_use, cached_bytes);
 	stats->failures = atomic_long_read(&pool->failures);
@@ -219,20 +215,13 @@ EXPORT_SYMBOL_GPL(kpool_stats);
 
 int kpool_pools_init(void)
 {
-	int err;
-
 	kpool_classes_init();
-	err = kpool_map_init();
-	if (err)
-		return err;
-	err = kpool_reclaim_init();
-	if (err)
-		kpool_map_exit();
-	return err;
+	return kpool_reclaim_init();
 }
 
 void kpool_pools_exit(void)
 {
 	kpool_reclaim_exit();
-	kpool_map_exit();
+	/* The maps' tables are freed by a function of this module. */
+	rcu_barrier();
 }

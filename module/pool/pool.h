@@ -1,93 +1,93 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * A pool owns chunks. A chunk is cut into extents, each a large cell or a run
- * of small ones, and the gaps between them. docs/architecture.md has the picture.
+ * A pool, and what its source files share. Their calls run one way, from the top
+ * of this list to the bottom:
+ *
+ *	pool.c, alloc.c, owned.c	the calls that create and allocate
+ *	request.c			an allocation that its cache could not serve
+ *	reclaim.c			when memory goes back
+ *	collect.c			freeing cells by their state: sweeps and RCU
+ *	free.c, walk.c			the calls that free and inspect
+ *	cache.c				the per-CPU caches
+ *	chunk.c				taking memory from the backing, and giving it back
+ *	run.c, map.c, extent.c		the books, which know nothing of this struct
+ *
+ * One spinlock covers all of the books. It is raw because holding it must also
+ * keep this CPU's cache still, and be an RCU read section. So no section under
+ * it may grow with the pool or with the number of CPUs, allocate, or free.
  */
 #ifndef KPOOL_POOL_POOL_H
 #define KPOOL_POOL_POOL_H
 
-#include <linux/bitmap.h>
-#include <linux/list.h>
 #include <linux/mutex.h>
 #include <linux/nospec.h>
-#include <linux/rbtree.h>
-#include <linux/spinlock.h>
 #include <linux/workqueue.h>
 
-#include "class.h"
 #include "heap/heap.h"
 #include "heap/registry.h"
 #include "heap/sanitize.h"
-#include "state.h"
+#include "run.h"
 
-/* Gaps from a frame to 2 GiB, in eighths of a power of two. */
-#define KPOOL_BIN_BITS	3
-#define KPOOL_BINS	(19 << KPOOL_BIN_BITS)
-
-/* Runs that have a free cell. A CPU has its own, so that CPUs seldom share a run's states. */
-struct kpool_shelf {
-	struct hlist_head partial[KPOOL_CLASSES];
-};
-
-struct kpool_cpu {
-	struct kpool_cache *cache;
-	struct kpool_shelf shelf ____cacheline_aligned;
-};
-
-/* What a pool has of one class. */
-struct kpool_stock {
-	unsigned long cells;
-	unsigned long free;		/* not counting cached ones */
-	struct kpool_run *idle;		/* the run last emptied, still on its shelf */
-	struct hlist_head warm;		/* the other empty runs */
-};
+/* The length of an epoch. A pool's worker runs once in each, while anything may lie idle. */
+#define KPOOL_TICK	(3 * HZ)
+/* How many gaps of a bin an ordinary search tries. */
+#define KPOOL_PROBES	4
+/* For books that are allocated while memory is being freed: this does not even wake kswapd. */
+#define KPOOL_GFP_QUIET	(__GFP_NOWARN | __GFP_NOMEMALLOC)
 
 struct kpool {
-	struct kpool_front front;		/* must be first */
-	struct kpool_cpu __percpu *cpus;	/* NULL over a source */
-	size_t granule;				/* of large cells */
-	size_t chunk_size;			/* 0: it grows with the pool */
+	struct kpool_front front;	/* must be first */
+	struct kpool_cpu __percpu *cpus;	/* NULL without caches */
+	size_t granule;			/* of large cells */
+	size_t chunk_size;		/* 0: it grows with the pool */
+	size_t reserve;
+	struct kpool_map map;
 
-	/*
-	 * Covers everything down to @maintenance. It is raw because holding it
-	 * must also keep this CPU's cache still, and be an RCU read section;
-	 * so no section may grow with the pool, allocate or free.
-	 */
+	/* Covers the map, and everything down to @maintenance. */
 	raw_spinlock_t lock ____cacheline_aligned;
+	bool ticking;
 	unsigned long irq_flags;
-	unsigned long lockings;			/* tells kpool_check() if it was alone */
-	struct hlist_head dead_runs;		/* for kpool_unlock() to free */
-	size_t warm_bytes;
+	unsigned long lockings;		/* tells kpool_check() if it was alone */
+	struct hlist_head spare_large;	/* descriptors that large cells have left */
 	size_t large_bytes;
 	unsigned long large_cells;
+	struct kpool_space space;
+	struct kpool_runs runs;
 
-	struct rb_root chunks;			/* by address */
-	struct list_head empty_chunks;		/* those that may go, oldest first */
-	size_t empty_bytes;
-	unsigned long nr_chunks;
-	u64 last_chunk_id;
+	size_t reserve_traded;		/* given up to make room, and to be taken again */
+	size_t free_when_shortened;	/* the bytes in free cells after the last such walk */
+	unsigned int nr_caches;
+	size_t cache_capacity;		/* the bytes of cells that fit in all magazines */
+	unsigned long drained_cells;	/* the sums of the CPUs' fields of these names */
+	size_t drained_bytes;
+	unsigned long uncached_until;	/* jiffies */
+	unsigned long next_reclaim;	/* jiffies */
+	unsigned long next_relief;	/* jiffies */
 
-	DECLARE_BITMAP(filled_bins, KPOOL_BINS);
-	struct hlist_head bins[KPOOL_BINS];
-	struct kpool_stock stock[KPOOL_CLASSES];
-	struct kpool_shelf shelf;		/* over a source */
-
-	struct list_head caches;		/* newest first */
-	unsigned long uncached_until;		/* jiffies */
-	unsigned long next_kick;		/* jiffies */
-	struct kpool_extent *deferred;		/* extents with cells that wait for RCU */
-	unsigned long cycle;			/* counts kpool_gc_begin() */
+	struct kpool_extent *deferred;	/* extents with cells in the state @deferring */
+	u8 deferring;			/* the state that kpool_free_rcu() gives */
+	bool deferred_queued;
 	bool cycle_open;
-	bool ticking;
-	u8 deferring;				/* the state that kpool_free_rcu() gives */
+	unsigned long cycle;		/* counts kpool_gc_begin() */
 
-	/* Held to drain caches or deferred frees. Its holder never allocates. */
+	/* Held to drain caches or deferred frees. Its holder never waits for memory. */
 	struct mutex maintenance;
-	/* Held to return chunks without that one: they are out of reach, but still charged. */
-	struct mutex shedding;
+	struct kpool_extent *waiting;	/* extents whose deferred cells wait for @waiting_for */
+	unsigned long waiting_for;	/* an RCU grace period's cookie */
+	unsigned long retired_at;	/* the same, for the caches last retired */
+
+	/* Held by sleeping callers while pages are out of the books, but still charged. */
+	struct mutex releasing;
+	/* Lets one leaving owner at a time go through the mixed runs. */
+	struct mutex leaving;
+	/* Chunk descriptors that are to be charged out of the next bytes given back. */
+	atomic_long_t unpaid;
+
 	struct delayed_work tick;
+	struct delayed_work deferred_work;
 	struct work_struct reclaim_work;
-	struct work_struct deferred_work;
+	struct work_struct pressure_work;
+	struct work_struct map_work;
 	struct list_head shrinker_link;
 
 	atomic_long_t failures;
@@ -96,7 +96,13 @@ struct kpool {
 	struct kpool_identity identity;
 };
 
-void kpool_unlock_and_free_runs(struct kpool *pool) __releases(&pool->lock);
+/* A cell, as the holder of the pool's lock sees it. */
+struct kpool_cell {
+	struct kpool_extent *extent;
+	unsigned long index;
+};
+
+extern struct workqueue_struct *kpool_workqueue;
 
 static __always_inline void kpool_lock(struct kpool *pool) __acquires(&pool->lock)
 {
@@ -109,21 +115,238 @@ static __always_inline void kpool_lock(struct kpool *pool) __acquires(&pool->loc
 
 static __always_inline void kpool_unlock(struct kpool *pool) __releases(&pool->lock)
 {
-	if (unlikely(!hlist_empty(&pool->dead_runs)))
-		kpool_unlock_and_free_runs(pool);
-	else
-		raw_spin_unlock_irqrestore(&pool->lock, pool->irq_flags);
+	raw_spin_unlock_irqrestore(&pool->lock, pool->irq_flags);
 }
 
-/* For a size of 1 to KPOOL_SMALL_MAX that a process may have chosen. */
+/* The pool may now have something that will lie idle. */
+static __always_inline void kpool_want_tick(struct kpool *pool)
+{
+	lockdep_assert_held(&pool->lock);
+	if (likely(pool->ticking))
+		return;
+	pool->ticking = true;
+	queue_delayed_work(kpool_workqueue, &pool->tick, KPOOL_TICK);
+}
+
+/* For a size of 1 to KPOOL_MEDIUM_MAX, which a process may have chosen. */
 static __always_inline unsigned long kpool_class_nospec(const struct kpool *pool, size_t size)
 {
-	return __kpool_class_of(pool, array_index_nospec(size - 1, KPOOL_SMALL_MAX) + 1);
+	size_t last = array_index_nospec(size - 1, KPOOL_MEDIUM_MAX);
+
+	if (last >= KPOOL_SMALL_MAX)
+		return __kpool_at(pool->front.medium_class, last / KPOOL_MEDIUM_STEP);
+	return __kpool_class_of(pool, last % KPOOL_SMALL_MAX + 1);
 }
 
-static inline bool kpool_scrubs(const struct kpool *pool)
+/* The size that picks the class of an aligned request, less one so that it cannot wrap. */
+static __always_inline u64 kpool_last_aligned_byte(u64 size, size_t align)
 {
-	return kpool_scrub_on_free() && pool->heap.backing->touchable;
+	return (size - 1) | (align - 1);
 }
+
+static inline bool kpool_sanitizes_on_free(const struct kpool *pool)
+{
+	return kpool_must_sanitize_on_free() && pool->heap.backing->touchable;
+}
+
+static __always_inline u8 *kpool_cell_state(struct kpool_cell cell)
+{
+	return kpool_extent_states(cell.extent) + cell.index;
+}
+
+static __always_inline unsigned long kpool_cell_address(struct kpool_cell cell)
+{
+	return cell.extent->start + cell.index * kpool_extent_cell_size(cell.extent);
+}
+
+/* Is @address the start of a cell that a caller has allocated? */
+static __always_inline bool kpool_cell_find(struct kpool *pool, unsigned long address,
+					    struct kpool_cell *cell)
+{
+	unsigned long offset;
+
+	cell->extent = kpool_map_find(&pool->map, address, &offset);
+	if (!cell->extent)
+		return false;
+	/* A process may have chosen the address. */
+	offset = array_index_nospec(offset, cell->extent->reach);
+	return kpool_cell_index(offset, cell->extent->reciprocal, &cell->index) &&
+	       (READ_ONCE(*kpool_cell_state(*cell)) & KPOOL_ALLOCATED);
+}
+
+/* Makes a large cell, with a spare descriptor, in the gap before @next. */
+static __always_inline struct kpool_extent *kpool_large_cut(struct kpool *pool,
+							    struct kpool_extent *next, size_t size,
+							    size_t align)
+{
+	struct kpool_extent *extent = kpool_run_first(&pool->spare_large);
+
+	__hlist_del(&extent->shelf_link);
+	WRITE_ONCE(*kpool_extent_states(extent), KPOOL_LIVE);
+	kpool_extent_cut(&pool->space, extent, next, kpool_gap_start(next, align), size);
+	kpool_map_add(&pool->map, extent);
+	pool->large_cells++;
+	pool->large_bytes += size;
+	return extent;
+}
+
+/* The descriptor is used again with no grace period, but only for another large cell. */
+static __always_inline void kpool_large_put(struct kpool *pool, struct kpool_extent *extent)
+{
+	if (pool->runs.owned)
+		list_del_init(&kpool_claim_of(&pool->runs, extent)->link);
+	pool->large_cells--;
+	pool->large_bytes -= extent->size;
+	kpool_map_remove(&pool->map, extent);
+	kpool_extent_remove(&pool->space, extent);
+	hlist_add_head(&extent->shelf_link, &pool->spare_large);
+}
+
+/* Notes that @count cells of @extent, none before @index, have been set FREE. */
+static __always_inline void kpool_cells_freed(struct kpool *pool, struct kpool_extent *extent,
+					      unsigned int count, unsigned long index)
+{
+	if (kpool_extent_is_run(extent))
+		kpool_run_gained(&pool->runs, extent, count, index);
+	else
+		kpool_large_put(pool, extent);
+	kpool_want_tick(pool);
+}
+
+static __always_inline void kpool_cell_put(struct kpool *pool, struct kpool_cell cell)
+{
+	WRITE_ONCE(*kpool_cell_state(cell), KPOOL_FREE);
+	kpool_cells_freed(pool, cell.extent, 1, cell.index);
+}
+
+/* Hurrying interrupts other CPUs, so it is only for when a caller waits. */
+static inline void kpool_wait_for_readers(bool hurry)
+{
+	if (hurry)
+		synchronize_rcu_expedited();
+	else
+		synchronize_rcu();
+}
+
+/* chunk.c. None of these is called with the pool's lock. */
+
+/* Memory that has been taken from a backing, but is not in the books yet. */
+struct kpool_growth {
+	struct kpool_chunk *chunk;
+	size_t size;
+};
+
+/* Which free pages kpool_release_pages() gives back. */
+struct kpool_release {
+	size_t enough;			/* it stops after this many bytes */
+	unsigned int age;		/* only gaps that were last used this many epochs ago */
+	bool staying;			/* those of the reserve and of added chunks instead */
+	bool may_sleep;
+};
+
+struct kpool_extent *kpool_descriptor_create(struct kpool *pool, unsigned int class, gfp_t gfp);
+void kpool_descriptor_destroy(struct kpool *pool, struct kpool_extent *extent);
+/* Each takes the lock once, and returns whether it found anything. */
+bool kpool_release_some_runs(struct kpool *pool, bool only_old);
+bool kpool_release_some_descriptors(struct kpool *pool);
+
+/* A chunk for an extent of @need bytes, that leaves @margin of the limit. */
+struct kpool_growth kpool_grow(struct kpool *pool, size_t need, size_t margin, gfp_t gfp);
+struct kpool_growth kpool_grow_solo(struct kpool *pool, size_t need, gfp_t gfp);
+/* With the lock. */
+void kpool_growth_install(struct kpool *pool, struct kpool_growth growth);
+/* Lengthens a large cell, which is BUSY and ends its chunk, to @size bytes. Sleeps. */
+bool kpool_extend(struct kpool *pool, struct kpool_extent *extent, size_t size, gfp_t gfp);
+
+/* Returns the bytes that went. A caller that may sleep holds the releasing mutex. */
+size_t kpool_release_pages(struct kpool *pool, struct kpool_release how);
+/* Gives back free pages so that @bytes can be charged. Returns whether any went. */
+bool kpool_make_room(struct kpool *pool, size_t bytes, bool trade_reserve, gfp_t gfp);
+/* These sleep. */
+int __must_check kpool_reserve_take(struct kpool *pool, size_t size, gfp_t gfp);
+void kpool_reserve_restore(struct kpool *pool);
+void kpool_chunks_dismiss(struct kpool *pool, enum kpool_tenure tenure);
+
+/* cache.c */
+
+static __always_inline void kpool_slot_fill(struct kpool_slot *slot, unsigned long cell, u8 *state)
+{
+	slot->cell = (void *)cell;
+	slot->state = state;
+	WRITE_ONCE(*state, KPOOL_CACHED);
+}
+
+int __must_check kpool_caches_init(struct kpool *pool, gfp_t gfp);
+void kpool_caches_exit(struct kpool *pool);
+/* What growth leaves of the limit, so that a pool that was once full can have caches again. */
+size_t kpool_caches_margin(const struct kpool *pool);
+/* These need the lock. The last two return true if kpool_cache_equip() should follow. */
+struct kpool_shelf *kpool_cpu_shelf(struct kpool *pool);
+bool kpool_cache_refill(struct kpool *pool, unsigned int class, struct kpool_shelf *shelf);
+bool kpool_cache_put(struct kpool *pool, struct kpool_cell cell);
+/* Gives this CPU a magazine for @class, or a deeper one, if that is cheap. Any context. */
+void kpool_cache_equip(struct kpool *pool, unsigned int class);
+/* Returns this CPU's larger cached cells to their runs, if there are many. Any context. */
+bool kpool_cache_give_way(struct kpool *pool);
+/* Counts the cells that the caches have, or have ever been drained of. Any context. */
+void kpool_caches_count(struct kpool *pool, unsigned long *cells, size_t *bytes);
+/* These need the maintenance mutex. The first frees every cache, the second the idle ones. */
+void kpool_caches_drain(struct kpool *pool, bool hurry);
+void kpool_caches_age(struct kpool *pool);
+
+/* free.c: logs and counts a kernel caller's mistake, and returns its errno. */
+int kpool_bad_free(struct kpool *pool, const void *cell);
+
+/*
+ * walk.c: visits, once each, the extents that are there throughout, until @visit
+ * returns false. The pool's lock is held for one visit at a time. May sleep.
+ * Returns how often it took the lock.
+ */
+unsigned long kpool_walk(struct kpool *pool,
+			 bool (*visit)(struct kpool *pool, struct kpool_extent *extent, void *arg),
+			 void *arg);
+
+/* collect.c */
+
+void kpool_deferred_init(struct kpool *pool);
+/* Completes every kpool_free_rcu() so far. Needs the maintenance mutex. */
+void kpool_deferred_flush(struct kpool *pool, bool hurry);
+void kpool_free_every_cell(struct kpool *pool);
+
+/* reclaim.c */
+
+int __must_check kpool_reclaim_init(void);
+void kpool_reclaim_exit(void);
+void kpool_reclaim_start(struct kpool *pool);
+void kpool_reclaim_stop(struct kpool *pool);
+/* Turns all that is free into gaps, and keeps the caches off for a moment. May sleep. */
+void kpool_reclaim_for_room(struct kpool *pool);
+/* Has the worker do that and give the pages back. Rate-limited. Any context. */
+void kpool_reclaim_soon(struct kpool *pool);
+
+/* request.c */
+
+struct kpool_request {
+	size_t size;			/* up to KPOOL_SIZE_MAX and a red zone; rounded on return */
+	size_t align;			/* a power of two up to PAGE_SIZE */
+	gfp_t gfp;
+	struct kpool_owner *owner;	/* in a pool with owners */
+	u16 tag;
+	bool optional;			/* it is worth no reclaim */
+	bool solo;			/* it should have a chunk of its own that can be extended */
+
+	struct kpool_cell cell;		/* the result */
+	bool fresh;			/* its memory is straight from the backing */
+};
+
+/* Any context that the request's flags allow. The caller counts a refusal. */
+bool __must_check kpool_serve(struct kpool *pool, struct kpool_request *request);
+/*
+ * Grows a cell to @size bytes, a multiple of the granule, without copying it. Call
+ * it with the lock, which it may drop. With @extend it may also lengthen the
+ * cell's chunk, which sleeps, and moves a solo chunk. Returns 0, -ENOSPC or -ENOMEM.
+ */
+int kpool_grow_cell(struct kpool *pool, struct kpool_cell cell, size_t size, bool extend, gfp_t gfp)
+	__must_hold(&pool->lock);
 
 #endif /* KPOOL_POOL_POOL_H */

@@ -1,201 +1,284 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "extent.h"
-#include "reclaim.h"
+/*
+ * Size classes, and the life of a run. run.h describes runs and shelves.
+ *
+ * Classes step by 8 bytes to 128, and then by an eighth of each power of two.
+ * So a size that is a multiple of a power of two falls in a class that is one
+ * too, and an aligned request needs only to have its size rounded up.
+ */
 #include "run.h"
 
-/* Long runs begin once one of them is no more than this fraction of its class. */
-#define LONG_DIVISOR	32
+#define CLASS_STEPS	8
+/* A run leaves this much of its frame unused rather than let a cell spill over. */
+#define SLACK_MAX	(KPOOL_FRAME / 32)
 /* A CPU grows the pool rather than share a run, until this fraction of a class is free. */
-#define STEAL_DIVISOR	16
-/* Also bounds the work of releasing them all. */
-#define WARM_MAX	SZ_1M
+#define CPU_SPARES	16
+/* The same for an owner, whose leaving costs more once it shares runs. */
+#define OWNER_SPARES	2
 
-static unsigned int choose_frames(const struct kpool *pool, unsigned int class)
+u16 kpool_class_sizes[KPOOL_CLASSES] __ro_after_init;
+/* Without owners, and with them. */
+static struct kpool_shape shapes[2][KPOOL_CLASSES + 1] __ro_after_init;
+
+static struct kpool_shape shape_for(size_t cells, bool owned)
 {
-	const struct kpool_class *shape = &kpool_classes[class];
-	size_t held = READ_ONCE(pool->stock[class].cells) * shape->size;
-	size_t frames = shape->long_frames;
+	size_t bytes = sizeof(struct kpool_extent) + ALIGN(cells, KPOOL_LANES);
 
-	if (held < LONG_DIVISOR * frames * KPOOL_FRAME)
-		frames = shape->short_frames;
-	return pool->chunk_size ? min(frames, pool->chunk_size / KPOOL_FRAME) : frames;
+	if (owned)
+		bytes += sizeof(struct kpool_claim) + cells * sizeof(u16);
+	/* Whole cache lines, so that two CPUs' runs do not share one. */
+	return (struct kpool_shape){ cells, kmalloc_size_roundup(ALIGN(bytes, 64)) };
 }
 
-struct kpool_run *kpool_run_create(struct kpool *pool, unsigned int class, bool shortest, gfp_t gfp)
+/* Leaving out a few cells can halve the descriptor, as kmalloc() rounds it up. */
+static struct kpool_shape cheapest_shape(size_t size, bool owned)
 {
-	unsigned int frames = shortest ? 1 : choose_frames(pool, class);
-	unsigned int size = kpool_classes[class].size, cells = frames * KPOOL_FRAME / size;
-	size_t meta_size = kpool_run_meta_size(cells, pool->heap.backing->owned);
-	struct kpool_run *run = kpool_books_get(&pool->heap, meta_size, gfp);
+	size_t cells = DIV_ROUND_UP(KPOOL_FRAME, size);
+	struct kpool_shape best = shape_for(cells, owned), fewer;
 
-	if (!run)
-		return NULL;
-	*run = (struct kpool_run){
-		.reciprocal = U32_MAX / size + 1,
-		.length = cells * size,
-		.cells = cells,
-		.meta_size = meta_size,
-		.class = class,
-		.frames = frames,
-		.free = cells,
-	};
-	run->words[kpool_run_words(run) - 1] = 0;
-	memset(kpool_run_states(run), KPOOL_FREE, cells);
+	if (cells * size > KPOOL_FRAME + SLACK_MAX && cells < 16)
+		return best;
+	while (--cells) {
+		fewer = shape_for(cells, owned);
+		if ((KPOOL_FRAME + fewer.descriptor_size) * best.most_cells <
+		    (KPOOL_FRAME + best.descriptor_size) * fewer.most_cells)
+			best = fewer;
+	}
+	return best;
+}
+
+void kpool_classes_init(void)
+{
+	size_t size = 0, step = KPOOL_MIN_ALIGN;
+	unsigned int class;
+
+	for (class = 0; class < KPOOL_CLASSES; class++) {
+		if (size == 2 * CLASS_STEPS * step)
+			step *= 2;
+		size += step;
+		kpool_class_sizes[class] = size;
+		shapes[false][class] = cheapest_shape(size, false);
+		shapes[true][class] = cheapest_shape(size, true);
+	}
+	shapes[false][KPOOL_CLASS_LARGE] = shape_for(1, false);
+	shapes[true][KPOOL_CLASS_LARGE] = shape_for(1, true);
+}
+
+static void map_sizes(u8 *class_of, size_t count, size_t step, size_t unit)
+{
+	unsigned int i, class = 0;
+
+	for (i = 0; i < count; i++) {
+		while (kpool_class_sizes[class] < ALIGN((i + 1) * step, unit))
+			class++;
+		class_of[i] = class;
+	}
+}
+
+void kpool_classes_map(struct kpool_front *front, size_t unit)
+{
+	map_sizes(front->small_class, sizeof(front->small_class), KPOOL_MIN_ALIGN, unit);
+	map_sizes(front->medium_class, sizeof(front->medium_class), KPOOL_MEDIUM_STEP, unit);
+}
+
+void kpool_runs_init(struct kpool_runs *runs, struct kpool_space *space, struct kpool_map *map,
+		     bool owned)
+{
+	runs->space = space;
+	runs->map = map;
+	runs->owned = owned;
+	runs->shapes = shapes[owned];
+	INIT_LIST_HEAD(&runs->shelves);
+	INIT_LIST_HEAD(&runs->mixed);
+}
+
+void kpool_descriptor_init(const struct kpool_runs *runs, struct kpool_extent *extent,
+			   unsigned int class)
+{
+	size_t cells = runs->shapes[class].most_cells;
+
+	extent->next_deferred = NULL;
+	extent->class = class;
+	extent->solo = false;
+	extent->mixed = false;
+	extent->first_word = 0;
+	extent->cells = cells;
+	extent->free = 0;
+	extent->reach = 1;
+	extent->reciprocal = class < KPOOL_CLASSES ? U32_MAX / kpool_class_size(class) + 1 : 1;
+	extent->words[(cells - 1) / KPOOL_LANES] = 0;
+	memset(kpool_extent_states(extent), KPOOL_FREE, cells);
+	if (runs->owned) {
+		struct kpool_claim *claim = kpool_claim_of(runs, extent);
+
+		claim->home = NULL;
+		claim->extent = extent;
+		INIT_LIST_HEAD(&claim->link);
+	}
+}
+
+static struct kpool_shelf *home_of(struct kpool_runs *runs, struct kpool_extent *run)
+{
+	struct kpool_shelf *home = runs->owned ? kpool_claim_of(runs, run)->home : NULL;
+
+	if (!home && runs->cpu_shelves)
+		home = *per_cpu_ptr(runs->cpu_shelves, run->cpu);
+	return home ?: &runs->common;
+}
+
+/* @run is on no list. If it may hold another owner's cells, it is mixed from now on. */
+static struct kpool_extent *shelve(struct kpool_runs *runs, struct kpool_extent *run,
+				   struct kpool_shelf *shelf)
+{
+	struct kpool_claim *claim;
+
+	run->cpu = smp_processor_id();
+	hlist_add_head(&run->shelf_link, kpool_shelf_list(shelf, run->class));
+	if (!runs->owned)
+		return run;
+
+	claim = kpool_claim_of(runs, run);
+	/* A run that is mixed already keeps its place: a leaving owner may be yet to see it. */
+	if (claim->home && !run->mixed) {
+		claim->home->shares_runs = true;
+		run->mixed = true;
+		list_move(&claim->link, &runs->mixed);
+	}
+	claim->home = shelf->of_owner ? shelf : NULL;
+	if (run->mixed)
+		shelf->shares_runs = true;
+	else if (claim->home)
+		list_add(&claim->link, &shelf->extents);
 	return run;
 }
 
-void kpool_run_destroy(struct kpool *pool, struct kpool_run *run)
+void kpool_run_start(struct kpool_runs *runs, struct kpool_extent *run, struct kpool_extent *next,
+		     size_t align, struct kpool_shelf *shelf)
 {
-	kpool_heap_uncharge(&pool->heap, run->meta_size);
-	/*
-	 * Over a source only lock holders look at runs, and a process must not
-	 * be able to pile up uncounted memory behind a grace period.
-	 */
-	if (!pool->heap.backing->cached)
-		kfree(run);
-	else
-		kfree_rcu(run, rcu);
-}
+	unsigned long start = kpool_gap_start(next, align);
+	unsigned int size = kpool_class_size(run->class), in_frame = kpool_frame_end(start) - start;
+	struct kpool_stock *stock = &runs->stock[run->class];
+	unsigned int cells = in_frame / size;
 
-void kpool_unlock_and_free_runs(struct kpool *pool) __releases(&pool->lock)
-{
-	struct hlist_node *next;
-	struct kpool_run *run;
-	HLIST_HEAD(dead);
-
-	hlist_move_list(&pool->dead_runs, &dead);
-	raw_spin_unlock_irqrestore(&pool->lock, pool->irq_flags);
-	hlist_for_each_entry_safe(run, next, &dead, link)
-		kpool_run_destroy(pool, run);
-}
-
-static void map_frames(const struct kpool_run *run, struct kpool_run *entry)
-{
-	struct kpool_chunk *chunk = kpool_extent_chunk(run->extent);
-	unsigned int frame;
-
-	for (frame = 0; frame < run->frames; frame++)
-		rcu_assign_pointer(*kpool_chunk_run_slot(chunk, run->start + frame * KPOOL_FRAME),
-				   entry);
-}
-
-/* The caller takes a cell from it before it drops the lock. */
-void kpool_run_start(struct kpool *pool, struct kpool_run *run, struct kpool_extent *extent)
-{
-	struct kpool_stock *stock = &pool->stock[run->class];
-
-	extent->state = KPOOL_EXTENT_RUN;
-	run->extent = extent;
-	run->start = kpool_extent_address(extent);
-	run->home = kpool_run_home(pool, run->class);
-	hlist_add_head(&run->link, run->home);
-	WRITE_ONCE(stock->cells, stock->cells + run->cells);
+	if (!cells || (in_frame % size > SLACK_MAX && start + (cells + 1) * size <= next->start))
+		cells++;
+	if (cells < run->cells) {
+		memset(kpool_extent_states(run) + cells, 0, run->cells - cells);
+		run->cells = cells;
+	}
+	run->free = run->cells;
+	run->reach = (run->cells - 1) * size + 1;
+	stock->cells += run->cells;
 	stock->free += run->cells;
-	map_frames(run, run);
+	kpool_extent_cut(runs->space, run, next, start, max(run->cells * size, in_frame));
+	shelve(runs, run, shelf);
+	kpool_map_add(runs->map, run);
 }
 
-static void move(struct kpool_run *run, struct hlist_head *home)
+/* An empty run is nobody's. */
+static void unshelve_empty(struct kpool_runs *runs, struct kpool_extent *run)
 {
-	hlist_del(&run->link);
-	hlist_add_head(&run->link, home);
-	run->home = home;
+	hlist_del(&run->shelf_link);
+	if (runs->owned) {
+		kpool_claim_of(runs, run)->home = NULL;
+		list_del_init(&kpool_claim_of(runs, run)->link);
+		run->mixed = false;
+	}
 }
 
-static void release(struct kpool *pool, struct kpool_run *run)
+/* Returns the idle run if it is still empty: it may have been used again. */
+static struct kpool_extent *replace_idle(struct kpool_stock *stock, struct kpool_extent *run)
 {
-	struct kpool_stock *stock = &pool->stock[run->class];
-
-	WRITE_ONCE(stock->cells, stock->cells - run->cells);
-	stock->free -= run->cells;
-	map_frames(run, NULL);
-	kpool_extent_free(pool, run->extent);
-	move(run, &pool->dead_runs);
-}
-
-/* The idle run may have been used again since it was emptied. */
-static struct kpool_run *replace_idle(struct kpool_stock *stock, struct kpool_run *run)
-{
-	struct kpool_run *idle = stock->idle;
+	struct kpool_extent *idle = stock->idle;
 
 	stock->idle = run;
 	return idle && idle != run && idle->free == idle->cells ? idle : NULL;
 }
 
-static struct kpool_run *first_warm(struct kpool *pool, struct kpool_stock *stock)
+void kpool_run_reshelve(struct kpool_runs *runs, struct kpool_extent *run)
 {
-	struct kpool_run *run = kpool_run_first(&stock->warm);
+	struct kpool_stock *stock = runs->stock + run->class;
 
-	if (run)
-		pool->warm_bytes -= run->length;
+	if (hlist_unhashed(&run->shelf_link))
+		hlist_add_head(&run->shelf_link, kpool_shelf_list(home_of(runs, run), run->class));
+	if (run->free < run->cells)
+		return;
+
+	/* It keeps its place, so that allocating and freeing one cell moves nothing. */
+	run = replace_idle(stock, run);
+	__set_bit(stock - runs->stock, runs->with_empty);
+	if (run) {
+		unshelve_empty(runs, run);
+		hlist_add_head(&run->shelf_link, &stock->warm);
+		stock->nr_warm++;
+	}
+}
+
+static struct kpool_extent *take_warm(struct kpool_stock *stock)
+{
+	struct kpool_extent *run = kpool_run_first(&stock->warm);
+
+	if (run) {
+		hlist_del(&run->shelf_link);
+		stock->nr_warm--;
+		stock->unneeded = min(stock->unneeded, stock->nr_warm);
+	}
 	return run;
 }
 
-/* Making and breaking a run is dear, so some stay until the tick or until room is short. */
-void kpool_run_emptied(struct kpool *pool, struct kpool_run *run)
+struct kpool_extent *kpool_run_adopt(struct kpool_runs *runs, unsigned int class,
+				     struct kpool_shelf *shelf)
 {
-	struct kpool_stock *stock = &pool->stock[run->class];
+	struct kpool_extent *run = kpool_run_first(kpool_shelf_list(&runs->common, class));
+	struct kpool_stock *stock = runs->stock + class;
 
-	run = replace_idle(stock, run);
-	if (run && pool->warm_bytes + run->length <= WARM_MAX) {
-		pool->warm_bytes += run->length;
-		move(run, &stock->warm);
-	} else if (run) {
-		release(pool, run);
+	lockdep_assert_held(runs->map->lock);
+	if (run)
+		hlist_del(&run->shelf_link);
+	else
+		run = take_warm(stock);
+	if (!run) {
+		run = replace_idle(stock, NULL);
+		if (!run)
+			return NULL;
+		unshelve_empty(runs, run);
 	}
-	kpool_want_tick(pool);
+	return shelve(runs, run, shelf);
 }
 
-bool kpool_runs_release_idle(struct kpool *pool)
+struct kpool_extent *kpool_run_steal(struct kpool_runs *runs, unsigned int class,
+				     struct kpool_shelf *shelf, bool short_of_room)
 {
-	struct kpool_stock *stock;
-	struct kpool_run *run;
-	bool released = false;
+	unsigned int probes = min_t(unsigned int, runs->nr_shelves, KPOOL_STEAL_PROBES);
+	const struct kpool_stock *stock = runs->stock + class;
+	unsigned long spared = stock->cells / (runs->owned ? OWNER_SPARES : CPU_SPARES) +
+			       2 * runs->shapes[class].most_cells;
 
-	for (stock = pool->stock; stock < pool->stock + KPOOL_CLASSES; stock++) {
-		while ((run = replace_idle(stock, NULL) ?: first_warm(pool, stock))) {
-			release(pool, run);
-			released = true;
-		}
-	}
-	return released;
-}
-
-static struct kpool_run *steal(struct kpool *pool, unsigned int class, bool thorough)
-{
-	const struct kpool_stock *stock = &pool->stock[class];
-	unsigned long spared = stock->cells / STEAL_DIVISOR +
-			       2 * KPOOL_FRAME / kpool_classes[class].size;
-	int cpu;
-
-	if (!pool->cpus || stock->free <= (thorough ? 0 : spared))
+	lockdep_assert_held(runs->map->lock);
+	if (stock->free <= (short_of_room ? 0 : spared))
 		return NULL;
-	for_each_possible_cpu(cpu) {
-		struct hlist_head *partial = &per_cpu_ptr(pool->cpus, cpu)->shelf.partial[class];
+	while (probes--) {
+		struct kpool_shelf *other = list_first_entry(&runs->shelves, struct kpool_shelf,
+							     link);
+		struct kpool_extent *run = kpool_run_first(kpool_shelf_list(other, class));
 
-		if (!hlist_empty(partial))
-			return kpool_run_first(partial);
+		if (run) {
+			hlist_del(&run->shelf_link);
+			return shelve(runs, run, shelf);
+		}
+		list_move_tail(&other->link, &runs->shelves);
 	}
 	return NULL;
 }
 
-/* The caller takes a cell from it before it drops the lock. */
-struct kpool_run *kpool_run_adopt(struct kpool *pool, unsigned int class, bool thorough)
-{
-	struct kpool_run *run;
-
-	run = first_warm(pool, &pool->stock[class]) ?: steal(pool, class, thorough);
-	if (run)
-		move(run, kpool_run_home(pool, class));
-	return run;
-}
-
-struct kpool_slot *kpool_run_fill(struct kpool *pool, struct kpool_run *run,
+struct kpool_slot *kpool_run_fill(struct kpool_runs *runs, struct kpool_extent *run,
 				  struct kpool_slot *slot, struct kpool_slot *end)
 {
 	unsigned int cells = min_t(size_t, run->free, end - slot);
-	size_t size = kpool_run_cell_size(run);
+	size_t size = kpool_class_size(run->class);
 	unsigned long word = run->first_word;
 
+	lockdep_assert_held(runs->map->lock);
 	for (end = slot + cells;; word++) {
 		unsigned long lanes = kpool_lanes_in(READ_ONCE(run->words[word]), KPOOL_FREE);
 		unsigned long first = run->start + word * KPOOL_LANES * size;
@@ -209,18 +292,115 @@ struct kpool_slot *kpool_run_fill(struct kpool *pool, struct kpool_run *run,
 			WRITE_ONCE(states[lane], KPOOL_CACHED);
 			if (++slot == end) {
 				run->first_word = word;
-				kpool_run_lost(pool, run, cells);
+				kpool_run_lost(runs, run, cells);
 				return slot;
 			}
 		}
 	}
 }
 
-unsigned int kpool_run_count(const struct kpool_run *run, u8 states)
+void kpool_run_shorten(struct kpool_runs *runs, struct kpool_extent *run)
 {
-	unsigned int word, count = 0;
+	size_t in_frame = kpool_frame_end(run->start) - run->start;
+	u8 *last = kpool_extent_states(run) + run->cells - 1;
 
-	for (word = 0; word < kpool_run_words(run); word++)
-		count += kpool_lanes_count(kpool_lanes_in(READ_ONCE(run->words[word]), states));
+	if (run->size == in_frame || run->free == run->cells || READ_ONCE(*last) != KPOOL_FREE)
+		return;
+	WRITE_ONCE(*last, 0);
+	run->cells--;
+	runs->stock[run->class].cells--;
+	kpool_run_lost(runs, run, 1);
+	kpool_extent_resize(runs->space, run, in_frame);
+}
+
+static struct kpool_extent *take_empty(struct kpool_runs *runs, struct kpool_stock *stock,
+				       bool only_old)
+{
+	struct kpool_extent *run;
+
+	if (only_old ? stock->unneeded : stock->nr_warm) {
+		stock->unneeded -= !!stock->unneeded;
+		return take_warm(stock);
+	}
+	run = replace_idle(stock, NULL);
+	if (run)
+		unshelve_empty(runs, run);
+	return run;
+}
+
+unsigned int kpool_runs_release(struct kpool_runs *runs, unsigned int most, bool only_old,
+				struct hlist_head *released)
+{
+	unsigned int class, count = 0;
+
+	lockdep_assert_held(runs->map->lock);
+	for_each_set_bit(class, runs->with_empty, KPOOL_CLASSES) {
+		struct kpool_stock *stock = &runs->stock[class];
+		struct kpool_extent *run;
+
+		while ((run = take_empty(runs, stock, only_old))) {
+			stock->cells -= run->cells;
+			stock->free -= run->cells;
+			kpool_map_remove(runs->map, run);
+			kpool_extent_remove(runs->space, run);
+			hlist_add_head(&run->shelf_link, released);
+			if (++count == most)
+				return count;
+		}
+		if (!stock->nr_warm)
+			__clear_bit(class, runs->with_empty);
+	}
 	return count;
+}
+
+void kpool_runs_new_epoch(struct kpool_runs *runs)
+{
+	unsigned int class;
+
+	lockdep_assert_held(runs->map->lock);
+	for (class = 0; class < KPOOL_CLASSES; class++)
+		runs->stock[class].unneeded = runs->stock[class].nr_warm;
+}
+
+void kpool_runs_measure(const struct kpool_runs *runs, size_t *free, size_t *all)
+{
+	unsigned int class;
+
+	lockdep_assert_held(runs->map->lock);
+	*free = 0;
+	*all = 0;
+	for (class = 0; class < KPOOL_CLASSES; class++) {
+		*free += runs->stock[class].free * kpool_class_sizes[class];
+		*all += runs->stock[class].cells * kpool_class_sizes[class];
+	}
+}
+
+void kpool_shelf_add(struct kpool_runs *runs, struct kpool_shelf *shelf, bool of_owner)
+{
+	lockdep_assert_held(runs->map->lock);
+	shelf->of_owner = of_owner;
+	INIT_LIST_HEAD(&shelf->extents);
+	list_add_tail(&shelf->link, &runs->shelves);
+	runs->nr_shelves++;
+}
+
+void kpool_shelf_remove(struct kpool_runs *runs, struct kpool_shelf *shelf)
+{
+	lockdep_assert_held(runs->map->lock);
+	list_del(&shelf->link);
+	runs->nr_shelves--;
+}
+
+void kpool_extent_disown(struct kpool_runs *runs, struct kpool_extent *extent)
+{
+	lockdep_assert_held(runs->map->lock);
+	if (runs->owned) {
+		kpool_claim_of(runs, extent)->home = NULL;
+		if (!extent->mixed)
+			list_del_init(&kpool_claim_of(runs, extent)->link);
+	}
+	if (extent->free) {
+		hlist_del(&extent->shelf_link);
+		hlist_add_head(&extent->shelf_link, kpool_shelf_list(&runs->common, extent->class));
+	}
 }

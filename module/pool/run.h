@@ -1,166 +1,194 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Runs: extents that are cut into small cells of one class. */
+/*
+ * A run is an extent that is cut into cells of one size class. It has the cells
+ * that start in one frame, so a survivor pins no page that it does not touch.
+ * The last cell may spill over into the next frame, which lets sizes that do
+ * not divide a frame pack without waste. While that cell is free it can be
+ * dropped from the run. A run of the larger classes has a single cell.
+ *
+ * A run with a free cell lies on a shelf. Each CPU that has a cache and each
+ * owner has a shelf of its own, so that they seldom share a run, and there is a
+ * common one for the rest. An empty run stays warm for its class until its space
+ * is needed or it grows old.
+ *
+ * Nothing here allocates or frees: the caller brings each descriptor, takes it
+ * back when the run is released, and holds the pool's lock.
+ */
 #ifndef KPOOL_POOL_RUN_H
 #define KPOOL_POOL_RUN_H
 
-#include "chunk.h"
+#include <linux/percpu.h>
 
-#define KPOOL_RUN_WORDS (KPOOL_RUN_CELLS / KPOOL_LANES)
+#include "map.h"
+#include "owned.h"
 
-struct kpool_run {
-	/* Constant once the run is in the address map. */
-	unsigned long start;
-	u32 reciprocal;			/* 2^32 / the cell size, rounded up */
-	u16 length;			/* of the cells, without the slack after them */
-	u16 cells;
-	u16 meta_size;
-	u8 class;
-	u8 frames;
+/* The classes from here on are longer than a frame, and are called medium. */
+#define KPOOL_FIRST_MEDIUM 56
+#define KPOOL_RUN_CELLS	(KPOOL_FRAME / KPOOL_MIN_ALIGN)
+#define KPOOL_RUN_WORDS	(KPOOL_RUN_CELLS / KPOOL_LANES)
 
-	u16 free;
-	u16 first_word;			/* no word before it has a free cell */
-	struct kpool_extent *extent;
-	struct hlist_head *home;	/* its list while @free > 0: a shelf's, or the warm one */
-	union {
-		struct hlist_node link;
-		struct rcu_head rcu;
-	};
-	/* A byte a cell, padded with zeroes to a word. Over a source, the tags follow. */
-	unsigned long words[];
+/* The shape of a class's descriptors. The last entry is for large cells. */
+struct kpool_shape {
+	u16 most_cells;
+	u16 descriptor_size;
 };
 
-/* Whole cache lines, so that two CPUs' runs do not share one. */
-static inline size_t kpool_run_meta_size(size_t cells, bool tagged)
-{
-	size_t bytes = sizeof(struct kpool_run) + ALIGN(cells, KPOOL_LANES) +
-		       (tagged ? cells * sizeof(u16) : 0);
+extern u16 kpool_class_sizes[KPOOL_CLASSES];
 
-	return kmalloc_size_roundup(ALIGN(bytes, 64));
+/* In a pool with owners, this follows an extent's states. */
+struct kpool_claim {
+	struct kpool_shelf *home;	/* its owner's, or NULL */
+	struct list_head link;		/* among that owner's extents, or the mixed runs */
+	struct kpool_extent *extent;
+	u16 tags[];
+};
+
+/* What a pool has of one class. */
+struct kpool_stock {
+	unsigned long cells;
+	unsigned long free;		/* not counting cached ones */
+	struct kpool_extent *idle;	/* the run last emptied, still on its shelf */
+	struct hlist_head warm;		/* the other empty runs */
+	u32 nr_warm;
+	u32 unneeded;			/* the least that @nr_warm has been in this epoch */
+};
+
+struct kpool_runs {
+	struct kpool_space *space;
+	struct kpool_map *map;
+	const struct kpool_shape *shapes;
+	bool owned;
+	struct kpool_shelf *__percpu *cpu_shelves;	/* NULL without caches */
+	struct list_head shelves;	/* the CPUs' and the owners' */
+	unsigned int nr_shelves;
+	struct list_head mixed;		/* the runs that one owner has taken from another */
+	DECLARE_BITMAP(with_empty, KPOOL_CLASSES);	/* classes that may have an empty run */
+	struct kpool_stock stock[KPOOL_CLASSES];
+	struct kpool_shelf common;
+};
+
+static __always_inline size_t kpool_class_size(unsigned long class)
+{
+	return __kpool_at(kpool_class_sizes, class);
 }
 
-static inline unsigned int kpool_run_words(const struct kpool_run *run)
+/* Cells of up to a page are aligned to the largest power of two that divides their size. */
+static inline size_t kpool_class_align(unsigned int class, size_t granule)
 {
-	return DIV_ROUND_UP(run->cells, KPOOL_LANES);
+	size_t size = kpool_class_size(class);
+
+	return size <= PAGE_SIZE ? size & -size : granule;
 }
 
-static __always_inline u8 *kpool_run_states(struct kpool_run *run)
+static __always_inline bool kpool_extent_is_run(const struct kpool_extent *extent)
 {
-	return (u8 *)run->words;
+	return extent->class < KPOOL_CLASSES;
 }
 
-static inline u16 *kpool_run_tags(struct kpool_run *run)
+static __always_inline size_t kpool_extent_cell_size(const struct kpool_extent *extent)
 {
-	return (u16 *)&run->words[kpool_run_words(run)];
+	return kpool_extent_is_run(extent) ? kpool_class_size(extent->class) : extent->size;
 }
 
-static inline size_t kpool_run_cell_size(const struct kpool_run *run)
+static __always_inline struct kpool_claim *kpool_claim_of(const struct kpool_runs *runs,
+							  struct kpool_extent *extent)
 {
-	return kpool_classes[run->class].size;
+	return (void *)extent->words + ALIGN(runs->shapes[extent->class].most_cells, KPOOL_LANES);
 }
 
-/*
- * Divides an offset below 2^16 by the cell size, and says whether that was
- * exact: if so, what is left of the product is only the rounding error.
- */
-static __always_inline bool kpool_cell_index(unsigned long offset, u64 reciprocal,
-					     unsigned long *index)
+static __always_inline struct kpool_extent *kpool_run_first(struct hlist_head *list)
 {
-	u64 product = offset * reciprocal;
-
-	if (unlikely((u32)product >= (u32)reciprocal))
-		return false;
-	*index = product >> 32;
-	return true;
+	return hlist_entry_safe(list->first, struct kpool_extent, shelf_link);
 }
 
-/* Without the pool's lock. @shortest is for when memory is tight. */
-struct kpool_run *kpool_run_create(struct kpool *pool, unsigned int class, bool shortest,
-				   gfp_t gfp);
-void kpool_run_destroy(struct kpool *pool, struct kpool_run *run);
-
-/* The rest need the lock. */
-
-static __always_inline struct hlist_head *kpool_run_home(struct kpool *pool, unsigned int class)
+static __always_inline struct hlist_head *kpool_shelf_list(struct kpool_shelf *shelf,
+							   unsigned long class)
 {
-	struct kpool_shelf *shelf = pool->cpus ? &this_cpu_ptr(pool->cpus)->shelf : &pool->shelf;
-
-	return &shelf->partial[class];
+	return shelf->partial + class;
 }
 
-static __always_inline struct kpool_run *kpool_run_first(struct hlist_head *home)
-{
-	return hlist_entry_safe(home->first, struct kpool_run, link);
-}
-
-static inline struct kpool_run *kpool_run_at(struct kpool *pool, struct kpool_chunk *chunk,
-					     unsigned long address)
-{
-	if (chunk->tenure == KPOOL_SOLO)
-		return NULL;
-	return rcu_dereference_protected(*kpool_chunk_run_slot(chunk, address),
-					 lockdep_is_held(&pool->lock));
-}
-
-/* NULL unless @extent is a run. */
-static inline struct kpool_run *kpool_extent_run(struct kpool *pool, struct kpool_extent *extent)
-{
-	if (extent->state != KPOOL_EXTENT_RUN)
-		return NULL;
-	return kpool_run_at(pool, kpool_extent_chunk(extent), kpool_extent_address(extent));
-}
-
-static __always_inline void kpool_run_lost(struct kpool *pool, struct kpool_run *run,
+static __always_inline void kpool_run_lost(struct kpool_runs *runs, struct kpool_extent *run,
 					   unsigned int cells)
 {
-	pool->stock[run->class].free -= cells;
+	__kpool_at(runs->stock, run->class).free -= cells;
 	run->free -= cells;
 	if (!run->free)
-		hlist_del_init(&run->link);
+		hlist_del_init(&run->shelf_link);
 }
 
 /* Makes a free cell live, and returns its index. */
-static __always_inline unsigned long kpool_run_take(struct kpool *pool, struct kpool_run *run)
+static __always_inline unsigned long kpool_run_take(struct kpool_runs *runs,
+						    struct kpool_extent *run)
 {
 	unsigned long word = run->first_word, lanes, index;
 
+	lockdep_assert_held(runs->map->lock);
 	while (!(lanes = kpool_lanes_in(READ_ONCE(run->words[word]), KPOOL_FREE)))
 		word++;
 	run->first_word = word;
 	index = word * KPOOL_LANES + kpool_lanes_pop(&lanes);
-	WRITE_ONCE(kpool_run_states(run)[index], KPOOL_LIVE);
-	kpool_run_lost(pool, run, 1);
+	WRITE_ONCE(kpool_extent_states(run)[index], KPOOL_LIVE);
+	kpool_run_lost(runs, run, 1);
 	return index;
 }
 
-void kpool_run_emptied(struct kpool *pool, struct kpool_run *run);
+/* For a run that was full or is now empty, and so changes its place. */
+void kpool_run_reshelve(struct kpool_runs *runs, struct kpool_extent *run);
 
-/* Notes @cells more free states, none before @index. Never releases @run itself. */
-static __always_inline void kpool_run_gained(struct kpool *pool, struct kpool_run *run,
+/* Notes @cells more free states, none before @index. The run is never released here. */
+static __always_inline void kpool_run_gained(struct kpool_runs *runs, struct kpool_extent *run,
 					     unsigned int cells, unsigned long index)
 {
-	if (!run->free)
-		hlist_add_head(&run->link, run->home);
+	lockdep_assert_held(runs->map->lock);
 	run->first_word = min_t(unsigned long, run->first_word, index / KPOOL_LANES);
 	run->free += cells;
-	pool->stock[run->class].free += cells;
-	if (run->free == run->cells)
-		kpool_run_emptied(pool, run);
+	__kpool_at(runs->stock, run->class).free += cells;
+	if (run->free == cells || run->free == run->cells)
+		kpool_run_reshelve(runs, run);
 }
 
-static __always_inline void kpool_run_put(struct kpool *pool, struct kpool_run *run,
-					  unsigned long index)
-{
-	WRITE_ONCE(kpool_run_states(run)[index], KPOOL_FREE);
-	kpool_run_gained(pool, run, 1, index);
-}
+/* Before the first pool is created. */
+void kpool_classes_init(void);
+/* Fills in the smallest class that holds each size in whole multiples of @unit. */
+void kpool_classes_map(struct kpool_front *front, size_t unit);
 
-void kpool_run_start(struct kpool *pool, struct kpool_run *run, struct kpool_extent *extent);
-/* Moves a warm run, or another CPU's, to this CPU's shelf. */
-struct kpool_run *kpool_run_adopt(struct kpool *pool, unsigned int class, bool thorough);
+void kpool_runs_init(struct kpool_runs *runs, struct kpool_space *space, struct kpool_map *map,
+		     bool owned);
+/* Makes fresh memory of its shape's size a descriptor of @class. Needs no lock. */
+void kpool_descriptor_init(const struct kpool_runs *runs, struct kpool_extent *extent,
+			   unsigned int class);
+
+/* Cuts @run from the gap before @next, and puts it on @shelf, which is the caller's own. */
+void kpool_run_start(struct kpool_runs *runs, struct kpool_extent *run, struct kpool_extent *next,
+		     size_t align, struct kpool_shelf *shelf);
+/* Moves a run of @class that is warm or on the common shelf to @shelf. */
+struct kpool_extent *kpool_run_adopt(struct kpool_runs *runs, unsigned int class,
+				     struct kpool_shelf *shelf);
+/* Looks at the next few of the other shelves for such a run, if sharing one is worth it. */
+#define KPOOL_STEAL_PROBES 8
+struct kpool_extent *kpool_run_steal(struct kpool_runs *runs, unsigned int class,
+				     struct kpool_shelf *shelf, bool short_of_room);
 /* Caches free cells in the slots from @slot up to @end at most, and returns the next slot. */
-struct kpool_slot *kpool_run_fill(struct kpool *pool, struct kpool_run *run,
+struct kpool_slot *kpool_run_fill(struct kpool_runs *runs, struct kpool_extent *run,
 				  struct kpool_slot *slot, struct kpool_slot *end);
-bool kpool_runs_release_idle(struct kpool *pool);
-unsigned int kpool_run_count(const struct kpool_run *run, u8 states);
+/* Drops a free cell that spills over, so that the page under it can go back. */
+void kpool_run_shorten(struct kpool_runs *runs, struct kpool_extent *run);
+
+/*
+ * Turns up to @most empty runs into gaps, and adds their descriptors to @released.
+ * With @only_old, takes those that were not needed in the last epoch. Returns how many.
+ */
+unsigned int kpool_runs_release(struct kpool_runs *runs, unsigned int most, bool only_old,
+				struct hlist_head *released);
+void kpool_runs_new_epoch(struct kpool_runs *runs);
+/* The bytes of the free cells, not counting cached ones, and of all cells. */
+void kpool_runs_measure(const struct kpool_runs *runs, size_t *free, size_t *all);
+
+/* @shelf is zeroed. An owner's also collects the extents that the owner has cells in. */
+void kpool_shelf_add(struct kpool_runs *runs, struct kpool_shelf *shelf, bool of_owner);
+/* From now on nobody steals from @shelf. */
+void kpool_shelf_remove(struct kpool_runs *runs, struct kpool_shelf *shelf);
+/* An owner gives up a run or a large cell, or a CPU a run. */
+void kpool_extent_disown(struct kpool_runs *runs, struct kpool_extent *extent);
 
 #endif /* KPOOL_POOL_RUN_H */

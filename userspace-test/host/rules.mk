@@ -2,8 +2,10 @@
 # The allocators in user space, over the shim: tests, fuzzers, coverage and benchmarks.
 
 HOST := userspace-test/host
+HOST_FUZZ := userspace-test/fuzz/allocators
 HOST_DIRS := module/heap module/arena module/pool
-HOST_KERNEL := $(wildcard $(HOST_DIRS:%=%/*.c) $(HOST)/shim/*.c)
+# The shim has its own kpool_page_backing, as it has no struct page.
+HOST_KERNEL := $(filter-out %/page_backing.c,$(wildcard $(HOST_DIRS:%=%/*.c) $(HOST)/shim/*.c))
 
 HOST_PACKAGES := gcc libc6-dev libcmocka-dev libbsd-dev clang libclang-rt-dev llvm
 TEST_PACKAGES += $(HOST_PACKAGES)
@@ -17,7 +19,7 @@ HOST_CPPFLAGS = -D_GNU_SOURCE -I$(HOST)/shim -I$(BUILD)/host/include -Imodule/in
 
 # Each kernel header that the core names and the shim lacks stands for the whole shim.
 # Those that glibc includes too stay the system's.
-HOST_HEADERS := linux/kpool.h linux/errno.h linux/limits.h linux/types.h \
+HOST_HEADERS := linux/kpool.h linux/kpool_inline.h linux/errno.h linux/limits.h linux/types.h \
 	$(subst $(HOST)/shim/,,$(wildcard $(HOST)/shim/linux/*.h))
 HOST_FORWARDED := $(addprefix $(BUILD)/host/include/,$(filter-out $(HOST_HEADERS),$(sort \
 	$(shell sed -n 's/^.include <\(.*\)>/\1/p' $(HOST_DIRS:%=%/*.[ch]) module/include/linux/*.h))))
@@ -29,9 +31,10 @@ $(HOST_FORWARDED):
 # The timing build is the ordinary one.
 $(BUILD)/obj/module/%: USER_CPPFLAGS = $(HOST_CPPFLAGS)
 $(BUILD)/obj/$(HOST)/%: USER_CPPFLAGS = $(HOST_CPPFLAGS)
+$(BUILD)/obj/$(HOST_FUZZ)/%: USER_CPPFLAGS = $(HOST_CPPFLAGS)
 $(BUILD)/obj/$(HOST)/bench/apr_peer.%: USER_CPPFLAGS = -D_GNU_SOURCE $(PEER_CPPFLAGS) \
 	-isystem /usr/include/apr-1.0
-$(call objects,$(HOST_KERNEL) $(wildcard $(HOST)/*/*.c)): | $(HOST_FORWARDED)
+$(call objects,$(HOST_KERNEL) $(wildcard $(HOST)/*/*.c $(HOST_FUZZ)/*.c)): | $(HOST_FORWARDED)
 
 HOST_BENCHMARKS += $(BUILD)/bin/bench-native $(BUILD)/bin/bench-memory
 
@@ -78,32 +81,32 @@ endif
 endef
 
 HOST_TEST_SOURCES := $(wildcard $(HOST)/tests/*.c)
-HOST_THREAD_TESTS := $(addprefix $(HOST)/tests/,main.c threads.c duels.c)
-$(eval $(call host_variant,asan,$(HOST_TEST_SOURCES),$(HOST)/fuzz/model.c))
-$(eval $(call host_variant,kasan,$(HOST_TEST_SOURCES),$(HOST)/fuzz/model.c))
-$(eval $(call host_variant,tsan,$(HOST_THREAD_TESTS),$(HOST)/fuzz/race.c))
+HOST_THREAD_TESTS := $(addprefix $(HOST)/tests/,main.c threads.c interleavings.c)
+$(eval $(call host_variant,asan,$(HOST_TEST_SOURCES),$(HOST_FUZZ)/model.c))
+$(eval $(call host_variant,kasan,$(HOST_TEST_SOURCES),$(HOST_FUZZ)/model.c))
+$(eval $(call host_variant,tsan,$(HOST_THREAD_TESTS),$(HOST_FUZZ)/race.c))
 $(eval $(call host_variant,asan-coverage,$(HOST_TEST_SOURCES)))
 $(eval $(call host_variant,kasan-coverage,$(HOST_TEST_SOURCES)))
 
 HOST_FUZZERS := $(foreach variant,asan kasan tsan,$(BUILD)/host/$(variant)/fuzzer)
-HOST_TESTS += $(HOST_FUZZERS:fuzzer=tests) $(HOST)/fuzz/run
+HOST_TESTS += $(HOST_FUZZERS:fuzzer=tests) $(HOST_FUZZ)/run
 SOAK_TARGETS += soak-host
 
-$(HOST)/fuzz/run: | $(HOST_FUZZERS)
+$(HOST_FUZZ)/run: | $(HOST_FUZZERS)
 
 .PHONY: soak-host coverage
 
 soak-host: ## Run the core's three fuzzers side by side for SOAK_SECONDS=
 	@$(INSTALL_PACKAGES) $(HOST_PACKAGES)
-	@$(MAKE) -s -j$(JOBS) $(HOST_FUZZERS)
+	@$(MAKE) -s $(PARALLEL) $(HOST_FUZZERS)
 	@echo "==> Fuzzing the core for $(SOAK_SECONDS) seconds"
-	@$(HOST)/fuzz/run $(SOAK_SECONDS)
+	@$(HOST_FUZZ)/run $(SOAK_SECONDS)
 
 COVERAGE_TESTS := $(BUILD)/host/asan-coverage/tests $(BUILD)/host/kasan-coverage/tests
 
 coverage: ## Measure the host tests' line coverage of the allocators; fail below 95%
 	@$(INSTALL_PACKAGES) $(HOST_PACKAGES) gcovr
-	@$(MAKE) -s -j$(JOBS) $(COVERAGE_TESTS)
+	@$(MAKE) -s $(PARALLEL) $(COVERAGE_TESTS)
 	@find $(dir $(COVERAGE_TESTS)) -name '*.gcda' -delete
 	@$(VM)/harness --jobs $(JOBS) $(COVERAGE_TESTS)
 	@gcovr $(HOST_DIRS:%=--filter %/) --fail-under-line 95 $(dir $(COVERAGE_TESTS))

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 /* An arena of any kind, against a stack of painted allocations. */
 #include "arena/arena.h"
-#include "arena/block.h"
+#include "heap/sanitize.h"
 #include "machine.h"
 #include "model.h"
-#include "source.h"
+#include "backing.h"
 
 #define MARKS_MAX 16
 #define ACTIONS_MAX 64
@@ -27,7 +27,7 @@ struct model {
 	enum kind kind;
 	struct kpool_arena *arena, embedded;
 	struct kpool_config config;
-	struct fake_source fake;
+	struct fake_backing fake;
 	u8 *buffer;
 	size_t bare_usage; /* as it was created */
 	struct ledger live;
@@ -274,7 +274,7 @@ static void step_empty(struct model *model)
 		kpool_arena_reset(model->arena);
 	forget_after(model, 0);
 	expect(!kpool_arena_used(model->arena) && !model->nr_actions);
-	/* A source's blocks have their headers apart. */
+	/* An untouchable backing's blocks have their headers apart. */
 	if (!has_memory(model))
 		keep += keep / 32;
 	expect(kpool_arena_usage(model->arena) <= model->bare_usage + keep);
@@ -330,7 +330,7 @@ static void compare_figures(struct model *model)
 	if (has_memory(model))
 		expect(stats.usage == machine_heap_bytes());
 	else
-		fake_source_compare(&model->fake, stats.usage);
+		fake_backing_compare(&model->fake, stats.usage, 0);
 }
 
 static void run(struct model *model)
@@ -374,7 +374,7 @@ static struct kpool_arena *create(struct model *model)
 		return embed(model);
 	if (model->kind == CREATED)
 		return kpool_arena_create("model", &model->config);
-	return kpool_arena_create_on(&model->fake.source, "", &model->config, GFP_KERNEL);
+	return kpool_arena_create_on(&model->fake.origin, "", &model->config, GFP_KERNEL);
 }
 
 void model_arena(struct script *script)
@@ -385,7 +385,7 @@ void model_arena(struct script *script)
 		return;
 	model.kind = pick(script, KINDS);
 	model.config = pick_config(script);
-	fake_source_init(&model.fake);
+	fake_backing_init(&model.fake);
 	model.arena = create(&model);
 	if (IS_ERR(model.arena))
 		expect(PTR_ERR(model.arena) == -ENOMEM && shim_faults.injected > model.injected);
@@ -393,7 +393,7 @@ void model_arena(struct script *script)
 		run(&model);
 	kpool_arena_destroy(model.arena);
 	expect(!model.nr_actions);
-	fake_source_exit(&model.fake);
+	fake_backing_exit(&model.fake);
 	ledger_clear(&model.live);
 	free(model.buffer);
 	machine_halt();

@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "arena/block.h"
 #include "arena/arena.h"
 #include "pool/owned.h"
 #include "machine.h"
@@ -45,9 +44,13 @@ void machine_halt(void)
 
 size_t machine_heap_bytes(void)
 {
-	size_t bytes = shim_system_bytes() - core_bytes;
+	size_t bytes;
 	int cpu;
 
+	/* A map's old table is uncharged at once, but freed only after a grace period. */
+	if (shim_callbacks_pending)
+		shim_free_retired(shim_take_retired());
+	bytes = shim_system_bytes() - core_bytes;
 	for_each_possible_cpu(cpu) bytes -= per_cpu(kpool_spare_block, cpu) ? KPOOL_BLOCK_FIRST : 0;
 	return bytes;
 }

@@ -4,6 +4,7 @@
 #include "ledger.h"
 #include "machine.h"
 #include "model.h"
+#include "pool/pool.h"
 
 #define BULK_MAX 150
 #define CELLS_MAX 3000
@@ -14,8 +15,8 @@ struct model {
 	struct kpool_config config;
 	size_t unit;
 	size_t bare_usage; /* as it was created */
-	struct ledger live, deferred;
-	unsigned long deferred_at; /* the grace periods before the last kpool_free_rcu() */
+	struct ledger live;
+	struct ledger deferred; /* used_after counts the grace periods before each was freed */
 	unsigned long injected; /* before this step */
 	unsigned long failures, bad_frees;
 	bool cycle_open, grown_by_hand;
@@ -36,7 +37,8 @@ static void expect_cause_to_refuse(struct model *model, size_t size, gfp_t gfp)
 	if (size > KPOOL_SIZE_MAX || shim_faults.injected > model->injected)
 		return;
 	if (gfpflags_allow_blocking(gfp))
-		expect(limit && limit - kpool_usage(model->pool) < most_needed_for(size));
+		expect(limit && limit - kpool_usage(model->pool) <
+					most_needed_for(size) + kpool_caches_margin(model->pool));
 	else
 		expect(limit ||
 		       size + SZ_4K > (shim_faults.longest_contiguous ?: KMALLOC_MAX_SIZE));
@@ -54,8 +56,8 @@ static struct piece *admit(struct model *model, u8 *cell, size_t size, size_t ke
 	expect(room >= (ssize_t)size && IS_ALIGNED(room + KPOOL_REDZONE, model->unit));
 	if (want_init_on_alloc(gfp))
 		expect(all_bytes_are(cell + kept, room - kept, 0));
-	if (ledger_overlap(&model->deferred, cell, room))
-		expect(shim_grace_periods > model->deferred_at);
+	piece = ledger_overlap(&model->deferred, cell, room);
+	expect(!piece || shim_grace_periods > piece->used_after);
 	piece = ledger_add(&model->live, cell, room);
 	piece_paint(piece);
 	return piece;
@@ -73,6 +75,9 @@ static void judge_alloc(struct model *model, u8 *cell, size_t size, size_t align
 	} else {
 		expect(size <= KPOOL_SIZE_MAX && IS_ALIGNED((size_t)cell, align));
 		piece = admit(model, cell, size, 0, gfp);
+		if (size <= PAGE_SIZE && is_power_of_2(size))
+			align = max(align, size);
+		expect(IS_ALIGNED((size_t)cell, align));
 		expect(piece->size < size + size / 8 + 2 * max(align, model->unit) + 64);
 	}
 }
@@ -128,10 +133,20 @@ static void step_alloc_bulk(struct model *model)
 	}
 }
 
-/* Freeing never gives a chunk back, so the cell's memory is still there to look at. */
+static bool is_still_held(struct kpool *pool, const struct piece *piece)
+{
+	struct kpool_chunk_info chunk = { .start = piece->start };
+
+	return kpool_next_chunk(pool, &chunk) && (u8 *)chunk.start <= piece->start &&
+	       piece->start + piece->size <= (u8 *)chunk.start + chunk.size;
+}
+
 static void dismiss(struct model *model, struct piece *piece)
 {
-	if (KPOOL_KASAN) {
+	if (!is_still_held(model->pool, piece)) {
+		/* A free gives pages back only to make room for a cache. */
+		expect(model->config.limit);
+	} else if (KPOOL_KASAN) {
 		expect(shim_poisoned(piece->start, 1));
 		expect(shim_poisoned(piece->start + piece->size - 1, 1));
 	} else {
@@ -204,14 +219,15 @@ static void step_free_bulk(struct model *model)
 static void step_free_rcu(struct model *model)
 {
 	u8 *address = pick_address(model);
-	struct piece *piece = ledger_at(&model->live, address);
+	struct piece *piece = ledger_at(&model->live, address), *waiting;
 	int err = foresee_free(model, address, piece);
 
 	expect(ATOMICALLY(kpool_free_rcu(model->pool, address)) == err);
 	if (!piece)
 		return;
-	ledger_add(&model->deferred, address, piece->size)->colour = piece->colour;
-	model->deferred_at = shim_grace_periods;
+	waiting = ledger_add(&model->deferred, address, piece->size);
+	waiting->colour = piece->colour;
+	waiting->used_after = shim_grace_periods;
 	model->stale = address;
 	ledger_remove(&model->live, piece);
 }
@@ -236,7 +252,11 @@ static void judge_realloc(struct model *model, struct piece *piece, u8 *cell, si
 		piece->marked = old.marked;
 		return;
 	}
-	dismiss(model, piece);
+	/* A solo chunk that is extended moves, and its old addresses are gone. */
+	if (size > piece->size && piece->size > SZ_4K)
+		ledger_remove(&model->live, piece);
+	else
+		dismiss(model, piece);
 	if (size)
 		admit(model, cell, size, kept, gfp);
 	else
@@ -328,13 +348,28 @@ static void step_gc_sweep(struct model *model)
 	expect(!freed);
 }
 
-static void expect_nothing_idle(struct model *model)
+/* With @every_page, a live cell touches each page of the linear chunks that may go. */
+static void expect_nothing_idle(struct model *model, bool every_page)
 {
 	struct kpool_chunk_info chunk = {};
 
-	while (kpool_next_chunk(model->pool, &chunk))
-		expect(chunk.reserved || ledger_overlap(&model->live, chunk.start, chunk.size));
-	if (!model->live.count && !model->grown_by_hand)
+	/* Splitting a chunk takes a descriptor. */
+	if (shim_faults.injected > model->injected)
+		return;
+	while (kpool_next_chunk(model->pool, &chunk)) {
+		size_t bare = 0;
+
+		if (chunk.reserved)
+			continue;
+		expect(ledger_overlap(&model->live, chunk.start, chunk.size));
+		for (size_t at = 0; every_page && at < chunk.size; at += PAGE_SIZE)
+			bare += !ledger_overlap(&model->live, chunk.start + at - KPOOL_REDZONE,
+						PAGE_SIZE + KPOOL_REDZONE);
+		/* Only a solo chunk has any. */
+		expect(!bare || (bare <= chunk.size / PAGE_SIZE / 6 &&
+				 ledger_at(&model->live, chunk.start)));
+	}
+	if (!model->live.count && !model->grown_by_hand && !model->config.reserve)
 		expect(kpool_usage(model->pool) == model->bare_usage);
 }
 
@@ -343,7 +378,7 @@ static void step_trim(struct model *model)
 	size_t before = kpool_usage(model->pool), fall = kpool_trim(model->pool);
 
 	expect(before - fall == kpool_usage(model->pool));
-	expect_nothing_idle(model);
+	expect_nothing_idle(model, true);
 }
 
 static void step_free_all(struct model *model)
@@ -351,28 +386,29 @@ static void step_free_all(struct model *model)
 	kpool_free_all(model->pool);
 	ledger_clear(&model->live);
 	model->grown_by_hand = false;
-	expect_nothing_idle(model);
+	expect_nothing_idle(model, false);
 }
 
 /* Left alone, a pool gives back all that it can, and then costs no CPU time. */
 static void step_idle(struct model *model)
 {
-	for (int second = 0; second < 4; second++)
+	for (int second = 0; second < 30; second++)
 		shim_advance(HZ);
 	expect(!shim_work_pending());
-	expect_nothing_idle(model);
+	expect_nothing_idle(model, false);
 }
 
 static void step_pass_time(struct model *model)
 {
-	shim_advance(pick(model->script, HZ));
+	shim_advance(pick(model->script, 2 * KPOOL_TICK));
 }
 
 static void step_shrink(struct model *model)
 {
 	size_t before = kpool_usage(model->pool), pages = shim_shrink(1 + pick(model->script, 256));
 
-	expect(before - kpool_usage(model->pool) >= pages * PAGE_SIZE);
+	/* A hole in the middle of a chunk costs a descriptor. */
+	expect(before - kpool_usage(model->pool) >= pages * (PAGE_SIZE - 256));
 }
 
 static void step_set_limit(struct model *model)
@@ -385,7 +421,7 @@ static void step_set_limit(struct model *model)
 		return;
 	}
 	expect(err == -EBUSY && limit && kpool_usage(model->pool) > limit);
-	expect_nothing_idle(model);
+	expect_nothing_idle(model, false);
 }
 
 static void step_add_chunk(struct model *model)
@@ -419,16 +455,33 @@ static void step_rare(struct model *model)
 	PICK_FROM(model->script, steps)(model);
 }
 
+static bool is_still_deferred(struct kpool *pool, const struct piece *piece)
+{
+	struct kpool_cell cell;
+	unsigned long offset;
+	bool deferred;
+
+	kpool_lock(pool);
+	cell.extent = kpool_map_find(&pool->map, (size_t)piece->start, &offset);
+	deferred = cell.extent && kpool_cell_index(offset, cell.extent->reciprocal, &cell.index) &&
+		   (*kpool_cell_state(cell) & KPOOL_DEFERRED);
+	kpool_unlock(pool);
+	return deferred;
+}
+
 static void compare_figures(struct model *model)
 {
 	struct kpool_stats stats;
 	size_t cells;
 
 	kpool_stats(model->pool, &stats);
-	/* The deferred cells go all at once, and only after a grace period. */
-	if (model->deferred.count && stats.cells == model->live.count) {
-		expect(shim_grace_periods > model->deferred_at);
-		ledger_clear(&model->deferred);
+	for (size_t i = model->deferred.count; i--;) {
+		struct piece *piece = model->deferred.pieces[i];
+
+		if (is_still_deferred(model->pool, piece))
+			continue;
+		expect(shim_grace_periods > piece->used_after);
+		ledger_remove(&model->deferred, piece);
 	}
 	cells = model->live.count + model->deferred.count;
 	expect(stats.cells == cells);

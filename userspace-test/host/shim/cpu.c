@@ -9,6 +9,7 @@ int nr_cpu_ids = NR_CPUS;
 
 static pthread_mutex_t cpu_locks[NR_CPUS];
 static __thread int cpu_holds;
+static unsigned long periods_begun, last_period_ended;
 
 #ifdef SHIM_TSAN
 extern char __start___sancov_cntrs[], __stop___sancov_cntrs[];
@@ -54,6 +55,7 @@ void shim_release_cpu(void)
 void synchronize_rcu(void)
 {
 	struct rcu_head *retired = shim_take_retired();
+	unsigned long number = __atomic_add_fetch(&periods_begun, 1, __ATOMIC_SEQ_CST);
 	int cpu;
 
 	might_sleep();
@@ -64,6 +66,17 @@ void synchronize_rcu(void)
 	}
 	shim_free_retired(retired);
 	shim_grace_periods++;
+	__atomic_store_n(&last_period_ended, number, __ATOMIC_SEQ_CST);
+}
+
+unsigned long start_poll_synchronize_rcu(void)
+{
+	return __atomic_load_n(&periods_begun, __ATOMIC_SEQ_CST);
+}
+
+bool poll_state_synchronize_rcu(unsigned long cookie)
+{
+	return __atomic_load_n(&last_period_ended, __ATOMIC_SEQ_CST) > cookie;
 }
 
 void shim_open_window(void)

@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
-/* kmalloc(), vmalloc() and per-CPU memory, with the kernel's rounding and alignment. */
+/* kmalloc(), vmalloc(), pages and per-CPU memory, with the kernel's rounding and alignment. */
 #include <malloc.h>
 #include <sanitizer/asan_interface.h>
+#include <sys/mman.h>
 
 #include "compat.h"
+#include "heap/backing.h"
 #include "shim.h"
 
 /* Fresh memory is dirty, but a test of a gigabyte need not touch it all. */
@@ -14,7 +16,10 @@
 /* Per-CPU memory keeps its size at the end of the first unit. */
 #define PERCPU_MAX (SHIM_PERCPU_UNIT - sizeof(size_t))
 
+#define CALLBACK BIT(63)
+
 bool shim_init_on_alloc, shim_init_on_free;
+unsigned long shim_callbacks_pending;
 
 static size_t system_bytes;
 static struct rcu_head *retired;
@@ -58,7 +63,7 @@ void kasan_poison(const void *start, size_t size, u8 shadow, bool init)
 }
 #endif
 
-static void *take(size_t size, size_t align, gfp_t gfp)
+static void *take(size_t size, size_t align, gfp_t gfp, bool from_slab)
 {
 	void *memory;
 
@@ -66,7 +71,8 @@ static void *take(size_t size, size_t align, gfp_t gfp)
 	shim_might_sleep_on_rt();
 	if (shim_should_fail() || posix_memalign(&memory, align, size))
 		return NULL;
-	if (want_init_on_alloc(gfp))
+	/* As under slub_debug=P, small objects are dirty in spite of init_on_alloc. */
+	if (size <= 2 * PAGE_SIZE && from_slab ? gfp & __GFP_ZERO : want_init_on_alloc(gfp))
 		memset(memory, 0, size);
 	else if (SHIM_CHECKED)
 		memset(memory, DIRT, min(size, DIRTY_MAX));
@@ -96,7 +102,7 @@ void *kmalloc_node(size_t size, gfp_t gfp, int node)
 	shim_require(node == NUMA_NO_NODE || node_online(node), "the node is online");
 	if (shim_faults.longest_contiguous && rounded > shim_faults.longest_contiguous)
 		return NULL;
-	memory = take(rounded, rounded & -rounded, gfp);
+	memory = take(rounded, rounded & -rounded, gfp, true);
 	if (!memory)
 		return NULL;
 	ASAN_POISON_MEMORY_REGION(memory + size, rounded - size);
@@ -110,7 +116,7 @@ void *__vmalloc(size_t size, gfp_t gfp)
 
 	might_sleep();
 	shim_require(gfpflags_allow_blocking(gfp), "vmalloc() may sleep");
-	memory = take(PAGE_ALIGN(size) + GUARD, PAGE_SIZE, gfp);
+	memory = take(PAGE_ALIGN(size) + GUARD, PAGE_SIZE, gfp, false);
 	if (!memory)
 		return NULL;
 	ASAN_POISON_MEMORY_REGION(memory + PAGE_ALIGN(size), GUARD);
@@ -130,14 +136,25 @@ void kvfree(const void *memory)
 	free((void *)memory);
 }
 
-void shim_free_rcu(void *object, struct rcu_head *head)
+static void retire(struct rcu_head *head, void *object)
 {
-	count(-length_of(object));
 	head->object = object;
 	head->next = __atomic_load_n(&retired, __ATOMIC_RELAXED);
 	while (!__atomic_compare_exchange_n(&retired, &head->next, head, true, __ATOMIC_RELEASE,
 					    __ATOMIC_RELAXED))
 		continue;
+}
+
+void shim_free_rcu(void *object, struct rcu_head *head)
+{
+	count(-length_of(object));
+	retire(head, object);
+}
+
+void call_rcu(struct rcu_head *head, void (*callback)(struct rcu_head *head))
+{
+	__atomic_add_fetch(&shim_callbacks_pending, 1, __ATOMIC_RELAXED);
+	retire(head, (void *)((size_t)callback | CALLBACK));
 }
 
 struct rcu_head *shim_take_retired(void)
@@ -148,10 +165,16 @@ struct rcu_head *shim_take_retired(void)
 void shim_free_retired(struct rcu_head *head)
 {
 	while (head) {
-		void *object = head->object;
+		struct rcu_head *next = head->next;
+		size_t object = (size_t)head->object;
 
-		head = head->next;
-		free(object);
+		if (object & CALLBACK) {
+			((void (*)(struct rcu_head *))(object & ~CALLBACK))(head);
+			__atomic_sub_fetch(&shim_callbacks_pending, 1, __ATOMIC_RELAXED);
+		} else {
+			free((void *)object);
+		}
+		head = next;
 	}
 }
 
@@ -161,7 +184,7 @@ void *shim_alloc_percpu(size_t size, gfp_t gfp)
 
 	if (size > PERCPU_MAX)
 		shim_broken("per-CPU data fits SHIM_PERCPU_UNIT", __FILE__, __LINE__);
-	first = take(nr_cpu_ids * SHIM_PERCPU_UNIT, PAGE_SIZE, gfp | __GFP_ZERO);
+	first = take(nr_cpu_ids * SHIM_PERCPU_UNIT, PAGE_SIZE, gfp | __GFP_ZERO, false);
 	if (!first)
 		return NULL;
 	*(size_t *)(first + PERCPU_MAX) = size;
@@ -175,3 +198,77 @@ void free_percpu(void *first)
 		count(-*(size_t *)((char *)first + PERCPU_MAX) * nr_cpu_ids);
 	free(first);
 }
+
+/* Pages that have gone back are unmapped, so any later touch faults. */
+static unsigned long get_pages(struct kpool_heap *heap, size_t size, gfp_t gfp)
+{
+	void *pages;
+
+	might_alloc(gfp);
+	shim_might_sleep_on_rt();
+	shim_require(size && IS_ALIGNED(size, PAGE_SIZE), "pages come whole");
+	if (shim_should_fail())
+		return 0;
+	pages = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	if (pages == MAP_FAILED)
+		return 0;
+	if (SHIM_CHECKED && !want_init_on_alloc(0))
+		memset(pages, DIRT, min(size, DIRTY_MAX));
+	count(size);
+	return (unsigned long)pages;
+}
+
+static unsigned long get_linear(struct kpool_heap *heap, size_t size, gfp_t gfp)
+{
+	size_t longest = shim_faults.longest_contiguous ?: KMALLOC_MAX_SIZE;
+
+	return size <= longest ? get_pages(heap, size, gfp) : 0;
+}
+
+static size_t put_linear(struct kpool_heap *heap, unsigned long start, size_t size)
+{
+	shim_might_sleep_on_rt();
+	ASAN_UNPOISON_MEMORY_REGION((void *)start, size);
+	if (munmap((void *)start, size))
+		shim_broken("pages go back whole", __FILE__, __LINE__);
+	count(-size);
+	return 0;
+}
+
+static size_t put_mapped(struct kpool_heap *heap, unsigned long start, size_t size)
+{
+	might_sleep();
+	return put_linear(heap, start, size);
+}
+
+static unsigned long extend_mapped(struct kpool_heap *heap, unsigned long start, size_t size,
+				   size_t more, gfp_t gfp)
+{
+	unsigned long longer = get_pages(heap, size + more, gfp);
+
+	might_sleep();
+	if (!longer)
+		return 0;
+	ASAN_UNPOISON_MEMORY_REGION((void *)start, size);
+	memcpy((void *)longer, (void *)start, size);
+	return longer;
+}
+
+static const struct kpool_backing mapped_backing = {
+	.touchable = true,
+	.largest = SIZE_MAX,
+	.get = get_pages,
+	.put = put_mapped,
+	.extend = extend_mapped,
+};
+
+const struct kpool_backing kpool_page_backing = {
+	.touchable = true,
+	.cached = true,
+	.atomic = true,
+	.divisible = true,
+	.largest = KMALLOC_MAX_SIZE,
+	.fallback = &mapped_backing,
+	.get = get_linear,
+	.put = put_linear,
+};

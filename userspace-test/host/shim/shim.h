@@ -25,6 +25,9 @@ bool shim_should_fail(void);
 /* The bytes held from the system, with its rounding. Exact only under a sanitizer. */
 size_t shim_system_bytes(void);
 
+/* The call_rcu() callbacks that have yet to run. What they will free still counts above. */
+extern unsigned long shim_callbacks_pending;
+
 /* Moves this thread, which has preemption on. */
 void shim_run_on(int cpu);
 

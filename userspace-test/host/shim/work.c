@@ -110,5 +110,7 @@ unsigned long shim_shrink(unsigned long pages)
 	if (!count || count == SHRINK_EMPTY)
 		return 0;
 	count = registered->scan_objects(registered, &control);
-	return count == SHRINK_STOP ? 0 : count;
+	count = count == SHRINK_STOP ? 0 : count;
+	shim_require(control.nr_scanned == count, "a shrinker says how much it has scanned");
+	return count;
 }

@@ -1,37 +1,35 @@
 // SPDX-License-Identifier: GPL-2.0
 /* kpool_check() must notice each kind of damage, and nothing once it is mended. */
-#include "pool/cell.h"
-#include "pool/owned.h"
+#include "pool/pool.h"
 #include "test.h"
 
-/* A pool with a part-used run, a gap, a large cell and an empty chunk. */
+/* A pool with a part-used run, a large cell, a gap and an empty chunk. */
 struct books {
 	struct kpool *pool;
-	struct kpool_run *run;
-	struct kpool_extent *large;
+	struct kpool_extent *run, *large;
 	struct kpool_chunk *chunk, *empty;
 };
 
-static struct kpool_cell cell_at(struct kpool *pool, const u8 *address)
+static struct kpool_extent *extent_at(struct kpool *pool, const u8 *address,
+				      struct kpool_chunk **chunk)
 {
 	struct kpool_cell cell;
 
 	kpool_lock(pool);
 	expect(kpool_cell_find(pool, (size_t)address, &cell));
+	*chunk = kpool_chunk_from(&pool->space, (size_t)address);
 	kpool_unlock(pool);
-	return cell;
+	return cell.extent;
 }
 
 static struct books open_books(void)
 {
 	struct books books = { new_pool(CONFIG(.reserve = SZ_64K)) };
-	u8 *lone = new_cell(books.pool, SZ_128K);
+	u8 *lone = new_cell(books.pool, SZ_128K - KPOOL_REDZONE);
 
-	books.run = cell_at(books.pool, new_cell(books.pool, 40)).run;
-	expect(books.run);
-	books.large = cell_at(books.pool, new_cell(books.pool, 9000)).extent;
-	books.chunk = kpool_extent_chunk(books.large);
-	books.empty = kpool_extent_chunk(cell_at(books.pool, lone).extent);
+	books.run = extent_at(books.pool, new_cell(books.pool, 40), &books.chunk);
+	books.large = extent_at(books.pool, new_cell(books.pool, 40000), &books.chunk);
+	extent_at(books.pool, lone, &books.empty);
 	assert_int_equal(kpool_free(books.pool, lone), 0);
 	assert_int_equal(kpool_check(books.pool), 0);
 	return books;
@@ -53,15 +51,16 @@ static struct books open_books(void)
 TEST(check_notices_a_damaged_run)
 {
 	struct books books = open_books();
-	struct kpool_run *run = books.run;
-	u8 *states = kpool_run_states(run);
+	struct kpool_extent *run = books.run;
+	u8 *states = kpool_extent_states(run);
 
 	ASSERT_DRIFT_NOTICED(books, run->free);
 	ASSERT_DRIFT_NOTICED(books, run->start);
-	ASSERT_NOTICED(books, run->first_word, kpool_run_words(run));
-	ASSERT_NOTICED(books, run->length, run->extent->size + 1);
-	ASSERT_NOTICED(books, run->extent, books.large);
-	ASSERT_NOTICED(books, run->link.pprev, NULL);
+	ASSERT_NOTICED(books, run->first_word, kpool_extent_words(run));
+	ASSERT_NOTICED(books, run->reach, KPOOL_FRAME + 1);
+	ASSERT_NOTICED(books, run->cells, KPOOL_RUN_CELLS);
+	ASSERT_NOTICED(books, run->class, KPOOL_CLASS_LARGE);
+	ASSERT_NOTICED(books, run->shelf_link.pprev, NULL);
 	ASSERT_NOTICED(books, states[0], KPOOL_FREE);
 	ASSERT_NOTICED(books, states[0], 0);
 	ASSERT_NOTICED(books, states[0], KPOOL_LIVE | KPOOL_CACHED);
@@ -76,11 +75,11 @@ TEST(check_notices_a_damaged_extent)
 	struct kpool_extent *large = books.large;
 
 	ASSERT_NOTICED(books, large->size, large->size - KPOOL_GRANULE);
-	ASSERT_NOTICED(books, large->gap, large->gap - KPOOL_GRANULE);
-	ASSERT_DRIFT_NOTICED(books, large->previous);
-	ASSERT_NOTICED(books, large->state, KPOOL_EXTENT_NONE);
-	ASSERT_NOTICED(books, large->state, KPOOL_EXTENT_RUN);
-	ASSERT_NOTICED(books, large->link.pprev, NULL);
+	ASSERT_DRIFT_NOTICED(books, large->gap);
+	ASSERT_NOTICED(books, large->neighbours.prev, &large->neighbours);
+	ASSERT_NOTICED(books, kpool_extent_states(large)[0], KPOOL_FREE);
+	ASSERT_NOTICED(books, large->class, KPOOL_CLASS_EDGE);
+	ASSERT_NOTICED(books, books.chunk->edge.bin_link.pprev, NULL);
 	end_pool(books.pool);
 }
 
@@ -88,10 +87,10 @@ TEST(check_notices_a_damaged_chunk)
 {
 	struct books books = open_books();
 
-	ASSERT_DRIFT_NOTICED(books, books.chunk->used);
-	ASSERT_DRIFT_NOTICED(books, books.empty->used);
-	ASSERT_NOTICED(books, books.empty->tenure, KPOOL_RESERVED);
-	ASSERT_NOTICED(books, books.chunk->tiles[0].pool, NULL);
+	ASSERT_DRIFT_NOTICED(books, books.chunk->start);
+	ASSERT_DRIFT_NOTICED(books, books.empty->edge.gap);
+	ASSERT_NOTICED(books, books.empty->edge.idle_link.next, &books.empty->edge.idle_link);
+	ASSERT_NOTICED(books, books.chunk->edge.solo, true);
 	end_pool(books.pool);
 }
 
@@ -100,14 +99,16 @@ TEST(check_notices_damaged_totals)
 	struct books books = open_books();
 	struct kpool *pool = books.pool;
 
-	ASSERT_DRIFT_NOTICED(books, pool->stock[books.run->class].cells);
-	ASSERT_DRIFT_NOTICED(books, pool->stock[books.run->class].free);
+	ASSERT_DRIFT_NOTICED(books, pool->runs.stock[books.run->class].cells);
+	ASSERT_DRIFT_NOTICED(books, pool->runs.stock[books.run->class].free);
 	ASSERT_DRIFT_NOTICED(books, pool->large_cells);
 	ASSERT_DRIFT_NOTICED(books, pool->large_bytes);
-	ASSERT_DRIFT_NOTICED(books, pool->nr_chunks);
-	ASSERT_DRIFT_NOTICED(books, pool->empty_bytes);
-	ASSERT_DRIFT_NOTICED(books, pool->filled_bins[1]);
-	ASSERT_NOTICED(books, pool->filled_bins[0], 0);
+	ASSERT_DRIFT_NOTICED(books, pool->map.extents);
+	ASSERT_DRIFT_NOTICED(books, pool->space.nr_chunks);
+	ASSERT_DRIFT_NOTICED(books, pool->space.chunk_bytes);
+	ASSERT_DRIFT_NOTICED(books, pool->space.extent_bytes);
+	ASSERT_DRIFT_NOTICED(books, pool->space.filled_bins[1]);
+	ASSERT_NOTICED(books, pool->space.filled_bins[0], 0);
 	ASSERT_NOTICED(books, pool->heap.usage, SZ_64K);
 	end_pool(pool);
 }

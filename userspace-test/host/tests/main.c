@@ -50,6 +50,12 @@ struct kpool_stats arena_stats(const struct kpool_arena *arena)
 	return stats;
 }
 
+void let_seconds_pass(unsigned int seconds)
+{
+	while (seconds--)
+		shim_advance(HZ);
+}
+
 void end_pool(struct kpool *pool)
 {
 	assert_int_equal(kpool_check(pool), 0);

@@ -93,10 +93,14 @@ TEST(no_address_inside_a_run_passes_for_a_cell)
 static struct kpool *pool_of_cached_cells(void)
 {
 	struct kpool *pool = new_pool(NULL);
+	u8 *cells[3 * 32];
 
-	for (int i = 0; i < 3 * 16; i++) {
+	for (size_t i = 0; i < 2 * ARRAY_SIZE(cells); i++) {
 		shim_run_on(1 + i % 3);
-		assert_int_equal(kpool_free(pool, new_cell(pool, 1000 + i / 3 * 190)), 0);
+		if (i < ARRAY_SIZE(cells))
+			cells[i] = new_cell(pool, 1000 + i / 3 * 190);
+		else
+			assert_zero(kpool_free(pool, cells[i - ARRAY_SIZE(cells)]));
 	}
 	assert_int_equal(kpool_set_limit(pool, kpool_usage(pool)), 0);
 	shim_run_on(0);
@@ -114,7 +118,7 @@ TEST(at_the_limit_a_sleeping_allocation_drains_other_cpus)
 TEST(at_the_limit_an_atomic_allocation_starts_a_drain)
 {
 	struct kpool *pool = pool_of_cached_cells();
-	size_t size = kpool_usage(pool) / 3;
+	size_t size = kpool_usage(pool) * 3 / 4;
 
 	assert_null(ATOMICALLY(kpool_alloc(pool, size, GFP_ATOMIC)));
 	shim_advance(0);
@@ -129,7 +133,8 @@ TEST(an_empty_chunk_waits_a_while_or_for_the_shrinker)
 	assert_int_equal(kpool_free(pool, new_cell(pool, SZ_128K)), 0);
 	shim_advance(1);
 	assert_int_equal(pool_stats(pool).chunks, 1);
-	assert_true(shim_shrink(1) >= SZ_128K / PAGE_SIZE);
+	assert_int_equal(shim_shrink(1), 1);
+	assert_true(shim_shrink(1000) >= SZ_128K / PAGE_SIZE - 1);
 	assert_int_equal(pool_stats(pool).chunks, 0);
 	assert_int_equal(shim_shrink(1), 0);
 	end_pool(pool);

@@ -19,9 +19,9 @@ UNBOOTED_TEST(pool_follows_its_model)
 	run_seeds(model_pool, 100);
 }
 
-UNBOOTED_TEST(tagged_pool_follows_its_model)
+UNBOOTED_TEST(owned_pool_follows_its_model)
 {
-	run_seeds(model_tagged, 100);
+	run_seeds(model_owned, 100);
 }
 
 /* From the core's first allocation at load to the script's last. Returns how many there are. */
@@ -55,7 +55,7 @@ UNBOOTED_TEST(pool_survives_each_failed_allocation)
 	fail_each_for_seeds(model_pool, 6);
 }
 
-UNBOOTED_TEST(tagged_pool_survives_each_failed_allocation)
+UNBOOTED_TEST(owned_pool_survives_each_failed_allocation)
 {
-	fail_each_for_seeds(model_tagged, 6);
+	fail_each_for_seeds(model_owned, 6);
 }

@@ -19,6 +19,8 @@ u8 *new_bytes(struct kpool_arena *arena, size_t size);
 struct kpool_stats pool_stats(struct kpool *pool);
 struct kpool_stats arena_stats(const struct kpool_arena *arena);
 
+void let_seconds_pass(unsigned int seconds);
+
 /* Checks the pool's books, and destroys it. */
 void end_pool(struct kpool *pool);
 

@@ -2,12 +2,13 @@
 /* What may happen at once. These also run under ThreadSanitizer. */
 #include "arena/arena.h"
 #include "model/model.h"
-#include "model/source.h"
+#include "model/backing.h"
 #include "test.h"
 
 #define THREADS 3
 #define ROUNDS 300
 #define CONTESTED 256
+#define SHARED_TAG 100
 
 struct crew {
 	void (*work)(void *arg, int cpu);
@@ -145,7 +146,7 @@ TEST(one_thread_marks_a_cell_first)
 	struct contest contest = { .pool = new_pool(NULL) };
 
 	for (int i = 0; i < CONTESTED; i++)
-		contest.cells[i] = (size_t)new_cell(contest.pool, i % 8 ? 8 : 5000);
+		contest.cells[i] = (size_t)new_cell(contest.pool, i % 8 ? 8 : 500 * i + 1);
 	kpool_gc_begin(contest.pool);
 	on_each_cpu(mark_all, &contest);
 	assert_int_equal(atomic_read(&contest.wins), CONTESTED);
@@ -157,37 +158,43 @@ static void free_all_and_allocate(void *arg, int cpu)
 {
 	struct contest *contest = arg;
 	struct kpool_owned_cell own;
+	struct kpool_owner owner;
 
+	kpool_owner_join(contest->pool, &owner, 1 + cpu);
 	for (int i = 0; i < CONTESTED; i++) {
-		atomic_add(kpool_owned_free(contest->pool, contest->cells[i], THREADS) > 0,
+		atomic_add(kpool_owned_free(contest->pool, contest->cells[i], SHARED_TAG) > 0,
 			   &contest->wins);
-		expect(!kpool_owned_alloc(contest->pool, 16 << i % 12, 16, cpu, GFP_KERNEL, &own));
+		expect(!kpool_owned_alloc(contest->pool, &owner, 16 << i % 14, 16, owner.tag,
+					  GFP_KERNEL, &own));
 		if (i % 32 == 31) {
-			kpool_owner_leave(contest->pool, &(struct kpool_owner){ cpu }, 32, NULL,
-					  NULL);
+			kpool_owner_leave(contest->pool, &owner, NULL, NULL);
 			expect(!kpool_check(contest->pool));
 			shim_advance(HZ);
+			kpool_owner_join(contest->pool, &owner, 1 + cpu);
 		}
 	}
+	kpool_owner_leave(contest->pool, &owner, NULL, NULL);
 }
 
-TEST(one_thread_frees_a_tagged_cell)
+TEST(one_thread_frees_an_owned_cell)
 {
 	struct contest contest = {};
-	struct fake_source fake;
 	struct kpool_owned_cell cell;
+	struct fake_backing fake;
+	struct kpool_owner owner;
 
-	fake_source_init(&fake);
-	contest.pool = kpool_create_on(&fake.source, "", NULL, GFP_KERNEL);
+	fake_backing_init(&fake);
+	contest.pool = kpool_create_on(&fake.origin, "", NULL, GFP_KERNEL);
+	kpool_owner_join(contest.pool, &owner, SHARED_TAG + 1);
 	for (int i = 0; i < CONTESTED; i++) {
-		assert_int_equal(kpool_owned_alloc(contest.pool, &(struct kpool_owner){},
-						   16 << i % 12, 16, THREADS, GFP_KERNEL, &cell),
-				 0);
+		assert_zero(kpool_owned_alloc(contest.pool, &owner, 16 << i % 14, 16, SHARED_TAG,
+					      GFP_KERNEL, &cell));
 		contest.cells[i] = cell.start;
 	}
 	on_each_cpu(free_all_and_allocate, &contest);
 	assert_int_equal(atomic_read(&contest.wins), CONTESTED);
 	assert_int_equal(pool_stats(contest.pool).cells, 0);
+	kpool_owner_leave(contest.pool, &owner, NULL, NULL);
 	end_pool(contest.pool);
-	fake_source_exit(&fake);
+	fake_backing_exit(&fake);
 }

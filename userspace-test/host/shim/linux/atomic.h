@@ -77,6 +77,7 @@ typedef struct {
 #define atomic_dec_and_test(atomic) (!shim_add(atomic, -1, SEQ_CST))
 #define atomic_long_read atomic_read
 #define atomic_long_add atomic_add
+#define atomic_long_try_cmpxchg(atomic, old, to) try_cmpxchg(&(atomic)->value, old, to)
 #define atomic_long_inc atomic_inc
 #define atomic64_inc_return atomic_inc_return
 

@@ -18,6 +18,7 @@ static inline bool is_power_of_2(unsigned long value)
 }
 
 #define BIT_WORD(bit) ((bit) / BITS_PER_LONG)
+#define BIT_MASK(bit) BIT((bit) % BITS_PER_LONG)
 #define BITMAP_FIRST_WORD_MASK(bit) (-BIT((bit) % BITS_PER_LONG))
 #define DECLARE_BITMAP(name, bits) unsigned long name[DIV_ROUND_UP(bits, BITS_PER_LONG)]
 
@@ -48,7 +49,8 @@ static inline unsigned long find_next_bit(const unsigned long *map, unsigned lon
 	return bits;
 }
 
-#define for_each_set_bit_from(bit, map, bits) \
-	for (; ((bit) = find_next_bit(map, bits, bit)) < (bits); (bit)++)
+#define bitmap_empty(map, bits) (find_next_bit(map, bits, 0) == (bits))
+#define for_each_set_bit(bit, map, bits) \
+	for ((bit) = 0; ((bit) = find_next_bit(map, bits, bit)) < (bits); (bit)++)
 
 #endif /* SHIM_LINUX_BITOPS_H */

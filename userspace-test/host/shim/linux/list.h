@@ -38,6 +38,20 @@ static inline void list_del(struct list_head *node)
 	*node = (struct list_head){ SHIM_REMOVED, SHIM_REMOVED };
 }
 
+/* Moves the nodes from @first to @last to the front of @head. */
+static inline void shim_list_graft(struct list_head *first, struct list_head *last,
+				   struct list_head *head)
+{
+	shim_list_join(first->prev, last->next);
+	shim_list_join(last, head->next);
+	shim_list_join(head, first);
+}
+
+#define list_splice_init(from, to) \
+	(list_empty(from) ? (void)0 : shim_list_graft((from)->next, (from)->prev, to))
+#define list_cut_before(to, from, node) \
+	(INIT_LIST_HEAD(to),            \
+	 (from)->next == (node) ? (void)0 : shim_list_graft((from)->next, (node)->prev, to))
 #define list_add_tail(node, head) list_add(node, (head)->prev)
 #define list_del_init(node) (list_del(node), INIT_LIST_HEAD(node))
 #define list_move(node, head) (list_del(node), list_add(node, head))
@@ -56,7 +70,10 @@ static inline void list_del(struct list_head *node)
 	for (struct list_head *shim_at = (head)->way; SHIM_VISIT(entry, shim_at, head, member); \
 	     shim_at = shim_at->way)
 #define list_for_each_entry(entry, head, member) SHIM_LIST_WALK(entry, head, member, next)
-#define list_for_each_entry_reverse(entry, head, member) SHIM_LIST_WALK(entry, head, member, prev)
+#define list_for_each_entry_safe(entry, ahead, head, member)                 \
+	for ((ahead) = list_first_entry(head, __typeof__(*(entry)), member); \
+	     SHIM_VISIT(entry, &(ahead)->member, head, member) &&            \
+	     ((ahead) = list_first_entry(&(ahead)->member, __typeof__(*(entry)), member), true);)
 
 struct hlist_node {
 	struct hlist_node *next, **pprev;
@@ -70,41 +87,25 @@ struct hlist_head {
 #define hlist_empty(head) (!READ_ONCE((head)->first))
 #define hlist_unhashed(node) (!(node)->pprev)
 
-/* Only the RCU calls publish, so that ThreadSanitizer sees a reader of any other list. */
-static __always_inline void shim_hlist_join(struct hlist_node **link, struct hlist_node *node,
-					    bool publish)
+static __always_inline void shim_hlist_join(struct hlist_node **link, struct hlist_node *node)
 {
-	if (publish)
-		rcu_assign_pointer(*link, node);
-	else
-		*link = node;
+	*link = node;
 	if (node)
 		node->pprev = link;
 }
 
-#define SHIM_HLIST_ADD(node, head, publish)                    \
-	(shim_hlist_join(&(node)->next, (head)->first, false), \
-	 shim_hlist_join(&(head)->first, node, publish))
-#define SHIM_HLIST_DEL(node, publish, mark) \
-	(shim_hlist_join((node)->pprev, (node)->next, publish), (void)((node)->pprev = (mark)))
-
-#define hlist_add_head(node, head) SHIM_HLIST_ADD(node, head, false)
-#define hlist_add_head_rcu(node, head) SHIM_HLIST_ADD(node, head, true)
-#define __hlist_del(node) shim_hlist_join((node)->pprev, (node)->next, false)
-#define hlist_del(node) SHIM_HLIST_DEL(node, false, SHIM_REMOVED)
-#define hlist_del_rcu(node) SHIM_HLIST_DEL(node, true, SHIM_REMOVED)
-#define hlist_del_init(node) (hlist_unhashed(node) ? (void)0 : SHIM_HLIST_DEL(node, false, NULL))
-#define hlist_move_list(from, to) \
-	(shim_hlist_join(&(to)->first, (from)->first, false), (void)((from)->first = NULL))
+#define hlist_add_head(node, head) \
+	(shim_hlist_join(&(node)->next, (head)->first), shim_hlist_join(&(head)->first, node))
+#define __hlist_del(node) shim_hlist_join((node)->pprev, (node)->next)
+#define hlist_del(node) (__hlist_del(node), (void)((node)->pprev = SHIM_REMOVED))
+#define hlist_del_init(node) \
+	(hlist_unhashed(node) ? (void)0 : (__hlist_del(node), (void)((node)->pprev = NULL)))
 
 #define hlist_entry container_of
 #define hlist_entry_safe(node, type, member) ((node) ? container_of(node, type, member) : NULL)
 #define hlist_for_each_entry(entry, head, member)                                                  \
 	for (struct hlist_node *shim_at = (head)->first; SHIM_VISIT(entry, shim_at, NULL, member); \
 	     shim_at = shim_at->next)
-#define hlist_for_each_entry_rcu(entry, head, member, ...)                \
-	for (struct hlist_node *shim_at = rcu_dereference((head)->first); \
-	     SHIM_VISIT(entry, shim_at, NULL, member); shim_at = rcu_dereference(shim_at->next))
 #define hlist_for_each_entry_safe(entry, ahead, head, member) \
 	for ((ahead) = (head)->first;                         \
 	     SHIM_VISIT(entry, ahead, NULL, member) && ((ahead) = (ahead)->next, true);)

@@ -27,6 +27,9 @@ extern int nr_cpu_ids;
 void shim_hold_cpu(void);
 void shim_release_cpu(void);
 void synchronize_rcu(void);
+/* A cookie is the number of grace periods that have begun. */
+unsigned long start_poll_synchronize_rcu(void);
+bool poll_state_synchronize_rcu(unsigned long cookie);
 
 #define smp_processor_id() (SHIM_CHECKED ? shim_task.cpu : 0)
 #define raw_smp_processor_id smp_processor_id
@@ -66,6 +69,9 @@ static __always_inline void preempt_enable(void)
 #define rcu_read_lock() (SHIM_CHECKED ? shim_hold_cpu() : (void)0, (void)shim_task.cannot_sleep++)
 #define rcu_read_unlock() (shim_task.cannot_sleep--, SHIM_CHECKED ? shim_release_cpu() : (void)0)
 #define synchronize_rcu_expedited synchronize_rcu
+#define rcu_barrier synchronize_rcu
+#define cond_synchronize_rcu(cookie) \
+	(poll_state_synchronize_rcu(cookie) ? (void)0 : synchronize_rcu())
 #define rcu_assign_pointer(place, value) smp_store_release(&(place), value)
 #define RCU_INIT_POINTER WRITE_ONCE
 #define rcu_access_pointer READ_ONCE
@@ -77,7 +83,9 @@ static __always_inline void preempt_enable(void)
 
 struct rcu_head {
 	struct rcu_head *next;
-	void *object;
+	void *object; /* to free; or a function to call, with its top bit set */
 };
+
+void call_rcu(struct rcu_head *head, void (*callback)(struct rcu_head *head));
 
 #endif /* SHIM_LINUX_PREEMPT_H */

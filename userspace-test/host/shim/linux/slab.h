@@ -55,7 +55,7 @@ void shim_free_rcu(void *object, struct rcu_head *head);
 #define kmalloc(size, gfp) kmalloc_node(size, gfp, NUMA_NO_NODE)
 #define kzalloc(size, gfp) kmalloc(size, (gfp) | __GFP_ZERO)
 #define vmalloc_node(size, node) __vmalloc(size, GFP_KERNEL)
-#define kvcalloc(count, size, gfp) __vmalloc(size_mul(count, size), (gfp) | __GFP_ZERO)
+#define is_vmalloc_addr(pointer) false
 #define kfree kvfree
 #define kvfree_rcu(object, member) shim_free_rcu(object, &(object)->member)
 #define kfree_rcu kvfree_rcu
@@ -64,7 +64,7 @@ void shim_free_rcu(void *object, struct rcu_head *head);
 #define SHRINK_EMPTY (~1UL)
 
 struct shrink_control {
-	unsigned long nr_to_scan;
+	unsigned long nr_to_scan, nr_scanned;
 };
 
 struct shrinker {

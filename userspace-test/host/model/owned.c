@@ -1,35 +1,44 @@
 // SPDX-License-Identifier: GPL-2.0
-/* A pool over a source, against a set of tagged cells. */
+/* A pool with owners, against a set of tagged cells. */
 #include "machine.h"
 #include "model.h"
-#include "source.h"
+#include "pool/pool.h"
+#include "backing.h"
 
-#define TAGS 4
+#define OWNERS 3
+/* Tags that belong to no owner. */
+#define SHARED 1
+#define WAITING 2
 #define BATCH_MAX 64
 
 struct model {
 	struct script *script;
-	struct fake_source fake;
+	struct fake_backing fake;
 	struct kpool *pool;
 	size_t unit, limit;
+	struct kpool_owner owners[OWNERS];
 	struct ledger live;
-	unsigned long failures;
 	u8 *stale;
 };
 
 static u16 pick_tag(struct model *model)
 {
-	return U16_MAX - pick(model->script, TAGS);
+	size_t choice = pick(model->script, OWNERS + 1);
+
+	return choice < OWNERS ? model->owners[choice].tag : SHARED;
+}
+
+static struct kpool_owner *pick_owner(struct model *model)
+{
+	return &model->owners[pick(model->script, OWNERS)];
 }
 
 static void admit(struct model *model, const struct kpool_owned_cell *cell, size_t size,
 		  size_t align, u16 tag)
 {
-	const struct piece *grant = ledger_overlap(&model->fake.given, (void *)cell->start, 1);
-
 	expect(size && cell->size >= size && *cell->tag == tag);
 	expect(IS_ALIGNED(cell->start, max(align, model->unit)));
-	expect(grant && cell->start + cell->size <= (size_t)grant->start + grant->size);
+	expect(fake_backing_covers(&model->fake, cell->start, cell->size));
 	ledger_add(&model->live, (void *)cell->start, cell->size)->tag = tag;
 }
 
@@ -38,15 +47,15 @@ static void step_alloc(struct model *model)
 	size_t size = pick_size(model->script), align = pick_align(model->script);
 	unsigned long injected = shim_faults.injected;
 	gfp_t gfp = pick_gfp(model->script) & ~__GFP_ZERO;
-	u16 tag = pick_tag(model);
+	struct kpool_owner *owner = pick_owner(model);
+	u16 tag = owner->tag;
 	struct kpool_owned_cell cell;
 	int err;
 
 	/* Nothing is touched, so any size is cheap. */
 	if (size < SZ_4K && one_in(model->script, 64))
 		size = KPOOL_SIZE_MAX - (size << pick(model->script, 18));
-	err = IN_CONTEXT(gfp, kpool_owned_alloc(model->pool, &(struct kpool_owner){ tag }, size,
-						align, tag, gfp, &cell));
+	err = IN_CONTEXT(gfp, kpool_owned_alloc(model->pool, owner, size, align, tag, gfp, &cell));
 	expect((err == -EINVAL) == (!size || !align_is_valid(align)));
 	if (!err)
 		admit(model, &cell, size, align, tag);
@@ -59,11 +68,11 @@ static void step_alloc(struct model *model)
 static void step_take(struct model *model)
 {
 	size_t size = pick_size(model->script), align = BIT(pick(model->script, PAGE_SHIFT + 1));
-	u16 tag = pick_tag(model);
+	struct kpool_owner *owner = pick_owner(model);
+	u16 tag = owner->tag;
 	struct kpool_owned_cell cell;
 
-	if (ATOMICALLY(kpool_owned_take(model->pool, &(struct kpool_owner){ tag }, size, align, tag,
-					&cell)))
+	if (ATOMICALLY(kpool_owned_take(model->pool, owner, size, align, tag, &cell)))
 		admit(model, &cell, size, align, tag);
 }
 
@@ -72,14 +81,14 @@ static void step_take_many(struct model *model)
 	const struct piece *like = ledger_pick(&model->live, model->script);
 	unsigned int count = pick(model->script, BATCH_MAX), taken;
 	struct kpool_owned_cell cells[BATCH_MAX];
-	u16 tag = pick_tag(model);
+	struct kpool_owner *owner = pick_owner(model);
+	u16 tag = owner->tag;
 	u64 sizes[BATCH_MAX];
 
 	for (unsigned int i = 0; i < BATCH_MAX; i++)
 		sizes[i] = like ? like->size - i % 4 : 1;
 	sizes[pick(model->script, BATCH_MAX)] /= 2;
-	taken = ATOMICALLY(kpool_owned_take_many(model->pool, &(struct kpool_owner){ tag }, sizes,
-						 1, tag, cells, count));
+	taken = ATOMICALLY(kpool_owned_take_many(model->pool, owner, sizes, 1, tag, cells, count));
 	expect(taken <= count);
 	for (unsigned int i = 0; i < taken; i++)
 		admit(model, &cells[i], sizes[i], 1, tag);
@@ -169,7 +178,7 @@ static void step_find(struct model *model)
 static void step_retag(struct model *model)
 {
 	struct claim claim = pick_claim(model);
-	u16 tag = pick_tag(model);
+	u16 tag = SHARED;
 	struct kpool_owned_cell cell;
 
 	expect(ATOMICALLY(kpool_owned_retag(model->pool, claim.start, claim.tag, tag, &cell)) ==
@@ -180,25 +189,76 @@ static void step_retag(struct model *model)
 	claim.piece->tag = tag;
 }
 
-static void step_free_all(struct model *model)
+static void step_grow(struct model *model)
 {
-	size_t owned = 0, freed;
-	u16 tag = pick_tag(model), found_tag;
+	struct claim claim = pick_claim(model);
+	size_t size = (claim.piece ? claim.piece->size : 0) + pick(model->script, SZ_64K);
+	ssize_t result = kpool_owned_grow(model->pool, claim.start, claim.tag, size, GFP_KERNEL);
 
-	for (size_t i = 0; i < model->live.count; i++)
-		owned += model->live.pieces[i]->tag == tag;
-	kpool_owner_leave(model->pool, &(struct kpool_owner){ tag }, owned, NULL, NULL);
-	freed = owned;
-	/* Which of them go is the pool's choice. */
-	for (size_t i = model->live.count, size; i--;) {
+	if (claim.err || result < 0) {
+		expect(claim.err ? result == claim.err : result == -ENOSPC || result == -ENOMEM);
+		return;
+	}
+	expect(result >= (ssize_t)size && fake_backing_covers(&model->fake, claim.start, result));
+	ledger_remove(&model->live, claim.piece);
+	ledger_add(&model->live, (void *)claim.start, result)->tag = claim.tag;
+}
+
+/* Dismisses the cells with @tag in a stretch, or gives them @new. Returns their bytes. */
+static size_t settle_stretch(struct model *model, unsigned long start, size_t size, u16 tag,
+			     u16 new)
+{
+	size_t bytes = 0;
+
+	for (size_t i = model->live.count; i--;) {
 		struct piece *piece = model->live.pieces[i];
 
-		if (kpool_owned_find(model->pool, (size_t)piece->start, &found_tag, &size)) {
-			expect(piece->tag == tag && freed--);
+		if (piece->tag != tag || (size_t)piece->start - start >= size)
+			continue;
+		bytes += piece->size;
+		if (new)
+			piece->tag = new;
+		else
 			dismiss(model, piece);
-		}
 	}
-	expect(!freed);
+	return bytes;
+}
+
+struct departure {
+	struct model *model;
+	u16 tag;
+	unsigned long waiting_start;
+	size_t waiting_size;
+};
+
+static u16 have_one_stretch_wait(void *arg, unsigned long start, size_t size, size_t bytes)
+{
+	struct departure *departure = arg;
+	u16 new = !departure->waiting_size &&one_in(departure->model->script, 2) ? WAITING : 0;
+
+	might_sleep();
+	expect(bytes &&
+	       bytes == settle_stretch(departure->model, start, size, departure->tag, new));
+	if (new) {
+		departure->waiting_start = start;
+		departure->waiting_size = size;
+	}
+	return new;
+}
+
+static void step_leave(struct model *model)
+{
+	struct kpool_owner *owner = pick_owner(model);
+	struct departure departure = { model, owner->tag };
+	bool judged = one_in(model->script, 2);
+	struct kpool_freed freed;
+
+	kpool_owner_leave(model->pool, owner, judged ? have_one_stretch_wait : NULL, &departure);
+	expect(!settle_stretch(model, 0, SIZE_MAX, departure.tag, 0) || !judged);
+	kpool_owner_join(model->pool, owner, departure.tag);
+	kpool_owned_free_stretch(model->pool, departure.waiting_start, WAITING, &freed);
+	expect(freed.bytes ==
+	       settle_stretch(model, departure.waiting_start, departure.waiting_size, WAITING, 0));
 }
 
 static void step_upkeep(struct model *model)
@@ -213,7 +273,7 @@ static void step_upkeep(struct model *model)
 		kpool_trim(model->pool);
 		break;
 	case 2:
-		shim_advance(pick(model->script, HZ));
+		shim_advance(pick(model->script, 2 * KPOOL_TICK));
 		break;
 	case 3:
 		if (!kpool_set_limit(model->pool, limit))
@@ -223,40 +283,46 @@ static void step_upkeep(struct model *model)
 		model->fake.cap = limit;
 		break;
 	case 5:
-		fake_source_unpin(&model->fake);
+		fake_backing_unpin(&model->fake);
 		model->fake.pinning = one_in(model->script, 2);
 		break;
 	case 6:
-		/* Reclaim must not call into a source. */
+		/* Reclaim must not call into a backing that sleeps. */
 		expect(!shim_shrink(SZ_1M));
 		break;
 	default:
-		step_free_all(model);
+		step_leave(model);
 	}
 }
 
 static void run(struct model *model)
 {
 	static void (*const steps[])(struct model *) = {
-		step_alloc, step_alloc, step_alloc,	step_alloc, step_take,	step_take_many,
-		step_free,  step_free,	step_free_many, step_find,  step_retag, step_upkeep,
+		step_alloc,	step_alloc, step_alloc,	 step_alloc,	 step_take,
+		step_take_many, step_free,  step_free,	 step_free_many, step_find,
+		step_retag,	step_grow,  step_upkeep,
 	};
 	struct kpool_stats stats;
 
+	for (int i = 0; i < OWNERS; i++)
+		kpool_owner_join(model->pool, &model->owners[i], U16_MAX - i);
 	while (!script_over(model->script)) {
 		pick_weather(model->script);
 		PICK_FROM(model->script, steps)(model);
 		kpool_stats(model->pool, &stats);
 		expect(stats.cells == model->live.count && stats.in_use == model->live.bytes);
-		expect(stats.failures == model->failures && !stats.bad_frees);
+		expect(!stats.failures && !stats.bad_frees);
 		expect(stats.limit == model->limit && (!stats.limit || stats.usage <= stats.limit));
-		fake_source_compare(&model->fake, stats.usage);
+		fake_backing_compare(&model->fake, stats.usage,
+				     atomic_long_read(&model->pool->unpaid));
 	}
 	ledger_compare(&model->live, NULL, 0, model->pool);
-	fake_source_unpin(&model->fake);
+	for (int i = 0; i < OWNERS; i++)
+		kpool_owner_leave(model->pool, &model->owners[i], NULL, NULL);
+	fake_backing_unpin(&model->fake);
 }
 
-void model_tagged(struct script *script)
+void model_owned(struct script *script)
 {
 	unsigned long injected = shim_faults.injected;
 	struct model model = { .script = script };
@@ -267,15 +333,21 @@ void model_tagged(struct script *script)
 	config = pick_config(script);
 	model.unit = config.cell_unit ?: KPOOL_MIN_ALIGN;
 	model.limit = config.limit;
-	fake_source_init(&model.fake);
-	model.pool = kpool_create_on(&model.fake.source, "", &config, GFP_KERNEL);
+	fake_backing_init(&model.fake);
+	/* The properties are independent, so any mix of them must work. */
+	model.fake.backing.cached = one_in(script, 4);
+	if (one_in(script, 4)) {
+		model.fake.backing.divisible = false;
+		model.fake.backing.extend = NULL;
+	}
+	model.pool = kpool_create_on(&model.fake.origin, "", &config, GFP_KERNEL);
 	if (IS_ERR(model.pool))
 		expect(PTR_ERR(model.pool) == -ENOMEM &&
 		       (config.limit || shim_faults.injected > injected));
 	else
 		run(&model);
 	kpool_destroy(model.pool);
-	fake_source_exit(&model.fake);
+	fake_backing_exit(&model.fake);
 	ledger_clear(&model.live);
 	machine_halt();
 }

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Kinds of fault that other allocators have shipped. */
 #include "heap/sanitize.h"
-#include "model/source.h"
+#include "model/backing.h"
 #include "test.h"
 
 /* Two cells of one size, which are likely neighbours, must both hold it. */
@@ -10,7 +10,9 @@ static void fill_a_pair(struct kpool *pool, size_t size)
 	u8 *first = memset(new_cell(pool, size), 1, size);
 	u8 *second = memset(new_cell(pool, size), 2, size);
 
-	assert_in_range(kpool_cell_size(pool, first), size, size + size / 8 + 80);
+	/* With a red zone, a power of two needs twice its size to stay naturally aligned. */
+	assert_in_range(kpool_cell_size(pool, first), size,
+			size + 80 + (KPOOL_KASAN && is_power_of_2(size) ? size : size / 8));
 	assert_true(all_bytes_are(first, size, 1) && all_bytes_are(second, size, 2));
 	assert_int_equal(kpool_free(pool, first), 0);
 	assert_int_equal(kpool_free(pool, second), 0);
@@ -25,47 +27,49 @@ TEST(every_size_up_to_the_largest_class_and_past_it_fits)
 	end_pool(pool);
 }
 
-static struct kpool_owned_cell tagged_cell(struct kpool *pool, size_t size, gfp_t gfp)
+static struct kpool_owner owner;
+
+static struct kpool_owned_cell owned_cell(struct kpool *pool, size_t size, gfp_t gfp)
 {
 	struct kpool_owned_cell cell;
 
-	assert_int_equal(kpool_owned_alloc(pool, &(struct kpool_owner){}, size, 1, 0, gfp, &cell),
-			 0);
+	assert_int_equal(kpool_owned_alloc(pool, &owner, size, 1, 0, gfp, &cell), 0);
 	assert_true(cell.size >= size);
 	return cell;
 }
 
-/* Over a source, where a gigabyte costs nothing. The one gap must be found, and no longer one. */
+/* On a backing where a gigabyte costs nothing. The one gap must be found, and no longer one. */
 static void refill_the_only_gap(struct kpool *pool, size_t size)
 {
-	struct kpool_owned_cell hole = tagged_cell(pool, size, GFP_NOWAIT), rest, beyond;
+	struct kpool_owned_cell hole = owned_cell(pool, size, GFP_NOWAIT), rest, beyond;
 
-	rest = tagged_cell(pool, SZ_1G - hole.size, GFP_NOWAIT);
+	rest = owned_cell(pool, SZ_1G - hole.size, GFP_NOWAIT);
 	assert_int_equal(kpool_owned_free(pool, hole.start, 0), hole.size);
-	assert_int_equal(kpool_owned_alloc(pool, &(struct kpool_owner){}, hole.size + 1, 1, 0,
-					   GFP_NOWAIT, &beyond),
+	assert_int_equal(kpool_owned_alloc(pool, &owner, hole.size + 1, 1, 0, GFP_NOWAIT, &beyond),
 			 -ENOMEM);
-	assert_int_equal(tagged_cell(pool, size, GFP_NOWAIT).start, hole.start);
+	assert_int_equal(owned_cell(pool, size, GFP_NOWAIT).start, hole.start);
 	assert_int_equal(kpool_owned_free(pool, hole.start, 0), hole.size);
 	assert_int_equal(kpool_owned_free(pool, rest.start, 0), rest.size);
 }
 
 TEST(sizes_at_the_edge_of_each_bin_find_their_gap)
 {
-	struct fake_source fake;
+	struct fake_backing fake;
 	struct kpool *pool;
 
-	fake_source_init(&fake);
-	pool = kpool_create_on(&fake.source, "", CONFIG(.reserve = SZ_1G), GFP_KERNEL);
+	fake_backing_init(&fake);
+	pool = kpool_create_on(&fake.origin, "", CONFIG(.reserve = SZ_1G), GFP_KERNEL);
 	assert_false(IS_ERR(pool));
-	for (size_t edge = SZ_4K + 512; edge < SZ_1G; edge += rounddown_pow_of_two(edge) / 8) {
+	kpool_owner_join(pool, &owner, 0);
+	for (size_t edge = SZ_32K + SZ_4K; edge < SZ_1G; edge += rounddown_pow_of_two(edge) / 8) {
 		refill_the_only_gap(pool, edge - 64);
 		refill_the_only_gap(pool, edge);
 		refill_the_only_gap(pool, edge + 1);
 	}
-	assert_int_equal(tagged_cell(pool, SZ_1G, GFP_NOWAIT).size, SZ_1G);
+	assert_int_equal(owned_cell(pool, SZ_1G, GFP_NOWAIT).size, SZ_1G);
+	kpool_owner_leave(pool, &owner, NULL, NULL);
 	end_pool(pool);
-	fake_source_exit(&fake);
+	fake_backing_exit(&fake);
 }
 
 TEST(an_exact_fit_opens_no_block)
@@ -283,28 +287,26 @@ TEST(reset_with_a_tiny_keep_uses_no_freed_block)
 	}
 }
 
-/* The core's part in "no SIGBUS, and a dead process's memory comes back". */
-TEST(a_tags_cells_are_backed_and_their_memory_returns)
+/* The pool's part in "no SIGBUS, and a dead process's memory comes back". */
+TEST(an_owners_cells_are_backed_and_their_memory_returns)
 {
-	struct fake_source fake;
+	struct fake_backing fake;
 	struct kpool *pool;
 	size_t cells = 0;
 
-	fake_source_init(&fake);
+	fake_backing_init(&fake);
 	fake.cap = SZ_16M;
-	pool = kpool_create_on(&fake.source, "", NULL, GFP_KERNEL);
-	for (struct kpool_owned_cell cell; !kpool_owned_alloc(
-		     pool, &(struct kpool_owner){}, 24 << cells % 17, 16, 7, GFP_KERNEL, &cell);
+	pool = kpool_create_on(&fake.origin, "", NULL, GFP_KERNEL);
+	kpool_owner_join(pool, &owner, 7);
+	for (struct kpool_owned_cell cell;
+	     !kpool_owned_alloc(pool, &owner, 24 << cells % 17, 16, 7, GFP_KERNEL, &cell);
 	     cells++) {
-		const struct piece *grant = ledger_overlap(&fake.given, (void *)cell.start, 1);
-
-		expect(grant && cell.start + cell.size <= (size_t)grant->start + grant->size);
+		expect(fake_backing_covers(&fake, cell.start, cell.size));
 	}
 	assert_true(fake.given.bytes > SZ_8M);
-	kpool_owner_leave(pool, &(struct kpool_owner){ 7 }, cells, NULL, NULL);
-	shim_advance(HZ);
-	shim_advance(HZ);
+	kpool_owner_leave(pool, &owner, NULL, NULL);
+	let_seconds_pass(30);
 	assert_int_equal(fake.given.bytes, 0);
 	end_pool(pool);
-	fake_source_exit(&fake);
+	fake_backing_exit(&fake);
 }

@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "arena/arena.h"
-#include "model/source.h"
+#include "model/backing.h"
 #include "test.h"
 
 #define FEW 3
@@ -23,32 +23,32 @@ static struct {
 	pthread_t thread;
 	int yielded;
 	long change;
-} duel;
+} race;
 
 /* A bare futex, so that ThreadSanitizer takes this for no synchronization. */
 static void yield(void)
 {
-	__atomic_store_n(&duel.yielded, 1, __ATOMIC_RELAXED);
-	syscall(SYS_futex, &duel.yielded, FUTEX_WAKE_PRIVATE, 1);
+	__atomic_store_n(&race.yielded, 1, __ATOMIC_RELAXED);
+	syscall(SYS_futex, &race.yielded, FUTEX_WAKE_PRIVATE, 1);
 }
 
 static void *run_rival(void *unused)
 {
 	shim_run_on(1);
 	shim_faults.blocking = yield;
-	duel.change = duel.rival(1);
+	race.change = race.rival(1);
 	yield();
 	return NULL;
 }
 
 static void count_window(void)
 {
-	if (--duel.windows_left)
+	if (--race.windows_left)
 		return;
 	shim_faults.window = NULL;
-	expect(!pthread_create(&duel.thread, NULL, run_rival, NULL));
-	while (!__atomic_load_n(&duel.yielded, __ATOMIC_RELAXED))
-		syscall(SYS_futex, &duel.yielded, FUTEX_WAIT_PRIVATE, 0, NULL);
+	expect(!pthread_create(&race.thread, NULL, run_rival, NULL));
+	while (!__atomic_load_n(&race.yielded, __ATOMIC_RELAXED))
+		syscall(SYS_futex, &race.yielded, FUTEX_WAIT_PRIVATE, 0, NULL);
 }
 
 static void explore(void (*begin)(void), move_t *stopped, move_t *rival, void (*end)(long change))
@@ -59,14 +59,14 @@ static void explore(void (*begin)(void), move_t *stopped, move_t *rival, void (*
 		long change;
 
 		begin();
-		duel = (__typeof__(duel)){ .rival = rival, .windows_left = ++nth };
+		race = (__typeof__(race)){ .rival = rival, .windows_left = ++nth };
 		shim_faults.window = count_window;
 		change = stopped(0);
 		shim_faults.window = NULL;
-		if (!duel.windows_left)
-			pthread_join(duel.thread, NULL);
-		end(change + duel.change);
-	} while (!duel.windows_left);
+		if (!race.windows_left)
+			pthread_join(race.thread, NULL);
+		end(change + race.change);
+	} while (!race.windows_left);
 	assert_true(nth > 1);
 }
 
@@ -81,7 +81,7 @@ static void begin_pool(void)
 	pool = new_pool(CONFIG(.chunk_size = SZ_16K));
 	for (int side = 2; side--;) {
 		shim_run_on(side);
-		large[side] = new_cell(pool, 5000);
+		large[side] = new_cell(pool, 50000);
 		for (int i = 0; i < FEW; i++)
 			small[side][i] = new_cell(pool, 1000);
 	}
@@ -94,7 +94,7 @@ static void begin_pool(void)
 	}
 }
 
-static void end_pool_duel(long change)
+static void end_pool_race(long change)
 {
 	assert_int_equal(kpool_check(pool), 0);
 	kpool_trim(pool);
@@ -179,8 +179,7 @@ static long retire_published(int side)
 
 static long let_time_pass(int side)
 {
-	shim_advance(HZ);
-	shim_advance(HZ);
+	let_seconds_pass(30);
 	return 0;
 }
 
@@ -203,7 +202,7 @@ static void explore_pool(move_t *const *stopped, move_t *const *rivals)
 {
 	for (; *stopped; stopped++) {
 		for (move_t *const *rival = rivals; *rival; rival++)
-			explore(begin_pool, *stopped, *rival, end_pool_duel);
+			explore(begin_pool, *stopped, *rival, end_pool_race);
 	}
 }
 
@@ -259,7 +258,7 @@ static long alloc_most(int side)
 
 TEST(a_chunk_on_its_way_out_does_not_get_an_allocation_refused)
 {
-	explore(begin_full_pool, shrink, alloc_most, end_pool_duel);
+	explore(begin_full_pool, shrink, alloc_most, end_pool_race);
 }
 
 static struct kpool_arena *arena;
@@ -300,38 +299,57 @@ TEST(an_arenas_writer_and_watcher_overtake_each_other)
 	explore(begin_arena, list_blocks, grow_and_reset, end_arena);
 }
 
-/* Two sources with the same addresses share their buckets of the address map. */
-static struct fake_source sources[2];
-static struct kpool *twins[2];
+/* One owner leaves while another takes the free cells of its run, as the limit leaves no more. */
+static struct fake_backing fake;
+static struct kpool_owner owners[2];
 
-static void begin_twins(void)
-{
-	for (int side = 0; side < 2; side++) {
-		fake_source_init(&sources[side]);
-		twins[side] = kpool_create_on(&sources[side].source, "", NULL, GFP_KERNEL);
-	}
-}
-
-static void end_twins(long change)
-{
-	for (int side = 0; side < 2; side++) {
-		end_pool(twins[side]);
-		fake_source_exit(&sources[side]);
-	}
-}
-
-static long map_and_unmap(int side)
+static long take_a_cell(int side)
 {
 	struct kpool_owned_cell cell;
 
-	expect(!kpool_owned_alloc(twins[side], &(struct kpool_owner){}, SZ_8K, 1, 0, GFP_KERNEL,
-				  &cell));
-	expect(kpool_owned_free(twins[side], cell.start, 0) == SZ_8K);
-	expect(kpool_trim(twins[side]));
+	expect(!kpool_owned_alloc(pool, &owners[side], 64, 1, owners[side].tag, GFP_KERNEL, &cell));
+	return 1;
+}
+
+static void begin_owners(void)
+{
+	fake_backing_init(&fake);
+	pool = kpool_create_on(&fake.origin, "", NULL, GFP_KERNEL);
+	for (int side = 0; side < 2; side++)
+		kpool_owner_join(pool, &owners[side], 1 + side);
+	take_a_cell(0);
+	expect(!kpool_set_limit(pool, kpool_usage(pool)));
+}
+
+static u16 free_them(void *arg, unsigned long start, size_t size, size_t bytes)
+{
 	return 0;
 }
 
-TEST(two_pools_change_one_bucket_of_the_address_map)
+static long first_leaves(int side)
 {
-	explore(begin_twins, map_and_unmap, map_and_unmap, end_twins);
+	kpool_owner_leave(pool, &owners[0], free_them, NULL);
+	kpool_owner_join(pool, &owners[0], 1);
+	return -1;
+}
+
+static long second_allocates(int side)
+{
+	return take_a_cell(1);
+}
+
+static void end_owners(long change)
+{
+	assert_int_equal(pool_stats(pool).cells, 1 + change);
+	for (int side = 0; side < 2; side++)
+		kpool_owner_leave(pool, &owners[side], NULL, NULL);
+	assert_int_equal(pool_stats(pool).cells, 0);
+	end_pool(pool);
+	fake_backing_exit(&fake);
+}
+
+TEST(an_owner_leaves_while_another_takes_its_run)
+{
+	explore(begin_owners, first_leaves, second_allocates, end_owners);
+	explore(begin_owners, second_allocates, first_leaves, end_owners);
 }

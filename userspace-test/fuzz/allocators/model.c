@@ -5,7 +5,7 @@
 int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 {
 	static void (*const models[])(struct script *) = { model_pool, model_pool, model_arena,
-							   model_tagged };
+							   model_owned };
 	struct script script = { data, data + size };
 
 	PICK_FROM(&script, models)(&script);
