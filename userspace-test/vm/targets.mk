@@ -56,6 +56,8 @@ test-host: chosen-tests ## Run only the tests that need no suite's guest
 test-debug: chosen-tests ## Run the suites of the debug kernel, which the first run builds
 test-matrix: chosen-tests ## Build for, boot and test 6.1, 6.12, PREEMPT_RT, the newest, i386 and arm64
 
+test test-host test-debug test-matrix: ; @:
+
 # Those goals share one build and one run, so that nothing is done twice and no core waits.
 if_goal = $(if $(filter $(1),$(MAKECMDGOALS)),$(2))
 CHOSEN_KERNELS = $(call if_goal,test-debug,debug) $(call if_goal,test-matrix,$(MATRIX_KERNELS)) \
