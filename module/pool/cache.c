@@ -26,7 +26,7 @@
 #define BUDGET_BASE	SZ_1M
 #define BUDGET_DIVISOR	2
 /* Before the pool grows, a CPU gives up its larger cells if they are this fraction of it. */
-#define GIVE_WAY_DIVISOR 32
+#define GIVE_WAY_DIVISOR 64
 #define GIVE_WAY_FROM	256
 #define MARGIN_DIVISOR	32
 #define MARGIN_PER_CPU	((size_t)SZ_64K)

@@ -21,13 +21,18 @@
 
 /* A chunk is at most this fraction of the pool, which bounds the overhead. */
 #define GROWTH_DIVISOR	32
+#define GAPPY_DIVISOR	16
 #define CHUNK_SMALL	((size_t)SZ_32K)
 #define CHUNK_MAX	((size_t)SZ_2M)
 /* Atomic growth needs contiguous pages, and these are likely to be there. */
 #define ATOMIC_MAX	((size_t)SZ_256K)
-/* Growth first gives back what is unused beyond this many times the busiest recent use. */
+/* See bytes_to_swap(). */
 #define UNUSED_FACTOR	4
-/* Descriptors released, or gaps looked at, while the lock is held once. */
+#define IN_TURN_FACTOR	3
+#define FEW_BUFFERS	6
+#define SWAPS_MAX	256
+#define RECURRENCE_COST	33
+/* Descriptors released while the lock is held once. */
 #define BATCH		32
 /* Making room gives back a little more than is needed, as more requests will follow. */
 #define ROOM_STEP	((size_t)SZ_64K)
@@ -306,15 +311,46 @@ bool kpool_make_room(struct kpool *pool, size_t bytes, bool trade_reserve, gfp_t
 	return release_in_any_context(pool, how, gfp);
 }
 
-/* Sizes that keep rising would otherwise leave a warm chunk of each size behind. */
-static void bound_unused(struct kpool *pool, size_t need, gfp_t gfp)
+/*
+ * The unused memory did not serve a request for @need bytes, so the pool is about
+ * to grow. Returns how much of that memory should go first.
+ *
+ * Giving it back keeps the peak down while the pool's load changes. But a steady
+ * load would have its memory taken and given back for ever, so a pool soon stops
+ * swapping, and sooner if a few buffers recur. Nor does a pool that holds single
+ * buffers in turn swap one for another. Sizes that keep rising would leave a warm
+ * chunk of each size behind, so there is also a bound that always holds.
+ */
+static size_t bytes_to_swap(struct kpool *pool, size_t need)
 {
-	size_t allowed = UNUSED_FACTOR * max(kpool_hint(pool->space.busiest), need) + CHUNK_MAX;
-	size_t unused = kpool_space_unused(&pool->space);
+	size_t unused = kpool_space_unused(&pool->space), usage = READ_ONCE(pool->heap.usage);
+	size_t bound = UNUSED_FACTOR * max(pool->space.busiest, need) + CHUNK_MAX;
+	size_t peak = READ_ONCE(pool->heap.peak), swapped = 0;
+	bool in_turn = !pool->swaps && pool->space.extent_bytes < need / 8 && unused <= IN_TURN_FACTOR * need;
+	unsigned int i, cost = 1;
 
-	if (unused > allowed && gfpflags_allow_blocking(gfp))
-		release_in_any_context(pool, (struct kpool_release){ .enough = unused - allowed },
-				       gfp);
+	lockdep_assert_held(&pool->lock);
+	if (need > KPOOL_MEDIUM_MAX && !in_turn && pool->swaps < SWAPS_MAX && usage + need > peak) {
+		for (i = 0; pool->large_cells <= FEW_BUFFERS && i < ARRAY_SIZE(pool->swapped_for); i++)
+			cost = pool->swapped_for[i] == need ? RECURRENCE_COST : cost;
+		pool->swapped_for[pool->swaps % ARRAY_SIZE(pool->swapped_for)] = need;
+		swapped = min(usage + need - peak, need);
+		pool->swaps += unused >= need / 2 ? cost : 0;
+	}
+	return max(swapped, unused - min(unused, bound));
+}
+
+static void swap_unused(struct kpool *pool, size_t need, gfp_t gfp)
+{
+	struct kpool_release how = {};
+
+	if (!gfpflags_allow_blocking(gfp))
+		return;
+	kpool_lock(pool);
+	how.enough = bytes_to_swap(pool, need);
+	kpool_unlock(pool);
+	if (how.enough)
+		release_in_any_context(pool, how, gfp);
 }
 
 static size_t preferred_size(const struct kpool *pool, size_t need, size_t room, gfp_t gfp)
@@ -326,6 +362,10 @@ static size_t preferred_size(const struct kpool *pool, size_t need, size_t room,
 	if (!size)
 		size = clamp(held / GROWTH_DIVISOR, min(held, CHUNK_SMALL),
 			     gfpflags_allow_blocking(gfp) ? CHUNK_MAX : ATOMIC_MAX);
+	/* A pool with many gaps needs no more of them. */
+	if (!pool->chunk_size && need > KPOOL_FRAME &&
+	    kpool_space_unused(&pool->space) > held / GAPPY_DIVISOR)
+		return PAGE_ALIGN(need);
 	/* The runs to come need room for their descriptors. */
 	size = rounddown_pow_of_two(max(min(size, room / 2), PAGE_SIZE));
 	/* More of the same may follow, and leave the remainder unused for good. */
@@ -338,7 +378,7 @@ struct kpool_growth kpool_grow(struct kpool *pool, size_t need, size_t margin, g
 {
 	size_t least = PAGE_ALIGN(need), room;
 
-	bound_unused(pool, need, gfp);
+	swap_unused(pool, need, gfp);
 	room = kpool_heap_room(&pool->heap);
 	if (room < margin + least)
 		return (struct kpool_growth){};
@@ -352,7 +392,7 @@ struct kpool_growth kpool_grow_solo(struct kpool *pool, size_t need, gfp_t gfp)
 
 	if (!fallback)
 		return (struct kpool_growth){};
-	bound_unused(pool, need, gfp);
+	swap_unused(pool, need, gfp);
 	return take_chunk(pool, fallback, PAGE_ALIGN(need), KPOOL_GROWN, gfp);
 }
 

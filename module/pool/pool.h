@@ -54,6 +54,8 @@ struct kpool {
 	struct kpool_space space;
 	struct kpool_runs runs;
 
+	unsigned int swaps;		/* how often growth has given other memory back */
+	u32 swapped_for[4];		/* the latest such requests */
 	size_t reserve_traded;		/* given up to make room, and to be taken again */
 	size_t free_when_shortened;	/* the bytes in free cells after the last such walk */
 	unsigned int nr_caches;

@@ -220,6 +220,8 @@ static size_t begin_epoch(struct kpool *pool, bool *in_use)
 							 idle_link)->epoch) < GAP_AGE;
 	slack = space->extent_bytes / SLACK_DIVISOR;
 	unused = kpool_space_unused(space);
+	if (!*in_use)
+		pool->swaps = 0;
 	kpool_unlock(pool);
 	return *in_use ? unused - min(unused, slack) : SIZE_MAX;
 }
