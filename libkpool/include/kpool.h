@@ -41,16 +41,21 @@ extern "C" {
  * kpool_close(), kpool_arena_rewind() and kpool_arena_reset() must not overlap
  * with other threads' use of the handle. No call is async-signal-safe.
  *
- * Each thread caches free cells of up to 32 KiB, and bumps through a leased piece
+ * Each thread caches free cells of up to 64 KiB, and bumps through a leased piece
  * of an arena, so most calls do not enter the kernel. A cache is drained when its
- * thread ends, and all are when the heap nears its limit. To the kernel a cached
- * cell is a private one, so a crash loses nothing. Past 1023 threads, the further
- * ones make a system call each time.
+ * thread ends, and all shrink as the heap fills. To the kernel a cached cell is a
+ * private one, so a crash loses nothing. Past 1023 threads, the further ones make
+ * a system call each time.
  *
  * After fork(2) the child has a handle of its own and empty caches, at the same
- * addresses. The parent's private cells and holds stay the parent's. If the kernel
- * refuses the child a handle, its calls fail with EBADF. Descriptors are
- * close-on-exec.
+ * addresses. That handle exists before fork(2) returns in the parent, whose
+ * private cells and holds stay its own. If the kernel refuses the child a handle,
+ * its calls fail with EBADF. Handlers of pthread_atfork(3) may use the library,
+ * and wait for threads that do, whenever they were registered.
+ *
+ * Descriptors are close-on-exec, and never 0, 1 or 2. A program that closes one
+ * behind the library's back has freed that handle's cells, and may only
+ * kpool_close() it. Neither that nor fork(2) disturbs the number's next user.
  */
 
 struct kpool;
@@ -110,7 +115,8 @@ struct kpool_ref {
  *
  * Return: 0; -ENODEV if the module is not loaded; -EACCES if the device or the
  * heap does not admit the caller; -EINVAL, -EEXIST, -ENOENT, -EMEDIUMTYPE, -EPERM,
- * -EMFILE or -ENOMEM.
+ * -EMFILE or -ENOMEM. If the window is past RLIMIT_AS the error is -ENOMEM, and
+ * past RLIMIT_MEMLOCK, after mlockall(2), it is -EAGAIN.
  */
 int kpool_open(struct kpool **pool, const char *name, const struct kpool_options *options);
 
@@ -155,9 +161,10 @@ bool kpool_created(const struct kpool *heap);
  * kpool_fd() - Get the handle's descriptor.
  * @heap: The handle.
  *
- * The library still owns it. Do not free the library's cells through it.
+ * The library still owns it, and knows it by its F_SETSIG setting. Do not change
+ * that, or free the library's cells through it.
  *
- * Return: The descriptor, or -EBADF in a child that was refused a handle.
+ * Return: The descriptor, or -EBADF in a child that has no handle.
  */
 int kpool_fd(const struct kpool *heap);
 
@@ -176,9 +183,11 @@ int kpool_new_handle(struct kpool *heap, unsigned int flags, uint64_t hold_cap);
 /**
  * kpool_adopt() - Take over a descriptor that is bound to a heap, and map it.
  * @heap: Receives the handle, or NULL on failure.
- * @fd: On success it is the library's, and close-on-exec. On failure it stays open.
+ * @fd: On success it is the library's, and close-on-exec; if it is 0, 1 or 2, it
+ *	moves to another number. On failure it stays open.
  *
- * Return: 0; -ENOTTY if @fd is not kpool's; -EBADF, -EBADFD or -ENOMEM.
+ * Return: 0; -ENOTTY if @fd is not kpool's; -EBADF, -EBADFD or -EMFILE; or -ENOMEM
+ * or -EAGAIN, as from kpool_open().
  */
 int kpool_adopt(struct kpool **heap, int fd);
 
@@ -189,8 +198,7 @@ int kpool_adopt(struct kpool **heap, int fd);
  * @flags: As for kpool_new_handle().
  * @hold_cap: As for kpool_new_handle().
  *
- * The receiver needs no access to the device. No SIGPIPE is raised. A child that
- * another thread forks meanwhile keeps the new handle alive until it execs or ends.
+ * The receiver needs no access to the device. No SIGPIPE is raised.
  *
  * Return: 0, or an error of kpool_new_handle() or sendmsg(2).
  */
@@ -202,7 +210,8 @@ int kpool_send(struct kpool *heap, int socket, unsigned int flags, uint64_t hold
  * @socket: A connected Unix socket.
  *
  * Return: 0; -EPIPE if the peer has gone; -EBADMSG if the message did not bring
- * exactly one descriptor; or an error of recvmsg(2) or kpool_adopt().
+ * exactly one descriptor; -EMFILE if no descriptor was free for it, and then the
+ * message is gone; or an error of recvmsg(2) or kpool_adopt().
  */
 int kpool_receive(struct kpool **heap, int socket);
 
@@ -252,7 +261,8 @@ int kpool_check_id(uint64_t id);
  * @error: An errno, of either sign.
  *
  * Return: A message that must not be changed or freed. For ENODEV and EACCES it
- * names the cure.
+ * names the cure. If a resource limit refused this thread's last call a mapping,
+ * it names that limit.
  */
 const char *kpool_strerror(int error);
 
@@ -291,7 +301,8 @@ void *kpool_calloc(struct kpool *pool, size_t count, size_t size);
  * kpool_alloc_aligned() - kpool_alloc() at a given alignment.
  * @pool: The pool.
  * @size: Bytes wanted.
- * @align: A power of two up to the page size. Above 16 it costs a system call.
+ * @align: A power of two up to the page size. Up to 64 KiB, the size is rounded
+ *	up to a multiple of it.
  *
  * Return: As kpool_alloc(); EINVAL for a bad alignment.
  */
@@ -313,6 +324,9 @@ int kpool_alloc_bulk(struct kpool *pool, size_t size, size_t count, void **cells
  * @pool: The pool.
  * @cell: The cell, or NULL to allocate one.
  * @size: Bytes wanted. 0 is EINVAL.
+ *
+ * A large cell grows in place if it can. A cell that grows gets headroom, up to
+ * its old size, unless the pool has no room for that.
  *
  * Return: The cell, which if it moved is 16-byte aligned; or NULL with EINVAL or
  * ENOMEM, and then @cell is as it was.

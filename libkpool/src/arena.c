@@ -1,9 +1,13 @@
 // SPDX-License-Identifier: MIT
-/* An arena's leases. The inline calls in <kpool.h> bump through them. */
+/*
+ * An arena's leases. A lease is a piece of the arena that the kernel has allocated, and
+ * that one thread hands out from its start to its end, by the inline calls in <kpool.h>.
+ * They come here when it runs out. Each thread slot has a lease in every handle, which
+ * needs no lock: only a rewind or a reset touches another thread's, and no thread may be
+ * allocating then. fork() wipes a child's.
+ */
 #include <string.h>
-#include <unistd.h>
 
-#include "arena.h"
 #include "process.h"
 
 #define LEASE_MIN 4096
@@ -40,10 +44,10 @@ static void *bump_new_lease(struct kpool *arena, struct kpool__lease *lease, siz
 			    size_t align)
 {
 	size_t length = next_lease_size(arena, lease);
-	size_t offset;
+	uint64_t offset;
 
-	if (size > length / 4 ||
-	    libkpool_call_alloc(arena, length, align > KPOOL__LINE ? align : KPOOL__LINE, &offset))
+	if (size > length / 4 || call_alloc(arena, &length, max_size(align, KPOOL__LINE),
+					    KPOOL_ALLOC_TENTATIVE, &offset))
 		return NULL;
 	lease->end = arena->head.base + offset + length;
 	lease->left = length;
@@ -51,25 +55,33 @@ static void *bump_new_lease(struct kpool *arena, struct kpool__lease *lease, siz
 	return bump(lease, size, align);
 }
 
-void *kpool_arena_alloc_aligned(struct kpool *arena, size_t size, size_t align)
+static noinline void *alloc_past_lease(struct kpool *arena, size_t size, size_t align)
 {
 	int error = refusal(arena, KPOOL_KIND_ARENA);
-	size_t offset;
+	uint64_t offset;
 
-	if (error)
-		return fail(error);
-	if (!size || !is_power_of_two(align) ||
-	    (align > LEASE_MIN && align > (size_t)getpagesize()))
-		return fail(-EINVAL);
+	if (error || !size || !is_alignment(arena, align))
+		return fail(error ?: -EINVAL);
 	if (libkpool_slot || libkpool_claim_slot()) {
+		/* A thread that has just got its slot may find a lease there. */
 		struct kpool__lease *lease = kpool__own_lease(arena);
 		void *start = bump(lease, size, align) ?: bump_new_lease(arena, lease, size, align);
 
 		if (start)
 			return start;
 	}
-	error = libkpool_call_alloc(arena, size, align, &offset);
+	error = call_alloc(arena, &size, align, 0, &offset);
 	return error ? fail(error) : arena->head.base + offset;
+}
+
+/* A handle that may not allocate has no lease. */
+void *kpool_arena_alloc_aligned(struct kpool *arena, size_t size, size_t align)
+{
+	void *start = size && is_alignment(arena, align) ?
+			      bump(kpool__own_lease(arena), size, align) :
+			      NULL;
+
+	return likely(start) ? start : alloc_past_lease(arena, size, align);
 }
 
 void *kpool_arena_zalloc(struct kpool *arena, size_t size)
@@ -79,7 +91,7 @@ void *kpool_arena_zalloc(struct kpool *arena, size_t size)
 	return start ? memset(start, 0, size) : NULL;
 }
 
-void libkpool_leases_forget(struct kpool *arena)
+static void end_leases(struct kpool *arena)
 {
 	for (size_t slot = 1, end = libkpool_slot_end(); slot < end; slot++) {
 		/* Most have never been touched, and need no page. */
@@ -105,18 +117,19 @@ int kpool_arena_save(struct kpool *arena, uint64_t *mark)
 int kpool_arena_rewind(struct kpool *arena, uint64_t mark)
 {
 	struct kpool_ioc_mark request = { .size = sizeof(request), .mark = mark };
-	int error = call(arena, KPOOL_IOC_REWIND, &request);
+	int error = libkpool_call_as_sole_writer(arena, KPOOL_IOC_REWIND, &request);
 
 	if (!error)
-		libkpool_leases_forget(arena);
+		end_leases(arena);
 	return error;
 }
 
 int kpool_arena_reset(struct kpool *arena)
 {
-	int error = call_plain(arena, KPOOL_IOC_RESET);
+	struct kpool_ioc_plain request = { .size = sizeof(request) };
+	int error = libkpool_call_as_sole_writer(arena, KPOOL_IOC_RESET, &request);
 
 	if (!error)
-		libkpool_leases_forget(arena);
+		end_leases(arena);
 	return error;
 }

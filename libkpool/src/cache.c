@@ -1,92 +1,167 @@
 // SPDX-License-Identifier: MIT
-/* Filling and draining the threads' caches. cache.h explains how they are shared. */
-#include <limits.h>
+/*
+ * Filling and draining the threads' caches, and deciding how much they may hold.
+ * cache.h explains how a cache is shared; its lock covers all that is done to it here.
+ *
+ * A process can go idle at any moment, and nobody else can drain its caches. One cached
+ * cell can pin a whole page, so stacks are bounded by pages and not only by bytes. A
+ * stack starts with no places, and tries to double its depth at each miss. Its places
+ * come from two funds:
+ *
+ * - It is lent one for every two live cells of its class. A program cannot free those
+ *   cells without overflowing the stack, and each overflow calls in part of the loan.
+ *   Where other threads do the freeing, they recall the loan by a drain.
+ * - The others are charged to the handle's budget, at the pages that they could pin.
+ *   The budget is about all that a process pins once it has freed everything. It falls
+ *   as the heap gains handles.
+ *
+ * Beside that, the bytes in a handle's caches stay within its share of the heap's free
+ * room, so caches shrink as the heap fills, and do not vanish at some threshold.
+ */
 #include <linux/membarrier.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "cache.h"
 
-#define STACK_MAX 128
-/* The pool is near its limit when less than this fraction of what it may have is left. */
-#define HEADROOM_DIVISOR 8
-/* That is checked each time this fraction of the limit has moved, or after so many calls. */
+#define STACK_BYTES_MAX (1 << 20)
+#define BUDGET_MAX (3 << 20)
+/* A lone handle's budget is the first fraction of the limit, and one in a crowd has the second. */
+#define BUDGET_DIVISOR_ALONE 16
+#define BUDGET_DIVISOR_CROWDED 1024
+/* Smaller loans are not worth a recall. */
+#define RECALL_MIN (1 << 20)
+/* A stack that cannot grow to this depth starves. So many misses of those drain the caches. */
+#define STARVED_DEPTH 16
+#define STARVED_MISSES 512
+/* The heap is looked at each time this fraction of the limit has moved, or after so many calls. */
 #define CREDIT_DIVISOR 64
-#define CALLS_PER_CHECK 64
+#define CALLS_PER_LOOK 64
 
 /* Stands in for a cache that does not exist, so that the fast paths need no test. */
-static struct cache no_cache = { .floor = { [0 ... CLASSES - 1] = UINT_MAX } };
+static struct cache no_cache = { .floor = { [0 ... CLASSES - 1] = UINTPTR_MAX } };
 
-static unsigned int stack_capacity(const struct kpool *pool, unsigned int cls)
+static size_t stack_capacity(unsigned int cls)
 {
-	return min_size(pool->cache_size / CLASS_LAST / class_size(cls), STACK_MAX);
+	return min_size(STACK_BYTES_MAX / class_size(cls), STACK_MAX);
 }
 
-static void close_cache(struct cache *cache)
+static size_t cache_mapping_size(void)
 {
-	for (unsigned int cls = 0; cls < CLASSES; cls++) {
-		WRITE_ONCE(cache->floor[cls], UINT_MAX);
-		WRITE_ONCE(cache->ceiling[cls], 0);
-	}
-	cache->open = false;
+	size_t size = sizeof(struct cache);
+
+	for (unsigned int cls = CLASS_FIRST; cls <= CLASS_LAST; cls++)
+		size += stack_capacity(cls) * PLACE;
+	return size;
 }
 
-/* This fails only if the program went behind the library's back; the cells go with the handle. */
-static void release_cells(const struct kpool *pool, const uint64_t *offsets, size_t count)
+/* A pop that is failing has the top below the bottom for a moment. */
+static size_t stack_height(const struct cache *cache, unsigned int cls)
+{
+	long height = load_acquire(cache->top[cls]) - cache->stacks[cls].bottom;
+
+	return height > 0 ? height / PLACE : 0;
+}
+
+/* The kernel refuses only if the program went behind the library's back. */
+static void release_cells(struct kpool *pool, const uint64_t *offsets, size_t count)
 {
 	libkpool_call_array(pool, KPOOL_IOC_FREE_ARRAY, offsets, sizeof(*offsets), count, NULL);
 }
 
+/* Gives the @count oldest cells of a stack to the kernel. The caller adjusts the stack. */
+static void release_oldest(struct kpool *pool, struct cache *cache, unsigned int cls, size_t count)
+{
+	struct stack *stack = &cache->stacks[cls];
+	const struct cached_cell *oldest = cell_at(stack->bottom);
+	uint64_t offsets[STACK_MAX];
+
+	if (!count)
+		return;
+	for (size_t i = 0; i < count; i++)
+		offsets[i] = offset_of(pool, oldest[i].cell);
+	libkpool_books_remove(&pool->books, cls, offsets, count);
+	release_cells(pool, offsets, count);
+	stack->taken = excess(stack->taken, count);
+}
+
 /* The cache is closed, and its owner knows it. */
-static void empty_cache(const struct kpool *pool, struct cache *cache)
+static void empty_cache(struct kpool *pool, struct cache *cache)
 {
 	for (unsigned int cls = CLASS_FIRST; cls <= CLASS_LAST; cls++) {
-		unsigned int top = load_acquire(cache->top[cls]);
-		unsigned int bottom = cache->bottom[cls];
+		size_t height = stack_height(cache, cls);
 
-		if (top > bottom) {
-			release_cells(pool, &cache->cells[bottom], top - bottom);
-			cache->bottom[cls] = top;
-		}
+		release_oldest(pool, cache, cls, height);
+		cache->stacks[cls].bottom += height * PLACE;
 	}
 }
 
-static void open_cache(const struct kpool *pool, struct cache *cache)
+static void open_cache(struct kpool *pool, struct cache *cache)
 {
-	unsigned int first = 1;
+	uintptr_t first = (uintptr_t)cache->places;
 
 	empty_cache(pool, cache);
 	for (unsigned int cls = CLASS_FIRST; cls <= CLASS_LAST; cls++) {
-		cache->bottom[cls] = first;
-		cache->batch[cls] = 1;
+		cache->stacks[cls].bottom = first;
 		WRITE_ONCE(cache->top[cls], first);
-		WRITE_ONCE(cache->floor[cls], first - 1);
-		first += stack_capacity(pool, cls);
-		WRITE_ONCE(cache->ceiling[cls], first);
+		WRITE_ONCE(cache->floor[cls], first);
+		first += stack_capacity(cls) * PLACE;
 	}
 	cache->open = true;
+	pool->allowance.open_caches++;
+}
+
+/* Records a stack's new depth, and how it is funded. */
+static void fund_stack(struct kpool *pool, struct cache *cache, unsigned int cls, size_t depth,
+		       size_t charged, size_t lent)
+{
+	struct stack *stack = &cache->stacks[cls];
+
+	if (charged != stack->charged)
+		pool->allowance.charged += charged - stack->charged;
+	if (lent != stack->lent)
+		pool->allowance.lent += lent - stack->lent;
+	if (depth != stack->depth)
+		pool->allowance.bytes += (depth - stack->depth) * class_size(cls);
+	cache->bytes += (depth - stack->depth) * class_size(cls);
+	cache->lent += lent - stack->lent;
+	stack->depth = depth;
+	stack->charged = charged;
+	stack->lent = lent;
+	WRITE_ONCE(cache->ceiling[cls], depth ? stack->bottom + depth * PLACE : 0);
+}
+
+static void close_cache(struct kpool *pool, struct cache *cache)
+{
+	if (!cache->open)
+		return;
+	for (unsigned int cls = CLASS_FIRST; cls <= CLASS_LAST; cls++) {
+		WRITE_ONCE(cache->floor[cls], UINTPTR_MAX);
+		if (cache->stacks[cls].depth)
+			fund_stack(pool, cache, cls, 0, 0, 0);
+	}
+	cache->open = false;
+	pool->allowance.open_caches--;
 }
 
 /* A cache stays with its slot until the handle is closed, so a drainer can always look at it. */
 static noinline struct cache *create_cache(struct kpool *pool, size_t slot)
 {
-	struct cache *cache;
-	size_t places = 1;
+	size_t size = cache_mapping_size();
+	struct cache *cache =
+		mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
-	for (unsigned int cls = CLASS_FIRST; cls <= CLASS_LAST; cls++)
-		places += stack_capacity(pool, cls);
-	cache = calloc(1, sizeof(*cache) + places * sizeof(*cache->cells));
-	if (!cache)
+	if (cache == MAP_FAILED)
 		return NULL;
-	pthread_mutex_init(&cache->lock, NULL);
-	close_cache(cache);
-	/* A pop lowers the top even when it fails, and that must not wrap. */
-	for (unsigned int cls = 0; cls < CLASSES; cls++) {
-		cache->bottom[cls] = 1;
-		WRITE_ONCE(cache->top[cls], 1);
+	if (madvise(cache, size, MADV_WIPEONFORK)) {
+		munmap(cache, size);
+		return NULL;
 	}
+	/* Many threads' caches lie side by side, and are sparse. */
+	madvise(cache, size, MADV_NOHUGEPAGE);
 	store_release(pool->caches[slot], cache);
 	return cache;
 }
@@ -96,7 +171,8 @@ static struct cache *lock_own_cache(struct kpool *pool, unsigned int cls)
 {
 	struct cache *cache = own_cache(pool);
 
-	if (cls == CLASS_LARGE || !stack_capacity(pool, cls) || pool->tight)
+	if (cls == CLASS_LARGE ||
+	    2 * class_size(cls) > min_size(pool->cache_size, pool->allowance.room))
 		return NULL;
 	if (cache == &no_cache) {
 		size_t slot = libkpool_claim_slot();
@@ -108,76 +184,145 @@ static struct cache *lock_own_cache(struct kpool *pool, unsigned int cls)
 			return NULL;
 	}
 	pthread_mutex_lock(&cache->lock);
-	if (cache->open)
-		return cache;
-	/* Read again: the drain that closed the cache may have come since. */
-	if (pool->tight) {
-		pthread_mutex_unlock(&cache->lock);
-		return NULL;
-	}
-	open_cache(pool, cache);
+	if (!cache->open)
+		open_cache(pool, cache);
 	return cache;
 }
 
-static unsigned int half_stack(const struct cache *cache, unsigned int cls)
+/* The live cells that a stack may borrow against: those its thread took, or an even share. */
+static size_t security_for_loan(struct kpool *pool, struct cache *cache, unsigned int cls)
 {
-	return (READ_ONCE(cache->ceiling[cls]) - cache->bottom[cls] + 1) / 2;
+	size_t cells = READ_ONCE(pool->books.cells[cls]);
+	size_t share = max_size(cache->stacks[cls].taken, cells / pool->allowance.open_caches);
+
+	return excess(min_size(share, cells), stack_height(cache, cls));
+}
+
+/* After a miss: gives a stack twice its depth, or else what it can have, which may be less. */
+static size_t resize_stack(struct kpool *pool, struct cache *cache, unsigned int cls)
+{
+	struct allowance *allowance = &pool->allowance;
+	const struct stack *stack = &cache->stacks[cls];
+	size_t size = class_size(cls), reach = cell_reach(&pool->books, cls);
+	size_t bytes = min_size(pool->cache_size, allowance->room / allowance->open_caches);
+	size_t budget = excess(allowance->budget, allowance->charged - stack->charged);
+	/* However many cells are cached, they lie in the frames that the class has. */
+	size_t frames = (labs(READ_ONCE(pool->books.frames[cls])) + 1) * pool->books.page_size;
+	size_t wanted = min_size(max_size(2 * stack->depth, 1), stack_capacity(cls));
+	size_t depth, borrowed, bought;
+
+	bytes = min_size(bytes / 2, excess(bytes, cache->bytes - stack->depth * size));
+	depth = min_size(wanted, bytes / size);
+	borrowed = min_size(depth, security_for_loan(pool, cache, cls) / 2);
+	bought =
+		min_size(depth - borrowed, max_size(budget / reach, excess(budget, frames) / size));
+	depth = borrowed + bought;
+	if (depth < min_size(wanted, STARVED_DEPTH))
+		allowance->starved++;
+	fund_stack(pool, cache, cls, depth, min_size(bought * reach, bought * size + frames),
+		   borrowed * reach);
+	return depth;
+}
+
+/* Cuts a stack down to @height. The oldest cells go, being the coldest. */
+static void lower_stack(struct kpool *pool, struct cache *cache, unsigned int cls, size_t height)
+{
+	struct cached_cell *oldest = cell_at(cache->stacks[cls].bottom);
+	size_t going = excess(stack_height(cache, cls), height);
+
+	if (!going)
+		return;
+	release_oldest(pool, cache, cls, going);
+	memmove(oldest, oldest + going, height * PLACE);
+	WRITE_ONCE(cache->top[cls], cache->top[cls] - going * PLACE);
 }
 
 /* The stack is empty. Returns how many cells it got, which near the limit may be none. */
-static unsigned int fill_stack(const struct kpool *pool, struct cache *cache, unsigned int cls)
+static size_t fill_stack(struct kpool *pool, struct cache *cache, unsigned int cls, size_t count)
 {
+	struct stack *stack = &cache->stacks[cls];
+	struct cached_cell *places = cell_at(stack->bottom);
+	union record *records[STACK_MAX / 2];
+	uint64_t offsets[STACK_MAX / 2];
 	struct kpool_ioc_alloc_array array = {
 		.size = sizeof(array),
-		.count = cache->batch[cls],
-		.offsets = (uintptr_t)&cache->cells[cache->bottom[cls]],
+		.flags = KPOOL_ALLOC_TENTATIVE,
+		.count = count,
+		.offsets = (uintptr_t)offsets,
 		.bytes = class_size(cls),
+		.align = max_size(stack->align, STEP),
 	};
 
-	call(pool, KPOOL_IOC_ALLOC_ARRAY, &array);
-	cache->batch[cls] = min_size(2 * array.count, half_stack(cache, cls));
-	WRITE_ONCE(cache->top[cls], cache->bottom[cls] + array.done);
-	return array.done;
+	if (!count || (call(pool, KPOOL_IOC_ALLOC_ARRAY, &array) && !array.done))
+		return 0;
+	count = libkpool_books_add(&pool->books, cls, offsets, array.done, records);
+	if (count < array.done)
+		release_cells(pool, offsets + count, array.done - count);
+	for (size_t i = 0; i < count; i++)
+		places[i] = (struct cached_cell){ pool->head.base + offsets[i], records[i] };
+	WRITE_ONCE(cache->top[cls], stack->bottom + count * PLACE);
+	stack->taken += count;
+	return count;
 }
 
-bool libkpool_cache_refill(struct kpool *pool, unsigned int cls, size_t *offset)
+/* Whether the program has freed much of what other threads' stacks borrowed against. */
+static bool loans_are_due(struct kpool *pool, size_t own_loans)
+{
+	struct allowance *allowance = &pool->allowance;
+	size_t reach = READ_ONCE(pool->books.reach), peak = allowance->peak_reach;
+	size_t loans = excess(allowance->lent, own_loans);
+
+	if (reach > peak)
+		atomic_store_explicit(&allowance->peak_reach, reach, memory_order_relaxed);
+	return loans > RECALL_MIN && loans > reach / 4 && reach < peak - peak / 4;
+}
+
+/* A drain returns all places to the funds, for the stacks that are busy now to take. */
+static void unlock_own_cache(struct kpool *pool, struct cache *cache)
+{
+	struct allowance *allowance = &pool->allowance;
+	bool drain = loans_are_due(pool, cache->lent) ||
+		     allowance->starved > STARVED_MISSES * allowance->open_caches;
+
+	pthread_mutex_unlock(&cache->lock);
+	if (drain)
+		libkpool_caches_drain(pool);
+}
+
+void *libkpool_cache_refill(struct kpool *pool, unsigned int cls, size_t align)
 {
 	struct cache *cache = lock_own_cache(pool, cls);
-	unsigned int filled;
-	bool popped;
+	void *cell = NULL;
+	size_t filled;
+
+	if (!cache)
+		return NULL;
+	cache->stacks[cls].align = max_size(cache->stacks[cls].align, align);
+	/* Any cells that are here were not aligned well enough. */
+	lower_stack(pool, cache, cls, 0);
+	filled = fill_stack(pool, cache, cls, (resize_stack(pool, cache, cls) + 1) / 2);
+	cache_pop(cache, cls, 0, &cell);
+	unlock_own_cache(pool, cache);
+	if (filled)
+		libkpool_caches_note_traffic(pool, filled * class_size(cls));
+	return cell;
+}
+
+bool libkpool_cache_flush(struct kpool *pool, unsigned int cls, void *cell, union record *record)
+{
+	struct cache *cache = lock_own_cache(pool, cls);
+	size_t depth;
+	bool pushed;
 
 	if (!cache)
 		return false;
-	filled = fill_stack(pool, cache, cls);
-	popped = cache_pop(cache, cls, offset);
-	pthread_mutex_unlock(&cache->lock);
-	libkpool_caches_note_traffic(pool, filled * class_size(cls));
-	return popped;
-}
-
-/* The stack is full. The oldest cells go, being the coldest. */
-static void halve_stack(const struct kpool *pool, struct cache *cache, unsigned int cls)
-{
-	uint64_t *oldest = &cache->cells[cache->bottom[cls]];
-	unsigned int going = half_stack(cache, cls);
-	unsigned int top = cache->top[cls] - going;
-
-	release_cells(pool, oldest, going);
-	memmove(oldest, oldest + going, (top - cache->bottom[cls]) * sizeof(*oldest));
-	WRITE_ONCE(cache->top[cls], top);
-}
-
-bool libkpool_cache_flush(struct kpool *pool, unsigned int cls, size_t offset)
-{
-	struct cache *cache = lock_own_cache(pool, cls);
-
-	if (!cache)
-		return false;
-	while (!cache_push(cache, cls, offset))
-		halve_stack(pool, cache, cls);
-	pthread_mutex_unlock(&cache->lock);
-	libkpool_caches_note_traffic(pool, 0);
-	return true;
+	depth = resize_stack(pool, cache, cls);
+	lower_stack(pool, cache, cls, depth / 2);
+	pushed = cache_push(cache, cls, cell, record);
+	unlock_own_cache(pool, cache);
+	if (pushed)
+		libkpool_caches_note_traffic(pool, 0);
+	return pushed;
 }
 
 static bool fence_other_threads(void)
@@ -189,7 +334,7 @@ static bool fence_other_threads(void)
 static bool looks_empty(const struct cache *cache)
 {
 	for (unsigned int cls = CLASS_FIRST; cls <= CLASS_LAST; cls++) {
-		if (READ_ONCE(cache->top[cls]) > cache->bottom[cls])
+		if (stack_height(cache, cls))
 			return false;
 	}
 	return true;
@@ -202,7 +347,7 @@ void libkpool_cache_drain(struct kpool *pool, size_t slot)
 	if (cache == &no_cache)
 		return;
 	pthread_mutex_lock(&cache->lock);
-	close_cache(cache);
+	close_cache(pool, cache);
 	/* Where a sandbox forbids the fence, the owner empties the cache when it reopens it. */
 	if (!looks_empty(cache) && (slot == libkpool_slot || fence_other_threads()))
 		empty_cache(pool, cache);
@@ -211,59 +356,93 @@ void libkpool_cache_drain(struct kpool *pool, size_t slot)
 
 void libkpool_caches_drain(struct kpool *pool)
 {
+	pool->allowance.starved = 0;
+	pool->allowance.peak_reach = 0;
 	for (size_t slot = 1; slot < libkpool_slot_end(); slot++)
 		libkpool_cache_drain(pool, slot);
 }
 
 void libkpool_caches_reclaim(struct kpool *pool)
 {
-	pool->credit = pool->limit / CREDIT_DIVISOR;
-	pool->tight = true;
+	pool->allowance.credit = pool->limit / CREDIT_DIVISOR;
+	pool->allowance.room = 0;
 	libkpool_caches_drain(pool);
 }
 
-static noinline void judge_headroom(struct kpool *pool)
+/* Between them, the caches of all handles may take half of what is free. */
+static void set_allowance(struct kpool *pool, const struct kpool_ioc_info *info)
 {
-	struct kpool_ioc_info info;
-	uint64_t most;
+	size_t handles = info->handles ?: 1;
+	/* The kernel's room alone would leave out the reserve, and the free space in chunks. */
+	uint64_t unused = excess(info->usage, info->in_use);
+	/* But that space may be of no use, so it does not count while others are being refused. */
+	bool refusing = atomic_exchange(&pool->allowance.failures, info->failures) !=
+			(size_t)info->failures;
+	size_t room = (size_t)(info->room + (refusing ? 0 : unused)) / 2 / handles;
+	size_t budget = max_size(pool->limit / BUDGET_DIVISOR_ALONE / (2 * handles - 1),
+				 pool->limit / BUDGET_DIVISOR_CROWDED);
 
-	pool->credit = pool->limit / CREDIT_DIVISOR;
+	pool->allowance.room = room;
+	pool->allowance.budget = min_size(min_size(budget, BUDGET_MAX), room);
+}
+
+static noinline void look_at_heap(struct kpool *pool)
+{
+	struct allowance *allowance = &pool->allowance;
+	struct kpool_ioc_info info;
+
+	allowance->credit = pool->limit / CREDIT_DIVISOR;
 	if (kpool_info(pool, &info))
 		return;
-	/* The room alone would leave out the reserve, and the free space in chunks. */
-	most = info.usage + info.room;
-	if (info.in_use <= most - most / HEADROOM_DIVISOR)
-		pool->tight = false;
-	else if (!pool->tight)
-		libkpool_caches_reclaim(pool);
+	set_allowance(pool, &info);
+	/* A stack shrinks only when it misses, which an idle thread's never does. */
+	if (allowance->charged > 2 * allowance->budget || allowance->bytes > 2 * allowance->room)
+		libkpool_caches_drain(pool);
 }
 
 void libkpool_caches_note_traffic(struct kpool *pool, size_t bytes)
 {
-	long cost = bytes + pool->limit / CREDIT_DIVISOR / CALLS_PER_CHECK;
+	long cost = pool->limit / CREDIT_DIVISOR / CALLS_PER_LOOK;
 
-	if (atomic_fetch_sub_explicit(&pool->credit, cost, memory_order_relaxed) <= cost)
-		judge_headroom(pool);
+	/* Even CALLS_PER_LOOK calls of a smaller size cannot use up the room. */
+	if (bytes > pool->allowance.room / CALLS_PER_LOOK)
+		cost += bytes;
+	if (atomic_fetch_sub_explicit(&pool->allowance.credit, cost, memory_order_relaxed) <= cost)
+		look_at_heap(pool);
 }
 
-void libkpool_caches_init(struct kpool *pool)
+void libkpool_caches_init(struct kpool *pool, const struct kpool_ioc_info *info)
 {
-	unsigned int cls = CLASS_FIRST;
-
 	for (size_t slot = 0; slot < KPOOL__THREADS; slot++)
 		pool->caches[slot] = &no_cache;
-	for (size_t granules = 1; granules < sizeof(pool->class_of); granules++) {
-		if (granules * GRANULE > class_size(cls))
-			cls++;
-		pool->class_of[granules] = cls;
+	for (unsigned int cls = CLASS_FIRST; cls <= CLASS_LAST; cls++) {
+		size_t below = class_size(cls - 1), size = class_size(cls);
+
+		pool->size_by_class[cls] = size;
+		if (size <= FINE_SIZE_MAX)
+			memset(&pool->class_by_size[below + 1], cls, size - below);
+		else
+			memset(&pool->class_by_stride[below / STRIDE], cls,
+			       (size - below) / STRIDE);
 	}
+	pool->allowance.credit = pool->limit / CREDIT_DIVISOR;
+	pool->allowance.failures = info->failures;
+	set_allowance(pool, info);
 }
 
-void libkpool_caches_forget(struct kpool *pool)
+void libkpool_caches_restart(struct kpool *pool)
+{
+	pool->allowance = (struct allowance){
+		.budget = pool->allowance.budget,
+		.room = pool->allowance.room,
+		.failures = pool->allowance.failures,
+	};
+}
+
+void libkpool_caches_destroy(struct kpool *pool)
 {
 	for (size_t slot = 1; slot < libkpool_slot_end(); slot++) {
 		if (pool->caches[slot] != &no_cache)
-			free(pool->caches[slot]);
-		pool->caches[slot] = &no_cache;
+			munmap(pool->caches[slot], cache_mapping_size());
 	}
 }

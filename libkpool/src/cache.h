@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * A thread's cache of free cells: a stack of offsets for each class.
+ * A thread's cache of free cells: a stack for each class.
  *
  * The owner pushes and pops with no lock and no barrier, yet another thread can
  * drain the cache, without waiting for the owner to run. It closes the cache, so
@@ -11,32 +11,56 @@
  * lowered top and leaves that cell, or the owner sees the raised floor and gives up.
  * A push that was under way lands above what the drainer saw, and waits for the
  * next drain. Only the owner writes top[], and only the owner reopens.
+ *
+ * A cache of zeroes is closed, empty and unlocked. That is how it starts, and how
+ * fork() leaves it in a child.
  */
 #ifndef LIBKPOOL_CACHE_H
 #define LIBKPOOL_CACHE_H
 
-#include <pthread.h>
-
 #include "process.h"
 
-/* The arrays hold indices into cells[]. CLASS_NONE and CLASS_LARGE are always closed. */
+/* The most cells in one stack. */
+#define STACK_MAX 128
+
+struct cached_cell {
+	void *cell;
+	union record *record;
+};
+
+#define PLACE sizeof(struct cached_cell)
+
+/* What only the slow paths need to know of a stack. cache.c explains the terms. */
+struct stack {
+	/* The oldest cell that no drain has taken. */
+	uintptr_t bottom;
+	size_t depth;
+	size_t charged;
+	size_t lent;
+	/* The cells that this thread took from the kernel, less those that it gave back. */
+	size_t taken;
+	/* The greatest alignment that was asked of this class, which refills then ask for. */
+	size_t align;
+};
+
+/* The arrays hold addresses in places[]. CLASS_NONE and CLASS_LARGE are always closed. */
 struct cache {
 	/* One past the newest cell. */
-	unsigned int top[CLASSES];
-	/* One before the stack's first place; UINT_MAX when closed. */
-	unsigned int floor[CLASSES];
+	uintptr_t top[CLASSES];
+	/* The stack's first place; UINTPTR_MAX when closed. */
+	uintptr_t floor[CLASSES];
 	/* One past its last place; 0 when closed. */
-	unsigned int ceiling[CLASSES];
+	uintptr_t ceiling[CLASSES];
 
 	/* For all but push and pop. */
 	pthread_mutex_t lock;
 	bool open;
-	/* The oldest cell that no drain has taken. */
-	unsigned int bottom[CLASSES];
-	/* The size of the next refill, which grows with demand. */
-	uint8_t batch[CLASSES];
+	/* The sums over the stacks of their depths in bytes, and of what they were lent. */
+	size_t bytes;
+	size_t lent;
+	struct stack stacks[CLASSES];
 
-	uint64_t cells[];
+	struct cached_cell places[];
 };
 
 static inline struct cache *own_cache(struct kpool *pool)
@@ -44,45 +68,60 @@ static inline struct cache *own_cache(struct kpool *pool)
 	return pool->caches[libkpool_slot];
 }
 
-static inline bool cache_pop(struct cache *cache, size_t cls, size_t *offset)
+static inline struct cached_cell *cell_at(uintptr_t place)
 {
-	unsigned int newest = cache->top[cls] - 1;
+	return (struct cached_cell *)place;
+}
 
-	WRITE_ONCE(cache->top[cls], newest);
+/*
+ * Fails too if the newest cell has any bit of @misaligned in its address. Here and in
+ * cache_push(), the fence makes the compiler read the bound afresh.
+ */
+static inline bool cache_pop(struct cache *cache, size_t cls, uintptr_t misaligned, void **cell)
+{
+	uintptr_t top = cache->top[cls];
+
+	WRITE_ONCE(cache->top[cls], top - PLACE);
 	atomic_signal_fence(memory_order_seq_cst);
-	if (unlikely(newest <= READ_ONCE(cache->floor[cls]))) {
-		store_release(cache->top[cls], newest + 1);
+	if (unlikely(top <= cache->floor[cls] || (uintptr_t)cell_at(top)[-1].cell & misaligned)) {
+		store_release(cache->top[cls], top);
 		return false;
 	}
-	*offset = cache->cells[newest];
+	books_enter(cell_at(top)[-1].record, cls);
+	*cell = cell_at(top)[-1].cell;
 	return true;
 }
 
-static inline bool cache_push(struct cache *cache, size_t cls, size_t offset)
+static inline bool cache_push(struct cache *cache, size_t cls, void *cell, union record *record)
 {
-	unsigned int top = cache->top[cls];
+	uintptr_t top;
 
-	if (unlikely(top >= READ_ONCE(cache->ceiling[cls])))
+	atomic_signal_fence(memory_order_seq_cst);
+	top = cache->top[cls];
+	if (unlikely(top >= cache->ceiling[cls]))
 		return false;
-	cache->cells[top] = offset;
-	store_release(cache->top[cls], top + 1);
+	cell_at(top)->cell = cell;
+	cell_at(top)->record = record;
+	store_release(cache->top[cls], top + PLACE);
 	return true;
 }
 
-/* After a pop or a push has failed. False means that the caller must ask the kernel itself. */
-bool libkpool_cache_refill(struct kpool *pool, unsigned int cls, size_t *offset);
-bool libkpool_cache_flush(struct kpool *pool, unsigned int cls, size_t offset);
+/* After a pop or a push has failed. NULL or false: the caller must ask the kernel itself. */
+void *libkpool_cache_refill(struct kpool *pool, unsigned int cls, size_t align);
+bool libkpool_cache_flush(struct kpool *pool, unsigned int cls, void *cell, union record *record);
 
-/* Notes that @bytes went to or came from the kernel, and now and then looks at the limit. */
+/* Notes that @bytes went to or came from the kernel, and now and then looks at the heap. */
 void libkpool_caches_note_traffic(struct kpool *pool, size_t bytes);
-/* After ENOMEM: drains all, and keeps them closed while the pool is near its limit. */
+/* After ENOMEM: drains all, and lets nothing be cached until the next look at the heap. */
 void libkpool_caches_reclaim(struct kpool *pool);
 
 void libkpool_cache_drain(struct kpool *pool, size_t slot);
 void libkpool_caches_drain(struct kpool *pool);
 
-void libkpool_caches_init(struct kpool *pool);
+void libkpool_caches_init(struct kpool *pool, const struct kpool_ioc_info *info);
+/* In a child, whose caches fork() has wiped. */
+void libkpool_caches_restart(struct kpool *pool);
 /* Frees the caches but not their cells, which go with the handle. No thread may be using them. */
-void libkpool_caches_forget(struct kpool *pool);
+void libkpool_caches_destroy(struct kpool *pool);
 
 #endif /* LIBKPOOL_CACHE_H */

@@ -1,116 +1,186 @@
 // SPDX-License-Identifier: MIT
-/* Opening and closing handles, and the calls that suit either kind of heap. */
+/*
+ * A handle's life: opening it, mapping its window and its private memory, passing it over
+ * a Unix socket, and closing it. The calls that suit either kind of heap are here too,
+ * and the words for their errors. handle.h describes the struct.
+ *
+ * A new descriptor is in a transit until it is a handle's or closed, so that a child that
+ * is forked meanwhile can close its copy. process.c has the lock for that; none is held
+ * here, where calls may wait for as long as the kernel or a peer likes.
+ */
 #include <fcntl.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "cache.h"
-#include "process.h"
 
+/* Linux 6.5 has it, but the C library's headers may be older. */
+#ifndef SCM_PIDFD
+#define SCM_PIDFD 4
+#endif
+
+#define HUGE_PAGE (2 << 20)
 #define CACHE_SIZE_MAX (4 << 20)
 #define CACHE_SHARE_OF_LIMIT 16
 
-_Static_assert(offsetof(struct kpool, books) == sizeof(struct kpool),
-	       "the books follow the struct");
+/* The part of a struct kpool that fork() wipes. */
+#define WIPED_START offsetof(struct kpool, head.leases[1])
+#define WIPED_SIZE (offsetof(struct kpool, books) - WIPED_START)
 
-/* What lies before the books in a handle's mapping. */
-static size_t header_size(void)
+_Static_assert(WIPED_SIZE % PAGE_SIZE_MAX == 0, "whole pages are wiped, and the books start one");
+_Static_assert(sizeof(struct kpool) - offsetof(struct kpool, books) <= BOOKS_TABLE_DISTANCE,
+	       "the struct ends before the books' table");
+
+/* This thread's last error, if it was a resource limit's refusal of a mapping; else 0. */
+static thread_variable int limit_error;
+
+int libkpool_last_error(void)
 {
-	size_t page = getpagesize();
-
-	return (sizeof(struct kpool) + page - 1) & -page;
+	limit_error = 0;
+	return -errno;
 }
 
-static struct kpool *map_handle(size_t granules)
+int libkpool_call_array(const struct kpool *pool, unsigned long request, const void *entries,
+			size_t entry_size, size_t count, size_t *done)
 {
-	size_t length = header_size() + granules;
-	char *start = mmap(NULL, length, PROT_READ | PROT_WRITE,
-			   MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+	size_t passed = 0;
+	int error;
+
+	do {
+		struct kpool_ioc_array array = {
+			.size = sizeof(array),
+			.count = min_size(count - passed, KPOOL_ARRAY_MAX),
+			.entries = (uintptr_t)entries + passed * entry_size,
+		};
+
+		error = call(pool, request, &array);
+		passed += array.done;
+	} while (!error && passed < count);
+	if (done)
+		*done = passed;
+	return error;
+}
+
+/* mmap() fails with EAGAIN past RLIMIT_MEMLOCK, and with ENOMEM past RLIMIT_AS. */
+static int mapping_error(void)
+{
+	int error = libkpool_last_error();
+	struct rlimit space;
+
+	if (error == -EAGAIN ||
+	    (error == -ENOMEM && !getrlimit(RLIMIT_AS, &space) && space.rlim_cur != RLIM_INFINITY))
+		limit_error = -error;
+	return error;
+}
+
+/* Only the struct is writable at first. The books open the space around it as they grow. */
+static int map_handle(struct kpool **result, const struct kpool_ioc_info *info, bool has_books)
+{
+	size_t page = getpagesize();
+	size_t before = has_books ? libkpool_books_before(info->limit) : 0;
+	size_t writable = page + round_up(sizeof(struct kpool) - WIPED_START, page);
+	size_t size = has_books ? before + page + WIPED_SIZE + libkpool_books_behind(info->window) :
+				  writable;
+	char *start = mmap(NULL, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	struct kpool *heap;
 
 	if (start == MAP_FAILED)
-		return NULL;
-	/* The books are sparse. This fails only where there are no huge pages. */
-	madvise(start, length, MADV_NOHUGEPAGE);
-	if (madvise(start + header_size(), granules, MADV_WIPEONFORK)) {
-		munmap(start, length);
-		return NULL;
+		return mapping_error();
+	if (mprotect(start + before, writable, PROT_READ | PROT_WRITE) ||
+	    madvise(start + before + page, WIPED_SIZE, MADV_WIPEONFORK)) {
+		munmap(start, size);
+		return -ENOMEM;
 	}
-	heap = (struct kpool *)(start + header_size()) - 1;
-	heap->granules = granules;
-	return heap;
+	heap = (struct kpool *)(start + before + page - WIPED_START);
+	heap->mapping = start;
+	heap->mapping_size = size;
+	libkpool_books_init(&heap->books, start, before / page, info->window);
+	*result = heap;
+	return 0;
 }
 
-static void unmap_handle(struct kpool *heap)
+/*
+ * mlockall() maps each mapping's pages only up to its first hole, and the window starts
+ * with one. So that becomes a mapping of its own, by advice that changes nothing else.
+ * The reserve follows it, at the second page or the second huge page.
+ */
+static void expose_reserve(const struct kpool *heap)
 {
-	munmap((char *)heap->books - header_size(), header_size() + heap->granules);
+	int advice = heap->read_only ? MADV_POPULATE_READ : MADV_POPULATE_WRITE;
+	size_t page = heap->books.page_size, hole = page;
+
+	if (madvise(heap->head.base + hole, page, advice))
+		hole = HUGE_PAGE;
+	if (hole >= heap->head.window || madvise(heap->head.base, hole, MADV_RANDOM))
+		return;
+	/* This fails only on locked memory, where the split has come too late. */
+	if (msync((void *)&heap->books, page, MS_INVALIDATE))
+		madvise(heap->head.base + hole, heap->head.window - hole, advice);
 }
 
-static int map_window(struct kpool *heap)
+static int map_window(struct kpool *heap, struct transit *transit)
 {
 	int protection = heap->read_only ? PROT_READ : PROT_READ | PROT_WRITE;
 	int error;
 
 	heap->head.base = mmap(NULL, heap->head.window, protection, MAP_SHARED, heap->fd, 0);
 	if (heap->head.base == MAP_FAILED)
-		return -errno;
-	error = libkpool_enlist(heap);
+		return mapping_error();
+	error = libkpool_enlist(heap, transit);
 	if (error)
 		munmap(heap->head.base, heap->head.window);
 	return error;
 }
 
-static int read_info(int fd, struct kpool_ioc_info *info)
-{
-	*info = (struct kpool_ioc_info){ .size = sizeof(*info) };
-	return ioctl(fd, KPOOL_IOC_INFO, info) ? -errno : 0;
-}
-
-/* Under the process's lock. */
-static int wrap_descriptor(struct kpool **result, int fd, uint64_t cache_size)
+/* @fd is that of @transit, or else the program's. */
+static int wrap_descriptor(struct kpool **result, int fd, struct transit *transit,
+			   uint64_t cache_size)
 {
 	struct kpool_ioc_info info;
 	int error = read_info(fd, &info);
 	bool read_only = info.handle_flags & KPOOL_HANDLE_READ_ONLY;
-	struct kpool *heap;
+	struct kpool *heap = NULL;
 
 	if (error)
 		return error;
 	if (info.window != (size_t)info.window)
 		return -ENOMEM;
-	heap = map_handle(info.kind == KPOOL_KIND_POOL && !read_only ? info.window / GRANULE : 0);
+	error = map_handle(&heap, &info, info.kind == KPOOL_KIND_POOL && !read_only);
 	if (!heap)
-		return -ENOMEM;
+		return error;
 
 	heap->head.window = info.window;
 	heap->fd = fd;
+	heap->id = info.id;
 	heap->kind = info.kind;
 	heap->read_only = read_only;
 	heap->limit = info.limit;
 	heap->cache_size = min_size(heap->limit / CACHE_SHARE_OF_LIMIT, CACHE_SIZE_MAX);
 	if (cache_size && cache_size < heap->cache_size)
 		heap->cache_size = cache_size;
-	libkpool_caches_init(heap);
+	libkpool_caches_init(heap, &info);
 
-	error = map_window(heap);
-	if (error)
-		unmap_handle(heap);
-	else
-		*result = heap;
-	return error;
+	error = map_window(heap, transit);
+	if (error) {
+		munmap(heap->mapping, heap->mapping_size);
+		return error;
+	}
+	if (info.chunks)
+		expose_reserve(heap);
+	*result = heap;
+	return 0;
 }
 
-static int open_device(int access)
+static int open_device(struct transit *transit, int access)
 {
-	int fd = open(KPOOL_DEVICE, access | O_CLOEXEC);
+	int error = libkpool_transit_open(transit, access);
 
-	if (fd >= 0)
-		return fd;
-	if (errno == ENOENT || errno == ENXIO)
+	if (error == -ENOENT || error == -ENXIO)
 		return -ENODEV;
 	/* EPERM is a device cgroup's refusal. */
-	return errno == EPERM ? -EACCES : -errno;
+	return error == -EPERM ? -EACCES : error;
 }
 
 static unsigned int open_flags(const struct kpool_options *options, unsigned int kind,
@@ -134,16 +204,19 @@ static unsigned int open_flags(const struct kpool_options *options, unsigned int
 
 static int bind_and_wrap(struct kpool **heap, struct kpool_ioc_open *request, uint64_t cache_size)
 {
-	int fd = open_device(request->flags & KPOOL_OPEN_READ_ONLY ? O_RDONLY : O_RDWR);
+	struct transit *transit = libkpool_transit_begin();
 	int error;
 
-	if (fd < 0)
-		return fd;
-	error = ioctl(fd, KPOOL_IOC_OPEN, request) ? -errno : wrap_descriptor(heap, fd, cache_size);
+	if (!transit)
+		return -ENOMEM;
+	error = open_device(transit, request->flags & KPOOL_OPEN_READ_ONLY ? O_RDONLY : O_RDWR);
+	if (!error)
+		error = call_descriptor(transit->fd, KPOOL_IOC_OPEN, request);
+	if (!error)
+		error = wrap_descriptor(heap, transit->fd, transit, cache_size);
 	if (*heap)
 		(*heap)->created = request->created;
-	else
-		close(fd);
+	libkpool_transit_end(transit);
 	return error;
 }
 
@@ -163,16 +236,12 @@ static int open_heap(struct kpool **heap, const char *name, const struct kpool_o
 		.chunk_size = given->chunk_size,
 		.hold_cap = given->hold_cap,
 	};
-	int error;
 
 	*heap = NULL;
 	if (name && !memccpy(request.name, name, '\0', sizeof(request.name)))
 		return -EINVAL;
 	request.flags = open_flags(given, kind, request.name);
-	libkpool_lock();
-	error = bind_and_wrap(heap, &request, given->cache_size);
-	libkpool_unlock();
-	return error;
+	return bind_and_wrap(heap, &request, given->cache_size);
 }
 
 int kpool_open(struct kpool **pool, const char *name, const struct kpool_options *options)
@@ -195,11 +264,9 @@ int kpool_adopt(struct kpool **heap, int fd)
 	int error;
 
 	*heap = NULL;
-	libkpool_lock();
-	error = wrap_descriptor(heap, fd, 0);
-	if (!error)
-		fcntl(fd, F_SETFD, FD_CLOEXEC);
-	libkpool_unlock();
+	error = wrap_descriptor(heap, fd, NULL, 0);
+	if (*heap)
+		fcntl((*heap)->fd, F_SETFD, FD_CLOEXEC);
 	return error;
 }
 
@@ -207,14 +274,11 @@ void kpool_close(struct kpool *heap)
 {
 	if (!heap)
 		return;
-	libkpool_lock();
 	libkpool_delist(heap);
-	libkpool_caches_forget(heap);
 	munmap(heap->head.base, heap->head.window);
-	if (heap->fd >= 0)
-		close(heap->fd);
-	unmap_handle(heap);
-	libkpool_unlock();
+	libkpool_caches_destroy(heap);
+	libkpool_books_destroy(&heap->books);
+	munmap(heap->mapping, heap->mapping_size);
 }
 
 bool kpool_created(const struct kpool *heap)
@@ -224,23 +288,129 @@ bool kpool_created(const struct kpool *heap)
 
 int kpool_fd(const struct kpool *heap)
 {
-	return heap->fd < 0 ? -EBADF : heap->fd;
+	int fd = descriptor_of(heap);
+
+	return fd < 0 ? -EBADF : fd;
+}
+
+static int call_new_handle(struct kpool *heap, unsigned int flags, uint64_t hold_cap,
+			   struct kpool_ioc_new_handle *request)
+{
+	request->size = sizeof(*request);
+	request->flags = flags;
+	request->hold_cap = hold_cap;
+	request->reserved = 0;
+	return call(heap, KPOOL_IOC_NEW_HANDLE, request);
 }
 
 int kpool_new_handle(struct kpool *heap, unsigned int flags, uint64_t hold_cap)
 {
-	struct kpool_ioc_new_handle handle = {
-		.size = sizeof(handle),
-		.flags = flags,
-		.hold_cap = hold_cap,
+	struct kpool_ioc_new_handle request = { .fd = -1 };
+	int error = call_new_handle(heap, flags, hold_cap, &request);
+
+	if (!error && (error = libkpool_raise_descriptor(&request.fd)))
+		close(request.fd);
+	return error ?: request.fd;
+}
+
+static int send_descriptor(int socket, int fd)
+{
+	_Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(fd))] = "";
+	struct cmsghdr *rights = (struct cmsghdr *)control;
+	const struct msghdr message = {
+		.msg_iov = &(struct iovec){ "", 1 },
+		.msg_iovlen = 1,
+		.msg_control = control,
+		.msg_controllen = sizeof(control),
 	};
 
-	return call(heap, KPOOL_IOC_NEW_HANDLE, &handle) ?: handle.fd;
+	rights->cmsg_level = SOL_SOCKET;
+	rights->cmsg_type = SCM_RIGHTS;
+	rights->cmsg_len = CMSG_LEN(sizeof(fd));
+	memcpy(CMSG_DATA(rights), &fd, sizeof(fd));
+	return sendmsg(socket, &message, MSG_NOSIGNAL) < 0 ? libkpool_last_error() : 0;
+}
+
+int kpool_send(struct kpool *heap, int socket, unsigned int flags, uint64_t hold_cap)
+{
+	struct transit *transit = libkpool_transit_begin();
+	int error;
+
+	if (!transit)
+		return -ENOMEM;
+	pthread_cleanup_push(libkpool_transit_end, transit);
+	error = call_new_handle(heap, flags, hold_cap, &transit->request);
+	if (!error)
+		error = libkpool_transit_take(transit, transit->request.fd);
+	if (!error)
+		error = send_descriptor(socket, transit->fd);
+	pthread_cleanup_pop(true);
+	return error;
+}
+
+/* Returns the one descriptor that a message brought, or an error. It closes all others. */
+static int pick_descriptor(struct msghdr *message)
+{
+	bool cut_short = message->msg_flags & MSG_CTRUNC;
+	int picked = cut_short ? -EMFILE : -EBADMSG;
+
+	for (struct cmsghdr *part = CMSG_FIRSTHDR(message); part;
+	     part = CMSG_NXTHDR(message, part)) {
+		const int *fds = (const int *)CMSG_DATA(part);
+		size_t count = (part->cmsg_len - CMSG_LEN(0)) / sizeof(*fds);
+
+		if (part->cmsg_level != SOL_SOCKET ||
+		    (part->cmsg_type != SCM_RIGHTS && part->cmsg_type != SCM_PIDFD))
+			continue;
+		/* Linux brings all of a sender's descriptors under one header. */
+		if (part->cmsg_type == SCM_RIGHTS)
+			picked = count == 1 && !cut_short ? fds[--count] : -EBADMSG;
+		while (count--)
+			close(fds[count]);
+	}
+	return picked;
+}
+
+static int receive_descriptor(struct transit *transit, int socket)
+{
+	char byte;
+	struct msghdr message = {
+		.msg_iov = &(struct iovec){ &byte, 1 },
+		.msg_iovlen = 1,
+		.msg_control = transit->control,
+		.msg_controllen = sizeof(transit->control),
+	};
+	ssize_t length = recvmsg(socket, &message, MSG_CMSG_CLOEXEC);
+	int fd;
+
+	/* A peer that died with messages unread gives ECONNRESET. */
+	if (length < 0)
+		return errno == ECONNRESET ? -EPIPE : libkpool_last_error();
+	fd = pick_descriptor(&message);
+	if (fd < 0)
+		return length ? fd : -EPIPE;
+	return libkpool_transit_take(transit, fd);
+}
+
+int kpool_receive(struct kpool **heap, int socket)
+{
+	struct transit *transit = libkpool_transit_begin();
+	int error;
+
+	*heap = NULL;
+	if (!transit)
+		return -ENOMEM;
+	pthread_cleanup_push(libkpool_transit_end, transit);
+	error = receive_descriptor(transit, socket);
+	if (!error)
+		error = wrap_descriptor(heap, transit->fd, transit, 0);
+	pthread_cleanup_pop(true);
+	return error;
 }
 
 int kpool_info(struct kpool *heap, struct kpool_ioc_info *info)
 {
-	return read_info(heap->fd, info);
+	return read_info(descriptor_of(heap), info);
 }
 
 uint64_t kpool_usage(struct kpool *heap)
@@ -252,33 +422,82 @@ uint64_t kpool_usage(struct kpool *heap)
 
 int kpool_trim(struct kpool *heap)
 {
-	libkpool_caches_drain(heap);
+	if (descriptor_of(heap) >= 0)
+		libkpool_caches_drain(heap);
 	return call_plain(heap, KPOOL_IOC_TRIM);
 }
 
-static int check(int fd, uint64_t id)
+static int check_heap(int fd, uint64_t id)
 {
 	struct kpool_ioc_check request = { .size = sizeof(request), .id = id };
 
-	return ioctl(fd, KPOOL_IOC_CHECK, &request) ? -errno : 0;
+	return call_descriptor(fd, KPOOL_IOC_CHECK, &request);
 }
 
 int kpool_check(struct kpool *heap)
 {
-	return check(heap->fd, 0);
+	return check_heap(descriptor_of(heap), 0);
 }
 
 int kpool_check_id(uint64_t id)
 {
-	int fd, error;
+	struct transit *transit;
+	int error;
 
 	/* To the kernel, 0 is the handle's own heap. */
 	if (!id)
 		return -ENOENT;
-	fd = open_device(O_RDONLY);
-	if (fd < 0)
-		return fd;
-	error = check(fd, id);
-	close(fd);
+	transit = libkpool_transit_begin();
+	if (!transit)
+		return -ENOMEM;
+	error = open_device(transit, O_RDONLY) ?: check_heap(transit->fd, id);
+	libkpool_transit_end(transit);
 	return error;
+}
+
+static const char *const messages[] = {
+	[ENODEV] = "The kpool module is not loaded (try 'modprobe kpool' as root)",
+	[ENOTTY] = "Not a kpool descriptor, or the module is too old for this call",
+	[EBADF] = "Bad descriptor: the program closed it, or fork() could get the child no handle",
+	[EBADFD] = "The descriptor is not bound to a heap",
+	[EINVAL] = "Invalid name, size, alignment, option or cell",
+	[EMEDIUMTYPE] = "The heap is an arena where a pool is needed, or the reverse",
+	[EROFS] = "The handle is read-only",
+	[ENOMEM] = "Out of memory, or past the limit of the heap, the user or the cgroup",
+	[EMFILE] = "Too many handles or open files",
+	[ENOENT] = "No such heap",
+	[EEXIST] = "A heap of that name exists",
+	[EACCES] = "The heap's mode does not admit this user",
+	[ESTALE] = "The reference or mark is stale",
+	[ENOLCK] = "The handle has no hold on the cell",
+	[EDQUOT] = "Past the handle's hold cap",
+	[EOVERFLOW] = "The cell is held too many times",
+	[EBUSY] = "A collection cycle, another writer or the root is in the way",
+	[ESRCH] = "No such collection cycle is running",
+	[EUCLEAN] = "The heap's books are inconsistent",
+};
+
+static bool device_is_forbidden(void)
+{
+	int saved = errno;
+	bool forbidden =
+		faccessat(AT_FDCWD, KPOOL_DEVICE, R_OK | W_OK, AT_EACCESS) && errno == EACCES;
+
+	errno = saved;
+	return forbidden;
+}
+
+const char *kpool_strerror(int error)
+{
+	unsigned int number = error < 0 ? -(unsigned int)error : (unsigned int)error;
+
+	if (number == EAGAIN && limit_error == EAGAIN)
+		return "The window is past RLIMIT_MEMLOCK (raise 'ulimit -l', or use a smaller heap)";
+	if (number == ENOMEM && limit_error == ENOMEM)
+		return "The window is past RLIMIT_AS (raise 'ulimit -v', or use a smaller heap)";
+	if (number == EACCES && device_is_forbidden())
+		return "No permission to open " KPOOL_DEVICE " (be root, or join group kpool)";
+	if (number < sizeof(messages) / sizeof(*messages) && messages[number])
+		return messages[number];
+	return strerrordesc_np(number) ?: "Unknown error";
 }

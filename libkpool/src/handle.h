@@ -1,5 +1,15 @@
 /* SPDX-License-Identifier: MIT */
-/* A handle's private memory, and the way into the kernel. */
+/*
+ * A struct kpool is the private memory of one handle, and its way into the kernel.
+ *
+ * It lies in a mapping of its own, between the pages of its books' leaves and their
+ * table. It is placed so that a page starts at the second lease: from there to @settled,
+ * fork() wipes it. So a child has no leases from its first instruction, and any call
+ * that needs the descriptor notices that it is still the parent's.
+ *
+ * The process's lock covers @fd, @spare and @next, which change only at a fork or when
+ * the program has closed the descriptor. The books and the caches have their own locks.
+ */
 #ifndef LIBKPOOL_HANDLE_H
 #define LIBKPOOL_HANDLE_H
 
@@ -7,56 +17,87 @@
 #include <kpool.h>
 #include <stdatomic.h>
 #include <sys/ioctl.h>
-#include <sys/queue.h>
 
-#include "class.h"
+#include "books.h"
 
-#define likely(condition) __builtin_expect(!!(condition), 1)
-#define unlikely(condition) __builtin_expect(!!(condition), 0)
-#define noinline __attribute__((__noinline__))
-
-/* As in the kernel. Around C11's relaxed atomics, GCC spends a fifth more instructions. */
-#define READ_ONCE(object) (*(const volatile __typeof__(object) *)&(object))
-#define WRITE_ONCE(object, value) (*(volatile __typeof__(object) *)&(object) = (value))
-#define load_acquire(object) __atomic_load_n(&(object), __ATOMIC_ACQUIRE)
-#define store_release(object, value) __atomic_store_n(&(object), value, __ATOMIC_RELEASE)
+/* Sizes up to this are looked up by the byte. All larger classes are whole strides. */
+#define FINE_SIZE_MAX 1024
+#define STRIDE 128
 
 struct cache;
 
-/* One anonymous mapping, of which only the touched pages cost memory. */
+/* What a handle's caches may hold between them. cache.c explains the terms. */
+struct allowance {
+	/* The bytes of pages that they may pin, and the bytes of cells that they may hold. */
+	atomic_size_t budget;
+	atomic_size_t room;
+	/* Sums over all their stacks. */
+	atomic_size_t bytes;
+	atomic_size_t charged;
+	atomic_size_t lent;
+	atomic_uint open_caches;
+	/* Since they were last drained: the books' highest reach, and starving stacks' misses. */
+	atomic_size_t peak_reach;
+	atomic_uint starved;
+	/* Bytes that may pass through the kernel before @budget and @room are judged again. */
+	atomic_long credit;
+	/* The heap's count of failures when they last were. */
+	atomic_size_t failures;
+};
+
 struct kpool {
 	struct kpool__head head;
-	/* The length of books[]: 0 unless this is a writable handle on a pool. */
-	size_t granules;
+	/* False in a child, until libkpool_settle() has given it handles of its own. */
+	bool settled;
+
+	struct books books __attribute__((aligned(KPOOL__LINE)));
 	/* By thread slot. Never NULL; written by the slot's thread alone. */
 	struct cache *caches[KPOOL__THREADS];
-	/* By a size in granules, rounded up. */
-	uint8_t class_of[CACHED_SIZE_MAX / GRANULE + 1];
+	/* Here they cost the fast paths no instruction to find. */
+	uint8_t class_by_size[FINE_SIZE_MAX + 1];
+	uint8_t class_by_stride[CLASS_SIZE_MAX / STRIDE];
+	uint32_t size_by_class[CLASSES];
 
+	/* -1 if the handle has been lost. */
 	int fd;
+	/* During a fork, its fd is the handle that the child will take, and else -1. */
+	struct kpool_ioc_new_handle spare;
+	struct kpool *next;
+
+	uint64_t id;
 	unsigned int kind;
 	bool read_only;
 	bool created;
 	size_t limit;
 	size_t cache_size;
-	LIST_ENTRY(kpool) link;
+	void *mapping;
+	size_t mapping_size;
 
-	/* The pool is near its limit, so no cache may open. */
-	atomic_bool tight __attribute__((aligned(KPOOL__LINE)));
-	/* Bytes that may pass through the kernel before @tight is judged again. */
-	atomic_long credit;
-
-	/*
-	 * By granule of the window: the class of the cell that starts there, while the
-	 * program owns it; else CLASS_NONE. Starts on a page, and is wiped by fork().
-	 */
-	uint8_t books[] __attribute__((aligned(KPOOL__LINE)));
+	struct allowance allowance __attribute__((aligned(KPOOL__LINE)));
 };
 
+void libkpool_settle(void);
+
+/* The handle's descriptor, or -1. */
+static inline int descriptor_of(const struct kpool *heap)
+{
+	if (unlikely(!load_acquire(heap->settled)))
+		libkpool_settle();
+	return READ_ONCE(heap->fd);
+}
+
+/* Returns -errno, and notes for kpool_strerror() that the error has its ordinary meaning. */
+int libkpool_last_error(void);
+
 /* 0 or -errno. */
+static inline int call_descriptor(int fd, unsigned long request, void *argument)
+{
+	return unlikely(ioctl(fd, request, argument)) ? libkpool_last_error() : 0;
+}
+
 static inline int call(const struct kpool *heap, unsigned long request, void *argument)
 {
-	return ioctl(heap->fd, request, argument) ? -errno : 0;
+	return call_descriptor(descriptor_of(heap), request, argument);
 }
 
 static inline int call_plain(const struct kpool *heap, unsigned long request)
@@ -66,7 +107,30 @@ static inline int call_plain(const struct kpool *heap, unsigned long request)
 	return call(heap, request, &plain);
 }
 
-int libkpool_call_alloc(const struct kpool *heap, size_t size, size_t align, size_t *offset);
+static inline int read_info(int fd, struct kpool_ioc_info *info)
+{
+	*info = (struct kpool_ioc_info){ .size = sizeof(*info) };
+	return call_descriptor(fd, KPOOL_IOC_INFO, info);
+}
+
+/* @size becomes the size that was granted. */
+static inline int call_alloc(const struct kpool *heap, size_t *size, size_t align,
+			     unsigned int flags, uint64_t *offset)
+{
+	struct kpool_ioc_alloc alloc = {
+		.size = sizeof(alloc),
+		.flags = flags,
+		.align = align,
+		.bytes = *size,
+	};
+	int error = call(heap, KPOOL_IOC_ALLOC, &alloc);
+
+	if (!error)
+		*size = alloc.bytes;
+	*offset = alloc.offset;
+	return error;
+}
+
 /* The free, hold and drop arrays, of any length. @done may be NULL. */
 int libkpool_call_array(const struct kpool *pool, unsigned long request, const void *entries,
 			size_t entry_size, size_t count, size_t *done);
@@ -74,27 +138,35 @@ int libkpool_call_array(const struct kpool *pool, unsigned long request, const v
 /* Why this handle cannot change a heap of @kind, or 0 if it can. */
 static inline int refusal(const struct kpool *heap, unsigned int kind)
 {
-	if (heap->fd < 0)
+	if (descriptor_of(heap) < 0)
 		return -EBADF;
 	if (heap->kind != kind)
 		return -EMEDIUMTYPE;
 	return heap->read_only ? -EROFS : 0;
 }
 
+/* A power of two up to the page size. */
+static inline bool is_alignment(const struct kpool *heap, size_t align)
+{
+	return align - 1 < heap->books.page_size && !(align & (align - 1));
+}
+
+/* The error for an address that is not in the books. */
+static inline int not_in_books(const struct kpool *pool)
+{
+	return refusal(pool, KPOOL_KIND_POOL) ?: -EINVAL;
+}
+
+/* Unlike kpool_offset(), it leaves an address outside the window out of range. */
+static inline size_t offset_of(const struct kpool *pool, const void *cell)
+{
+	return (uintptr_t)cell - (uintptr_t)pool->head.base;
+}
+
 static inline void *fail(int error)
 {
 	errno = -error;
 	return NULL;
-}
-
-static inline size_t min_size(size_t a, size_t b)
-{
-	return a < b ? a : b;
-}
-
-static inline bool is_power_of_two(size_t n)
-{
-	return n && !(n & (n - 1));
 }
 
 #endif /* LIBKPOOL_HANDLE_H */

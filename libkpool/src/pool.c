@@ -1,91 +1,123 @@
 // SPDX-License-Identifier: MIT
-/* A pool's private cells. */
+/*
+ * A pool's private cells. An allocation pops the thread's cache and enters the cell in
+ * the books; a free strikes it and pushes it. When that fails, cache.c refills or
+ * flushes the stack. Cells that no cache will take go to and from the kernel one by one.
+ *
+ * The heap's count of failures is of calls that the program saw fail. So every request
+ * to the kernel is tentative, except the last that a call can make.
+ */
 #include <string.h>
+#include <sys/single_threaded.h>
 
-#include "books.h"
 #include "cache.h"
 
-static unsigned int class_for(const struct kpool *pool, size_t size)
+/* A cell that grows in place gains this fraction of its size. One that moves doubles. */
+#define GROWTH_DIVISOR 4
+/* Headroom that is refused is divided by this, until it is less than a frame. */
+#define RETREAT_DIVISOR 4
+
+static always_inline size_t class_of(const struct kpool *pool, size_t size)
 {
-	return size <= CACHED_SIZE_MAX ? pool->class_of[(size + GRANULE - 1) / GRANULE] :
-					 CLASS_LARGE;
+	if (likely(size <= FINE_SIZE_MAX))
+		return pool->class_by_size[size];
+	return size <= CLASS_SIZE_MAX ? pool->class_by_stride[(size - 1) / STRIDE] : CLASS_LARGE;
 }
 
-static int check_request(const struct kpool *pool, size_t size)
+static int free_in_kernel(struct kpool *pool, uint64_t offset)
 {
-	return refusal(pool, KPOOL_KIND_POOL) ?: size ? 0 : -EINVAL;
+	struct kpool_ioc_free request = { .size = sizeof(request), .offset = offset };
+
+	return call(pool, KPOOL_IOC_FREE, &request);
 }
 
-/* A small cell gets its class's whole size, so that it can be cached once it is freed. */
-static void *alloc_from_kernel(struct kpool *pool, size_t size, size_t align)
+/* Any but a large cell gets its class's whole size, so that it can be cached once it is freed. */
+static void *alloc_in_kernel(struct kpool *pool, unsigned int cls, size_t size, size_t align,
+			     unsigned int flags)
 {
-	unsigned int cls = class_for(pool, size);
 	size_t bytes = cls == CLASS_LARGE ? size : class_size(cls);
-	size_t offset;
-	int error = libkpool_call_alloc(pool, bytes, align, &offset);
+	union record *record;
+	uint64_t offset;
+	int error = call_alloc(pool, &bytes, max_size(align, STEP), flags, &offset);
 
-	if (error == -ENOMEM && bytes <= min_size(pool->limit, KPOOL_ALLOC_MAX)) {
-		libkpool_caches_reclaim(pool);
-		error = libkpool_call_alloc(pool, bytes, align, &offset);
-	}
 	if (error)
 		return fail(error);
+	if (!libkpool_books_add(&pool->books, cls, &offset, 1, &record)) {
+		free_in_kernel(pool, offset);
+		return fail(-ENOMEM);
+	}
+	if (cls == CLASS_LARGE)
+		libkpool_books_set_large_size(&pool->books, offset, bytes);
+	books_enter(record, cls);
 	libkpool_caches_note_traffic(pool, bytes);
-	return books_enter(pool, offset, cls);
+	return pool->head.base + offset;
 }
 
-static noinline void *alloc_slow(struct kpool *pool, size_t size)
+/* The first try for a cell that is not in the cache. It disturbs nobody if it fails. */
+static void *alloc_tentatively(struct kpool *pool, size_t size, size_t align)
 {
-	unsigned int cls = class_for(pool, size);
-	int error = check_request(pool, size);
-	size_t offset;
+	unsigned int cls = class_of(pool, size);
 
-	if (error)
-		return fail(error);
-	if (libkpool_cache_refill(pool, cls, &offset))
-		return books_enter(pool, offset, cls);
-	return alloc_from_kernel(pool, size, 0);
+	return libkpool_cache_refill(pool, cls, align) ?:
+		       alloc_in_kernel(pool, cls, size, align, KPOOL_ALLOC_TENTATIVE);
+}
+
+static bool could_fit(const struct kpool *pool, size_t size)
+{
+	return size <= min_size(pool->limit, KPOOL_ALLOC_MAX);
+}
+
+/* The last try, with the caches drained, and with no rounding that can be done without. */
+static void *alloc_finally(struct kpool *pool, size_t size, size_t align)
+{
+	if (could_fit(pool, size))
+		libkpool_caches_reclaim(pool);
+	return alloc_in_kernel(pool, size > CLASS_SIZE_MAX / 2 ? CLASS_LARGE : class_of(pool, size),
+			       size, align, 0);
+}
+
+static noinline void *alloc_slow(struct kpool *pool, size_t size, size_t align)
+{
+	int error = refusal(pool, KPOOL_KIND_POOL);
+	void *cell;
+
+	if (error || !size)
+		return fail(error ?: -EINVAL);
+	cell = alloc_tentatively(pool, size, align);
+	return cell || errno != ENOMEM ? cell : alloc_finally(pool, size, align);
+}
+
+static always_inline bool pop_cell(struct kpool *pool, size_t size, size_t align, void **cell)
+{
+	return cache_pop(own_cache(pool), class_of(pool, size), align - 1, cell);
+}
+
+static always_inline void *alloc_cell(struct kpool *pool, size_t size, size_t align)
+{
+	void *cell;
+
+	return likely(pop_cell(pool, size, align, &cell)) ? cell : alloc_slow(pool, size, align);
 }
 
 void *kpool_alloc(struct kpool *pool, size_t size)
 {
-	size_t cls, offset;
-
-	if (unlikely(size > CACHED_SIZE_MAX))
-		return alloc_slow(pool, size);
-	cls = class_for(pool, size);
-	if (unlikely(!cache_pop(own_cache(pool), cls, &offset)))
-		return alloc_slow(pool, size);
-	return books_enter(pool, offset, cls);
+	return alloc_cell(pool, size, 1);
 }
 
-static noinline int free_slow(struct kpool *pool, size_t offset, unsigned int cls)
+void *kpool_alloc_aligned(struct kpool *pool, size_t size, size_t align)
 {
-	struct kpool_ioc_free request = { .size = sizeof(request), .offset = offset };
-	int error;
-
-	if (cls == CLASS_NONE)
-		return offset == offset_of(pool, NULL) ? 0 : not_in_books(pool);
-	if (libkpool_cache_flush(pool, cls, offset))
-		return 0;
-	error = call(pool, KPOOL_IOC_FREE, &request);
-	libkpool_caches_note_traffic(pool, 0);
-	return error;
-}
-
-int kpool_free(struct kpool *pool, void *cell)
-{
-	size_t offset = offset_of(pool, cell);
-	size_t cls = books_strike(pool, offset);
-
-	if (unlikely(!cache_push(own_cache(pool), cls, offset)))
-		return free_slow(pool, offset, cls);
-	return 0;
+	if (unlikely(!is_alignment(pool, align)))
+		return fail(refusal(pool, KPOOL_KIND_POOL) ?: -EINVAL);
+	/*
+	 * The class of a multiple of @align is a multiple too. The kernel aligns all the
+	 * cells of such a class up to a frame, and larger ones when it is asked to.
+	 */
+	return alloc_cell(pool, size <= CLASS_SIZE_MAX ? round_up(size, align) : size, align);
 }
 
 void *kpool_zalloc(struct kpool *pool, size_t size)
 {
-	void *cell = kpool_alloc(pool, size);
+	void *cell = alloc_cell(pool, size, 1);
 
 	return cell ? memset(cell, 0, size) : NULL;
 }
@@ -97,25 +129,52 @@ void *kpool_calloc(struct kpool *pool, size_t count, size_t size)
 	return kpool_zalloc(pool, __builtin_mul_overflow(count, size, &total) ? SIZE_MAX : total);
 }
 
-void *kpool_alloc_aligned(struct kpool *pool, size_t size, size_t align)
+static noinline int refuse_free(struct kpool *pool, const void *cell)
 {
-	int error = check_request(pool, size);
+	return cell ? not_in_books(pool) : 0;
+}
 
-	if (error || !is_power_of_two(align))
-		return fail(error ?: -EINVAL);
-	if (align <= GRANULE)
-		return kpool_alloc(pool, size);
-	/* The kernel rounds up likewise, and a cache must know what a cell really takes. */
-	if (size <= CACHED_SIZE_MAX)
-		size = (size + align - 1) & -align;
-	return alloc_from_kernel(pool, size, align);
+static noinline int free_slow(struct kpool *pool, void *cell, size_t cls, union record *record)
+{
+	uint64_t offset = offset_of(pool, cell);
+	size_t bytes = 0;
+	int error;
+
+	if (cls == CLASS_NONE)
+		return refuse_free(pool, cell);
+	if (libkpool_cache_flush(pool, cls, cell, record))
+		return 0;
+	/* The room that a large cell leaves may be what the caches were waiting for. */
+	if (cls == CLASS_LARGE)
+		bytes = libkpool_books_large_size(&pool->books, offset);
+	libkpool_books_remove(&pool->books, cls, &offset, 1);
+	error = free_in_kernel(pool, offset);
+	libkpool_caches_note_traffic(pool, bytes);
+	return error;
+}
+
+static always_inline int free_cell(struct kpool *pool, void *cell, bool threaded)
+{
+	union record *record;
+	size_t cls;
+
+	if (unlikely(!books_strike(&pool->books, offset_of(pool, cell), threaded, &cls, &record)))
+		return refuse_free(pool, cell);
+	if (likely(cache_push(own_cache(pool), cls, cell, record)))
+		return 0;
+	return free_slow(pool, cell, cls, record);
+}
+
+int kpool_free(struct kpool *pool, void *cell)
+{
+	return __libc_single_threaded ? free_cell(pool, cell, false) : free_cell(pool, cell, true);
 }
 
 int kpool_alloc_bulk(struct kpool *pool, size_t size, size_t count, void **cells)
 {
 	for (size_t i = 0; i < count; i++) {
-		cells[i] = kpool_alloc(pool, size);
-		if (!cells[i]) {
+		if (unlikely(!pop_cell(pool, size, 1, &cells[i])) &&
+		    !(cells[i] = alloc_slow(pool, size, 1))) {
 			int error = -errno;
 
 			kpool_free_bulk(pool, i, cells, NULL);
@@ -130,45 +189,117 @@ int kpool_free_bulk(struct kpool *pool, size_t count, void *const *cells, size_t
 	size_t freed = 0;
 	int error = 0;
 
-	while (freed < count && !(error = kpool_free(pool, cells[freed])))
+	while (freed < count && !(error = free_cell(pool, cells[freed], !__libc_single_threaded)))
 		freed++;
 	if (done)
 		*done = freed;
 	return error;
 }
 
+/* 0 if the program owns no cell there. */
+static always_inline size_t owned_size(struct kpool *pool, const void *cell, unsigned int *cls)
+{
+	*cls = books_class(&pool->books, offset_of(pool, cell));
+	if (unlikely(*cls == CLASS_LARGE))
+		return libkpool_books_large_size(&pool->books, offset_of(pool, cell));
+	return pool->size_by_class[*cls];
+}
+
 ssize_t kpool_cell_size(struct kpool *pool, const void *cell)
 {
-	struct kpool_ioc_cell request = { .size = sizeof(request),
-					  .ref.offset = offset_of(pool, cell) };
-	unsigned int cls = books_class(pool, offset_of(pool, cell));
+	unsigned int cls;
 
-	if (cls == CLASS_NONE)
-		return not_in_books(pool);
-	if (cls != CLASS_LARGE)
-		return class_size(cls);
-	return call(pool, KPOOL_IOC_CELL_SIZE, &request) ?: (ssize_t)request.ref.bytes;
+	return (ssize_t)owned_size(pool, cell, &cls) ?: not_in_books(pool);
+}
+
+/* The next size to try for a cell that needs @size, after @tried was refused; or 0. */
+static size_t retreat(size_t size, size_t tried)
+{
+	size_t headroom = (tried - size) / RETREAT_DIVISOR;
+
+	if (tried == size)
+		return 0;
+	return headroom < FRAME ? size : size + headroom;
+}
+
+static bool grow_in_place(struct kpool *pool, void *cell, size_t old, size_t size)
+{
+	size_t bytes = max_size(size, min_size(old + old / GROWTH_DIVISOR, KPOOL_ALLOC_MAX));
+
+	for (; bytes; bytes = retreat(size, bytes)) {
+		struct kpool_ioc_cell request = {
+			.size = sizeof(request),
+			.ref = { .offset = offset_of(pool, cell), .bytes = bytes },
+		};
+		int error = call(pool, KPOOL_IOC_GROW, &request);
+
+		if (!error) {
+			libkpool_books_set_large_size(&pool->books, offset_of(pool, cell),
+						      request.ref.bytes);
+			libkpool_caches_note_traffic(pool, request.ref.bytes - old);
+			return true;
+		}
+		if (error != -ENOSPC && error != -ENOMEM)
+			break;
+	}
+	return false;
+}
+
+/* Returns a cell of @size bytes or more, which may be @cell itself. */
+static void *find_room_to_grow(struct kpool *pool, void *cell, unsigned int cls, size_t old,
+			       size_t size)
+{
+	size_t bytes = max_size(size, min_size(2 * old, KPOOL_ALLOC_MAX));
+	void *room;
+
+	if (!could_fit(pool, size))
+		return alloc_finally(pool, size, 1);
+	if (cls == CLASS_LARGE && grow_in_place(pool, cell, old, size))
+		return cell;
+	for (; bytes; bytes = retreat(size, bytes)) {
+		if (pop_cell(pool, bytes, 1, &room) || (room = alloc_tentatively(pool, bytes, 1)))
+			return room;
+	}
+	if (cls == CLASS_LARGE) {
+		/* Cached cells may be what is in the way. */
+		libkpool_caches_reclaim(pool);
+		if (grow_in_place(pool, cell, old, size))
+			return cell;
+	}
+	return alloc_finally(pool, size, 1);
+}
+
+static noinline void *resize_cell(struct kpool *pool, void *cell, unsigned int cls, size_t old,
+				  size_t size)
+{
+	void *room;
+
+	if (!old || !size)
+		return fail(old ? -EINVAL : not_in_books(pool));
+	if (size > old)
+		room = find_room_to_grow(pool, cell, cls, old, size);
+	else if (old == STEP)
+		room = cell;
+	else if (!pop_cell(pool, size, 1, &room))
+		room = alloc_tentatively(pool, size, 1) ?: cell;
+
+	if (room && room != cell) {
+		memcpy(room, cell, min_size(size, old));
+		kpool_free(pool, cell);
+	}
+	return room;
 }
 
 void *kpool_realloc(struct kpool *pool, void *cell, size_t size)
 {
-	ssize_t known;
+	unsigned int cls;
 	size_t old;
-	void *moved;
 
 	if (!cell)
 		return kpool_alloc(pool, size);
-	known = kpool_cell_size(pool, cell);
-	if (known < 0 || !size)
-		return fail(known < 0 ? (int)known : -EINVAL);
-	old = known;
-	if (size <= old && (size > old / 2 || old == GRANULE))
+	old = owned_size(pool, cell, &cls);
+	/* A cell that has just doubled is half used, and must not shrink again. */
+	if (size <= old && size > old / 8 * 3)
 		return cell;
-
-	moved = kpool_alloc(pool, size);
-	if (!moved)
-		return size <= old ? cell : NULL;
-	memcpy(moved, cell, min_size(size, old));
-	kpool_free(pool, cell);
-	return moved;
+	return resize_cell(pool, cell, cls, old, size);
 }

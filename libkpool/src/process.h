@@ -1,12 +1,14 @@
 /* SPDX-License-Identifier: MIT */
-/* The process's handles and threads: what has to be put right when a thread ends or forks. */
+/* The process's handles, descriptors and threads. process.c explains them. */
 #ifndef LIBKPOOL_PROCESS_H
 #define LIBKPOOL_PROCESS_H
+
+#include <sys/socket.h>
 
 #include "handle.h"
 
 /* This thread's place in every handle's caches[] and leases[]; 0 while it has none. */
-extern __thread size_t libkpool_slot __attribute__((tls_model("initial-exec")));
+extern thread_variable size_t libkpool_slot;
 
 /* Returns libkpool_slot, after trying to get one. */
 size_t libkpool_claim_slot(void);
@@ -15,14 +17,36 @@ size_t libkpool_claim_slot(void);
 size_t libkpool_slot_end(void);
 
 /*
- * Holds off fork(), so that no child inherits a descriptor that is not on the
- * list, and cancellation. Taken before any cache's lock.
+ * A descriptor that the library has, or is about to get, and that is not yet a handle's.
+ * The kernel writes its number to @request or @control before the descriptor exists, so
+ * a child finds it whenever it was forked. What has not been written is all ones.
  */
-void libkpool_lock(void);
-void libkpool_unlock(void);
+struct transit {
+	struct transit *next;
+	int fd;
+	struct kpool_ioc_new_handle request;
+	/* It has room to spare, as a socket's options may put credentials before the descriptor. */
+	_Alignas(struct cmsghdr) char control[512];
+};
 
-/* Both under that lock. */
-int libkpool_enlist(struct kpool *heap);
+/* NULL if there is no memory. */
+struct transit *libkpool_transit_begin(void);
+/* Closes the transit's descriptor, if it has one. The type suits pthread_cleanup_push(). */
+void libkpool_transit_end(void *ending);
+
+/* Each gives a transit its descriptor, and returns 0 or -errno. */
+int libkpool_transit_open(struct transit *transit, int access);
+int libkpool_transit_take(struct transit *transit, int fd);
+
+/* Moves a descriptor that is 0, 1 or 2 above those. On failure it stays as it was. */
+int libkpool_raise_descriptor(int *fd);
+
+/* Makes a handle, and its descriptor, the process's. @transit had that descriptor, or is NULL. */
+int libkpool_enlist(struct kpool *heap, struct transit *transit);
+/* Undoes that, and closes the descriptor. */
 void libkpool_delist(struct kpool *heap);
+
+/* call(), for a request that another writable handle refuses with EBUSY. */
+int libkpool_call_as_sole_writer(struct kpool *heap, unsigned long request, void *argument);
 
 #endif /* LIBKPOOL_PROCESS_H */

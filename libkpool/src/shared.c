@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: MIT
-/* Shared cells, the root, and mark and sweep. The kernel keeps all of these books. */
-#include "books.h"
+/*
+ * Shared cells, the root, and mark and sweep. The kernel keeps all of these books, so
+ * each call is an ioctl and takes no lock. Only kpool_share() meets the handle's own
+ * books, as it takes a private cell out of them.
+ */
 #include "cache.h"
 
 #define SAME_FIELD(ours, theirs) \
@@ -51,15 +54,19 @@ static int reference_offset(struct kpool *pool, unsigned long request, uint64_t 
 
 int kpool_share(struct kpool *pool, void *cell, unsigned int flags, struct kpool_ref *ref)
 {
-	size_t offset = offset_of(pool, cell);
-	unsigned int cls = books_strike(pool, offset);
+	uint64_t offset = offset_of(pool, cell);
+	union record *record;
+	size_t cls;
 	int error;
 
-	if (cls == CLASS_NONE)
+	if (!books_strike(&pool->books, offset, true, &cls, &record) || cls == CLASS_NONE)
 		return not_in_books(pool);
 	error = reference_offset(pool, KPOOL_IOC_SHARE, offset, flags, ref);
+	/* The new hold stops the kernel from granting the address again meanwhile. */
 	if (error)
-		books_enter(pool, offset, cls);
+		books_enter(record, cls);
+	else
+		libkpool_books_remove(&pool->books, cls, &offset, 1);
 	return error;
 }
 

@@ -61,11 +61,13 @@ TEST(group_and_mode_decide_who_attaches, .only_in = "users")
 TEST(caches_drain_near_the_users_cap, .only_in = "users")
 {
 	struct kpool *pool = open_pool(64 * MIB);
-	void *ballast;
+	void *ballast, *cells[16];
 
-	assert_zero(kpool_free(pool, kpool_alloc(pool, 16)));
+	assert_zero(kpool_alloc_bulk(pool, 32 * KIB, ARRAY_SIZE(cells), cells));
+	assert_zero(kpool_free_bulk(pool, ARRAY_SIZE(cells), cells, NULL));
+	assert_true(heap_info(pool).private_bytes >= 256 * KIB);
 	set_parameter("user_limit", 8 * MIB);
-	ballast = kpool_alloc(pool, 7 * MIB + 256 * KIB);
+	ballast = kpool_alloc(pool, 8 * MIB - heap_info(pool).private_bytes - 256 * KIB);
 	restore_machine();
 	assert_non_null(ballast);
 	assert_int_equal(heap_info(pool).cells, 1);

@@ -114,6 +114,7 @@ TEST(an_arena_fills_to_its_limit)
 	for (; (piece = kpool_arena_alloc(arena, 256)); total += 256)
 		filled(piece, 256, 1);
 	assert_int_equal(errno, ENOMEM);
+	assert_int_equal(heap_info(arena).failures, 1);
 	assert_in_range(total, 2 * MIB - 128 * KIB, 2 * MIB);
 	assert_zero(kpool_arena_reset(arena));
 	assert_true(all_bytes_are(kpool_arena_zalloc(arena, 256), 256, 0));

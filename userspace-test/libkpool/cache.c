@@ -177,25 +177,88 @@ TEST(an_idle_cache_is_drained_before_a_refusal)
 
 	end_idler(idler);
 	assert_non_null(cell);
+	assert_int_equal(heap_info(pool).failures, 0);
 }
 
-TEST(nothing_is_cached_near_the_limit)
+TEST(caches_give_way_as_the_heap_fills)
 {
 	struct kpool *pool = open_pool(8 * MIB);
 	pthread_t idler = start_idler(pool);
-	void *ballast = kpool_alloc(pool, 7 * MIB + 64 * KIB);
-	uint64_t live = heap_info(pool).cells;
+	void *ballast = kpool_alloc(pool, 8 * MIB - heap_info(pool).usage - 32 * KIB);
+	uint64_t cached = heap_info(pool).private_bytes - kpool_cell_size(pool, ballast);
+	struct kpool_ioc_info info;
 
 	end_idler(idler);
 	assert_non_null(ballast);
-	assert_int_equal(live, 1);
-	assert_int_equal(heap_info(pool).failures, 0);
-	for (int i = 0; i < 200; i++)
-		assert_zero(kpool_free(pool, kpool_alloc(pool, 16)));
-	assert_int_equal(heap_info(pool).cells, 1);
+	info = heap_info(pool);
+	assert_int_equal(info.failures, 0);
+	assert_in_range(cached, 0, info.limit - info.in_use);
+	for (size_t size = 16; size <= 4 * KIB; size += size / 4) {
+		assert_zero(kpool_alloc_bulk(pool, size, 4, cells));
+		assert_zero(kpool_free_bulk(pool, 4, cells, NULL));
+	}
+	assert_in_range(heap_info(pool).in_use - info.in_use, 1, (info.limit - info.in_use) / 2);
+}
 
-	assert_zero(kpool_free(pool, ballast));
-	fill_cache(pool);
+/* A cell that came from the cache, or went there, leaves the kernel's count as it was. */
+static void assert_rounds_are_cached(struct kpool *pool, size_t size, size_t align, size_t count)
+{
+	uint64_t before = 0;
+
+	note("%zu cells of %zu bytes, aligned to %zu", count, size, align);
+	for (int round = 0; round < 6; round++) {
+		before = heap_info(pool).cells;
+		for (size_t i = 0; i < count; i++) {
+			cells[i] = filled(kpool_alloc_aligned(pool, size, align), 1, 0);
+			assert_int_equal((uintptr_t)cells[i] % align, 0);
+		}
+		if (round == 5)
+			assert_int_equal(heap_info(pool).cells, before);
+		assert_zero(kpool_free_bulk(pool, count, cells, NULL));
+	}
+	assert_int_equal(heap_info(pool).cells, before);
+}
+
+TEST(aligned_cells_are_cached)
+{
+	static const size_t sizes[] = { 1, 100, 1100, 4100, 5000, 9000, 21000 };
+	struct kpool *pool = open_pool(128 * MIB);
+
+	for (size_t i = 0; i < ARRAY_SIZE(sizes); i++) {
+		for (size_t align = 16; align <= PAGE; align *= 2)
+			assert_rounds_are_cached(pool, sizes[i], align, 3);
+		assert_zero(kpool_trim(pool));
+	}
+}
+
+TEST(eight_big_cells_at_a_time_are_cached)
+{
+	struct kpool *pool = open_pool(128 * MIB);
+
+	for (size_t size = 4 * KIB; size <= 64 * KIB; size *= 2)
+		assert_rounds_are_cached(pool, size, 16, 8);
+}
+
+TEST(a_nearly_full_heap_still_caches)
+{
+	struct kpool *pool = open_pool(32 * MIB);
+
+	assert_non_null(kpool_alloc(pool, 32 * MIB / 100 * 95));
+	assert_rounds_are_cached(pool, 64, 16, 32);
+	assert_rounds_are_cached(pool, 16 * KIB, 16, 8);
+}
+
+TEST(a_busy_class_takes_over_from_idle_ones)
+{
+	struct kpool *pool = open_pool(8 * MIB);
+
+	for (size_t size = 20 * KIB; size <= 64 * KIB; size += 2 * KIB)
+		assert_zero(kpool_free(pool, kpool_alloc(pool, size)));
+	for (int round = 0; round < 300; round++) {
+		assert_zero(kpool_alloc_bulk(pool, 16 * KIB, 8, cells));
+		assert_zero(kpool_free_bulk(pool, 8, cells, NULL));
+	}
+	assert_rounds_are_cached(pool, 16 * KIB, 16, 8);
 }
 
 static void *free_all_raced(void *pool)
@@ -227,7 +290,7 @@ static volatile int rival_result = 1;
 
 static void protect_books(int protection)
 {
-	require(!mprotect(interrupted_pool->books, interrupted_pool->granules, protection));
+	require(!mprotect(interrupted_pool->books.pages, PAGE, protection));
 }
 
 static void free_as_rival(int signal __attribute__((unused)))
@@ -236,23 +299,46 @@ static void free_as_rival(int signal __attribute__((unused)))
 	rival_result = kpool_free(interrupted_pool, cells[0]);
 }
 
-/* That race, for certain: the rival runs at the fault on the write to the books. */
-TEST(a_free_reads_and_writes_the_books_in_one_step)
+/* Frees cells[0], and has @rival run at the fault on the write to the books. */
+static int free_interrupted_by(void (*rival)(int signal))
 {
-	struct sigaction rival = { .sa_handler = free_as_rival }, before;
-	pthread_t idler;
+	struct sigaction action = { .sa_handler = rival }, before;
+	pthread_t idler = start_idler(open_pool(64 * MIB));
 	int result;
 
 	interrupted_pool = open_pool(64 * MIB);
-	idler = start_idler(interrupted_pool);
-	cells[0] = kpool_alloc(interrupted_pool, 16);
-	sigaction(SIGSEGV, &rival, &before);
+	cells[0] = kpool_alloc(interrupted_pool, 4 * KIB);
+	rival_result = 1;
+	sigaction(SIGSEGV, &action, &before);
 	protect_books(PROT_READ);
 	result = kpool_free(interrupted_pool, cells[0]);
 	sigaction(SIGSEGV, &before, NULL);
 	end_idler(idler);
 	assert_int_equal(rival_result, 0);
-	assert_int_equal(result, -EINVAL);
+	return result;
+}
+
+/* That race, for certain. */
+TEST(a_free_reads_and_writes_the_books_in_one_step)
+{
+	assert_errno(free_interrupted_by(free_as_rival), EINVAL);
+}
+
+/* The cell's leaf passes to a like cell in another frame. */
+static void replace_as_rival(int signal __attribute__((unused)))
+{
+	struct kpool_ref ref;
+
+	protect_books(PROT_READ | PROT_WRITE);
+	rival_result = kpool_share(interrupted_pool, cells[0], 0, &ref);
+	cells[1] = kpool_alloc(interrupted_pool, 4 * KIB);
+}
+
+TEST(a_late_free_spares_the_cell_that_has_its_record_now)
+{
+	assert_errno(free_interrupted_by(replace_as_rival), EINVAL);
+	assert_non_null(cells[1]);
+	assert_zero(kpool_free(interrupted_pool, cells[1]));
 }
 
 static _Atomic(uint64_t *) shelves[SHELVES];

@@ -90,6 +90,7 @@ static void fork_without_descriptors(struct kpool *pool)
 	}
 	require(kpool_fd(pool) == -EBADF && kpool_trim(pool) == -EBADF);
 	require(!kpool_alloc(pool, 64) && errno == EBADF);
+	require(strstr(kpool_strerror(EBADF), "fork()"));
 	kpool_close(pool);
 }
 

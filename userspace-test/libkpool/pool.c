@@ -181,3 +181,72 @@ TEST(writes_to_free_cells_disturb_nothing)
 	}
 	assert_int_equal(live_cells(pool), 0);
 }
+
+TEST(each_refused_call_counts_as_one_failure)
+{
+	static void *cells[2048];
+	struct kpool *pool = open_pool(MIB);
+	void *cell = kpool_alloc(pool, 100 * KIB), *more[4];
+	uint64_t failures = 1;
+
+	exhaust(pool, KIB, cells, ARRAY_SIZE(cells));
+	assert_int_equal(heap_info(pool).failures, failures);
+	for (size_t size = KIB; size <= 4 * MIB; size *= 8) {
+		assert_null_errno(kpool_alloc(pool, size + 40 * KIB * (size > KIB)), ENOMEM);
+		assert_null_errno(kpool_alloc_aligned(pool, size + 40 * KIB, 256), ENOMEM);
+		assert_errno(kpool_alloc_bulk(pool, size + 40 * KIB, 4, more), ENOMEM);
+		assert_null_errno(kpool_realloc(pool, cell, 200 * KIB + size), ENOMEM);
+		assert_int_equal(heap_info(pool).failures, failures += 4);
+	}
+	assert_non_null(kpool_realloc(pool, cell, 30 * KIB));
+	assert_int_equal(heap_info(pool).failures, failures);
+}
+
+/* Grows each of @count buffers by 4 KiB in turn. Returns how often they moved. */
+static size_t grow_buffers(struct kpool *pool, char **buffers, size_t count, size_t end)
+{
+	size_t moves = 0;
+
+	for (size_t size = 4 * KIB; size <= end; size += 4 * KIB) {
+		for (size_t i = 0; i < count; i++) {
+			char *grown = kpool_realloc(pool, buffers[i], size);
+
+			note("%zu bytes", size);
+			assert_non_null(grown);
+			moves += buffers[i] && grown != buffers[i];
+			buffers[i] = grown;
+			grown[size - 1] = (char)(size / KIB + i);
+		}
+	}
+	for (size_t size = 4 * KIB; size <= end; size += 4 * KIB) {
+		for (size_t i = 0; i < count; i++)
+			assert_int_equal(buffers[i][size - 1], (char)(size / KIB + i));
+	}
+	return moves;
+}
+
+TEST(a_growing_buffer_seldom_moves)
+{
+	char *buffer = NULL;
+
+	assert_in_range(grow_buffers(open_pool(64 * MIB), &buffer, 1, 4 * MIB), 1, 11);
+}
+
+TEST(buffers_that_grow_in_turn_stay_small)
+{
+	struct kpool *pool = open_pool(64 * MIB);
+	char *buffers[4] = { NULL };
+
+	assert_in_range(grow_buffers(pool, buffers, 4, MIB), 1, 4 * 11);
+	assert_in_range(heap_info(pool).peak, 4 * MIB, 8 * 4 * MIB);
+}
+
+TEST(realloc_drops_its_headroom_rather_than_fail)
+{
+	struct kpool *pool = open_pool(8 * MIB);
+	void *cell = filled(kpool_alloc(pool, 3 * MIB), 3 * MIB, 'r');
+
+	assert_non_null(kpool_alloc(pool, 100 * KIB));
+	assert_true(all_bytes_are(kpool_realloc(pool, cell, 3 * MIB + 200 * KIB), 3 * MIB, 'r'));
+	assert_int_equal(heap_info(pool).failures, 0);
+}

@@ -6,6 +6,15 @@ $(BUILD)/bin/libkpool-test: $(call objects,$(sort $(wildcard userspace-test/libk
 	$(BUILD)/libsupport.a $(BUILD)/libkpool.a
 $(BUILD)/bin/libkpool-test: LDLIBS += -lcmocka -Wl,--wrap=syscall
 
+# process.c loads and unloads these.
+PLUGINS := $(BUILD)/bin/libkpool-plugin-static $(BUILD)/bin/libkpool-plugin-shared
+$(BUILD)/obj/userspace-test/libkpool/plugin/%: USER_CPPFLAGS += -fPIC
+$(PLUGINS): $(call objects,userspace-test/libkpool/plugin/plugin.c)
+$(PLUGINS): private LDLIBS += -shared
+$(BUILD)/bin/libkpool-plugin-static: $(BUILD)/libkpool.a
+$(BUILD)/bin/libkpool-plugin-shared: $(BUILD)/libkpool.so
+$(BUILD)/bin/libkpool-plugin-shared: private LDLIBS += -L$(BUILD) -Wl,-rpath,$(abspath $(BUILD)) -lkpool
+
 # guide.c runs the examples of docs/sharing.md.
 $(BUILD)/obj/userspace-test/libkpool/guide.%: USER_CPPFLAGS += -I$(BUILD)/guide
 $(BUILD)/obj/userspace-test/libkpool/guide.o: $(BUILD)/guide/sharing.h

@@ -2,7 +2,7 @@
 # SPDX-License-Identifier: GPL-2.0
 # libkpool, and the examples of the guide to sharing.
 # kernels: 6.12 i386 arm64
-# programs: libkpool-test
+# programs: libkpool-test libkpool-plugin-static libkpool-plugin-shared
 # timeout: 600
 
 . /usr/share/tap.sh
@@ -13,10 +13,12 @@ relay "no permission" su carol -c 'libkpool-test forbidden'
 chgrp kpool /dev/kpool
 chmod 660 /dev/kpool
 relay "two users" libkpool-test users
+relay "locked memory" libkpool-test locking
 relay libkpool su alice -c libkpool-test
 # A thousand threads try the library alone, and are slow to emulate: once is enough.
 if [ "$KERNEL" = 6.12 ]; then
 	relay crowd libkpool-test crowd
+	relay "shared library" libkpool-test native
 fi
 check "kpool unloads" rmmod kpool
 finish
