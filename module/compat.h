@@ -68,17 +68,6 @@ static inline void kpool_vm_flags_mod(struct vm_area_struct *vma, unsigned long 
 }
 #endif
 
-/* For the benchmarks. page_frag_cache_drain() came in 6.9. */
-#if LINUX_VERSION_CODE >= KERNEL_VERSION(6, 9, 0)
-#define kpool_page_frag_drain page_frag_cache_drain
-#else
-static inline void kpool_page_frag_drain(struct page_frag_cache *cache)
-{
-	if (cache->va)
-		__page_frag_cache_drain(virt_to_head_page(cache->va), cache->pagecnt_bias);
-}
-#endif
-
 /* For the torture module, which includes <linux/hrtimer.h>. */
 #if LINUX_VERSION_CODE < KERNEL_VERSION(6, 13, 0)
 #define kpool_hrtimer_setup(timer, callback, clock, mode) ({	\

@@ -1,122 +1,156 @@
 # SPDX-License-Identifier: GPL-2.0
-# Reads the targets, then one RUN.tsv for each run: a title, and lines of
-# WORKLOAD, ALLOCATOR, VALUE and UNIT.  Prints a Markdown table for each, and
-# writes the ratios that have a target to the file named by 'bars'.
+# Reads the targets, and then the figures: for each run a line "run, NAME, TITLE", and lines
+# "WORKLOAD, ROW, ALLOCATOR, VALUE, UNIT".  Prints Markdown tables, and writes the charts' data
+# into the directory 'out'.
 
 function figure(value) {
-	return sprintf(value >= 100 ? "%.0f" : value >= 10 ? "%.1f" : "%.2f", value)
+	return sprintf(value >= 100 || value == int(value) ? "%.0f" : value >= 10 ? "%.1f" : "%.2f", value)
+}
+
+function shown(key,    unit) {
+	unit = units[key]
+	return figure(values[key]) (unit == "time" || unit == "times" ? "" : unit == "%" ? "%" : " " unit)
+}
+
+# A peer's figure, and how many times ours it is.
+function beside(key, ours) {
+	return shown(key) (ours > 0 && units[key] == "time" ? " (" figure(values[key] / ours) "×)" : "")
 }
 
 function matches(text, pattern) {
 	return text ~ ("^(" pattern ")$")
 }
 
-function is_ours(allocator) {
-	return allocator ~ /^kpool/
+function is_peer(i, row) {
+	return rows[i] == row && allocators[i] !~ /^kpool/
 }
 
-function best_peer(workload,    i, best) {
-	for (i = 1; i <= rows; i++) {
-		if (workloads[i] == workload && !is_ours(allocators[i]) &&
-		    (!best || values[keys[i]] < values[best]))
+function best_peer(row,    i, best) {
+	for (i = 1; i <= count; i++) {
+		if (is_peer(i, row) && (!best || values[keys[i]] < values[best]))
 			best = keys[i]
 	}
 	return best
 }
 
-function peer_key(workload, peer) {
-	return peer == "best" ? best_peer(workload) : peer ~ /\// ? peer : workload "/" peer
-}
-
-function judge(row, target, peer,    ours, bound, measured, label, met) {
-	ours = values[keys[row]]
-	bound = target
-	gsub(/[<x]/, "", bound)
-	if (peer == "-") {
-		met = ours <= bound + 0
-		label = "at most " bound
-	} else {
-		peer = peer_key(workloads[row], peer)
-		if (!(peer in values)) {
-			print run ": there is no figure for " peer >"/dev/stderr"
-			broken = 1
-			return "no figure"
-		}
-		measured = values[peer] / ours
-		sub("^" workloads[row] "/|/kpool$", "", peer)
-		if (target ~ /^</) {
-			met = 1 / measured <= bound + 0
-			label = "at most " bound "× " peer
-		} else {
-			met = measured >= bound + 0
-			label = bound "× " peer
-			if (bound + 0 > 1)
-				printf "\"%s: %s, over %s\" %f %s\n", run, workloads[row], peer, measured, bound >bars
-		}
-	}
+function verdict(met, label) {
 	verdicts[met]++
 	return met ? label : "**missed: " label "**"
 }
 
-function peers_of(row,    i, text, theirs) {
-	for (i = 1; i <= rows; i++) {
-		theirs = values[keys[i]]
-		if (workloads[i] == workloads[row] && !is_ours(allocators[i]))
-			text = text (text ? ", " : "") allocators[i] " " figure(theirs) \
-				" (" figure(theirs / values[keys[row]]) "×)"
+function judge(i, target, peer,    ours, theirs, bound, part) {
+	ours = values[keys[i]]
+	split(target, part, "+")
+	bound = part[1]
+	gsub(/[<>x]/, "", bound)
+	if (peer == "-" && target ~ /^>/)
+		return verdict(ours >= bound + 0, "at least " bound)
+	if (peer == "-")
+		return verdict(ours <= bound + 0, "at most " bound)
+
+	peer = peer == "best" ? best_peer(rows[i]) : peer ~ /\// ? peer : rows[i] "/" peer
+	if (!(peer in values)) {
+		print run ": there is no figure for " peer >"/dev/stderr"
+		broken = 1
+		return "no figure"
+	}
+	theirs = values[peer]
+	if (index(peer, rows[i] "/") == 1)
+		peer = substr(peer, length(rows[i]) + 2)
+	sub(/\/kpool$/, "", peer)
+	if (target ~ /^</)
+		return verdict(ours <= bound * theirs + part[2],
+			"at most " bound "× " peer (part[2] ? " + " part[2] : ""))
+	if (bound + 0 > 1 && ours > 0 && rows[i] !~ /^size-/)
+		printf "\"%s: %s, over %s\" %f %s\n", run, name_of(i), peer, theirs / ours, bound \
+			>(out "/targets.dat")
+	return verdict(theirs >= bound * ours, bound "× " peer)
+}
+
+function peers_of(i,    j, text) {
+	for (j = 1; j <= count; j++) {
+		if (is_peer(j, rows[i]))
+			text = text (text ? ", " : "") allocators[j] " " beside(keys[j], values[keys[i]])
 	}
 	return text
 }
 
-function targets_of(row,    i, text, field) {
-	for (i = 1; i <= targets; i++) {
-		split(target_lines[i], field)
-		if (matches(run, field[1]) && matches(workloads[row], field[2]) &&
-		    allocators[row] == field[3])
-			text = text (text ? ", " : "") judge(row, field[5], field[4])
+function targets_of(i,    j, text, field) {
+	for (j = 1; j <= targets; j++) {
+		split(target_lines[j], field, " ")
+		if (matches(run, field[1]) && matches(rows[i], field[2]) &&
+		    matches(allocators[i], field[3]))
+			text = text (text ? ", " : "") judge(i, field[5], field[4])
 	}
 	return text
 }
 
-function print_run(    row, name) {
-	if (!rows)
-		return
-	print "### " title "\n\n| Workload | kpool | Peers | Target |\n|---|--:|---|---|"
-	for (row = 1; row <= rows; row++) {
-		if (!is_ours(allocators[row]))
+function name_of(i,    name) {
+	name = allocators[i]
+	sub(/^kpool-?/, "", name)
+	return rows[i] (name ? ", " name : "")
+}
+
+# The size sweep has a table of its own, with a line for each size.  Its rows are size-KIND-BYTES.
+function add_to_sweep(i,    part, ours, peer, cell) {
+	split(rows[i], part, "-")
+	ours = values[keys[i]]
+	peer = best_peer(rows[i])
+	cell = shown(keys[i]) ", " beside(peer, ours)
+	if (targets_of(i) ~ /missed/)
+		cell = "**missed: " cell "**"
+	if (part[2] == "pair")
+		sweep = sweep "\n| " (part[3] < 1024 ? part[3] : part[3] / 1024 " KiB") " |"
+	sweep = sweep " " cell " |"
+	if (ours > 0)
+		print part[3], values[peer] / ours >(out "/sizes-" run "-" part[2] ".dat")
+}
+
+function print_run(    i, table) {
+	sweep = ""
+	for (i = 1; i <= count; i++) {
+		if (allocators[i] !~ /^kpool/)
 			continue
-		name = allocators[row]
-		sub(/^kpool-?/, "", name)
-		printf "| %s | %s | %s | %s |\n", workloads[row] (name ? ", " name : ""),
-			figure(values[keys[row]]), peers_of(row), targets_of(row)
+		if (rows[i] ~ /^size-/)
+			add_to_sweep(i)
+		else
+			table = table sprintf("| %s | %s | %s | %s |\n", name_of(i), shown(keys[i]),
+				peers_of(i), targets_of(i))
 	}
-	print ""
+	if (count)
+		print "### " title "\n"
+	if (table)
+		print "| Workload | kpool | Peers | Target |\n|---|--:|---|---|\n" table
+	if (sweep)
+		print "| Size | One cell: kpool, peer | 16 at a time | Churn from half the size up |\n" \
+			"|--:|--:|--:|--:|" sweep "\n"
 }
 
-/^#|^$/ { next }
+NR == FNR {
+	if (!/^#|^$/)
+		target_lines[++targets] = $0
+	next
+}
 
-NR == FNR { target_lines[++targets] = $0; next }
-
-FNR == 1 {
+$1 == "run" {
 	print_run()
-	title = $0
-	run = FILENAME
-	gsub(/.*\/|\.tsv$/, "", run)
-	rows = 0
+	run = $2
+	title = $3
+	count = 0
 	split("", values)
 	next
 }
 
-!(($1 "/" $2) in values) {
-	keys[++rows] = $1 "/" $2
-	workloads[rows] = $1
-	allocators[rows] = $2
-	values[keys[rows]] = $3 + 0
+{
+	keys[++count] = $2 "/" $3
+	rows[count] = $2
+	allocators[count] = $3
+	values[keys[count]] = $4 + 0
+	units[keys[count]] = $5
 }
 
 END {
 	print_run()
-	print verdicts[1] + 0 " targets met, " verdicts[0] + 0 " missed"
-	printf "" >bars
+	print verdicts[1] + 0 " targets met, " verdicts[0] + 0 " missed."
 	exit broken
 }

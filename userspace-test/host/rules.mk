@@ -9,12 +9,10 @@ HOST_KERNEL := $(filter-out %/page_backing.c,$(wildcard $(HOST_DIRS:%=%/*.c) $(H
 
 HOST_PACKAGES := gcc libc6-dev libcmocka-dev libbsd-dev clang libclang-rt-dev llvm
 TEST_PACKAGES += $(HOST_PACKAGES)
-BENCH_PACKAGES += libbsd-dev libapr1-dev
-LINT_PACKAGES += libapr1-dev
 
 # The kernel's dialect, without the warnings that its W=1 leaves out.
 HOST_CPPFLAGS = -D_GNU_SOURCE -I$(HOST)/shim -I$(BUILD)/host/include -Imodule/include -Imodule \
-	-I$(HOST) $(PEER_CPPFLAGS) -fno-strict-aliasing \
+	-I$(HOST) -fno-strict-aliasing \
 	-Wno-unused-parameter -Wno-sign-compare -Wno-missing-field-initializers
 
 # Each kernel header that the core names and the shim lacks stands for the whole shim.
@@ -32,18 +30,9 @@ $(HOST_FORWARDED):
 $(BUILD)/obj/module/%: USER_CPPFLAGS = $(HOST_CPPFLAGS)
 $(BUILD)/obj/$(HOST)/%: USER_CPPFLAGS = $(HOST_CPPFLAGS)
 $(BUILD)/obj/$(HOST_FUZZ)/%: USER_CPPFLAGS = $(HOST_CPPFLAGS)
-$(BUILD)/obj/$(HOST)/bench/apr_peer.%: USER_CPPFLAGS = -D_GNU_SOURCE $(PEER_CPPFLAGS) \
-	-isystem /usr/include/apr-1.0
 $(call objects,$(HOST_KERNEL) $(wildcard $(HOST)/*/*.c $(HOST_FUZZ)/*.c)): | $(HOST_FORWARDED)
-
-HOST_BENCHMARKS += $(BUILD)/bin/bench-native $(BUILD)/bin/bench-memory
-
-$(BUILD)/bin/bench-native: $(BUILD)/libpeers.a \
-	$(call objects,$(HOST_KERNEL) $(HOST)/bench/native.c $(HOST)/bench/apr_peer.c)
-$(BUILD)/bin/bench-native: LDLIBS += -lapr-1 $(PEER_LIBS)
-$(BUILD)/bin/bench-memory: $(call objects,userspace-test/peers/measure.c) \
-	$(call objects,$(HOST_KERNEL) $(HOST)/bench/memory.c $(HOST)/bench/trace.c)
-$(BUILD)/bin/bench-memory: LDLIBS += -lm
+$(BENCH_NATIVE): | $(HOST_FORWARDED)
+$(BUILD)/bin/bench-native: $(call objects,$(HOST_KERNEL))
 
 # The checked builds, each in $(BUILD)/host/VARIANT.  'asan' runs the production
 # fast paths; 'kasan' has the core poison what is not handed out, as under KASAN.

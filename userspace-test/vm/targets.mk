@@ -2,7 +2,7 @@
 # The targets that build for cached kernels and boot them.
 
 KERNEL ?= 6.12
-KERNELS := 6.1 6.12 6.12-rt newest arm64 debug
+KERNELS := 6.1 6.12 6.12-rt newest arm64 debug uml-6.12 uml-newest
 MODULE_DIRS ?= $(patsubst module/%/Kbuild,%,$(wildcard module/*/Kbuild))
 
 # The slowest come first, so that the others fill the time beside them.

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
+/* Reading and making the traces of trace.h. */
 #include <err.h>
 #include <math.h>
 
@@ -271,4 +272,19 @@ struct trace trace_of_buffers(void)
 		add_buffer(&trace, &times, lower, lower + life, log_uniform(seed, SZ_16K, SZ_4M));
 	}
 	return schedule(trace, times);
+}
+
+struct trace trace_variant(struct trace trace, double scale, unsigned int thinning, double share)
+{
+	struct trace variant = {};
+
+	for (size_t i = 0; i < (size_t)(share * (double)trace.length); i++) {
+		struct event event = trace.events[i];
+
+		/* Hashing keeps a pattern in the numbers of the objects from choosing their sizes. */
+		if ((event.object * 2654435761U >> 16) % thinning == 0)
+			add(&variant, event.object, (size_t)ceil(scale * (double)event.size),
+			    event.frees);
+	}
+	return variant;
 }

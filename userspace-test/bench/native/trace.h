@@ -33,4 +33,10 @@ struct trace trace_of_phases(void);
 struct trace trace_of_skewed_sizes(void);
 struct trace trace_of_buffers(void);
 
+/*
+ * A copy with every size multiplied by @scale, and with only one object in @thinning. It stops
+ * after the given @share of the events.
+ */
+struct trace trace_variant(struct trace trace, double scale, unsigned int thinning, double share);
+
 #endif /* BENCH_TRACE_H */
