@@ -14,7 +14,7 @@ const struct shape request_shape = { LOOP_BATCHES, 8, 200, 16, STEPS };
 const struct shape hot_shape = { LOOP_PAIRS, HOT_SIZE, HOT_SIZE, 1, STEPS };
 const struct shape constant_shape = { LOOP_CONSTANT, HOT_SIZE, HOT_SIZE, 1, STEPS };
 const struct shape churn_shape = { LOOP_CHURN, 8, 1000, 4096, STEPS };
-const struct shape large_shape = { LOOP_CHURN, 5000, 300000, 128, 4096 };
+const struct shape large_shape = { LOOP_CHURN, 5000, 300000, 128, 32768 };
 
 static void *idle_open(size_t limit)
 {

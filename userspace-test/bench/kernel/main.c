@@ -259,7 +259,7 @@ static void bench_large(void)
 	struct shape shape = large_shape;
 
 	if (want_init_on_alloc(0))
-		shape.steps /= 16;
+		shape.steps /= 128;
 	COMPETE(&shape, &with_pool, &with_kvmalloc);
 }
 
