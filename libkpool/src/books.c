@@ -292,8 +292,10 @@ static void count_cells(struct books *books, unsigned int cls, long cells, long 
 {
 	WRITE_ONCE(books->cells[cls], books->cells[cls] + cells);
 	WRITE_ONCE(books->frames[cls], books->frames[cls] + frames);
-	if (cls != CLASS_LARGE)
-		WRITE_ONCE(books->reach, books->reach + cells * cell_reach(books, cls));
+	if (cls == CLASS_LARGE)
+		return;
+	WRITE_ONCE(books->reach, books->reach + cells * cell_reach(books, cls));
+	WRITE_ONCE(books->footprint, books->footprint + frames * cell_reach(books, cls));
 }
 
 /* The link of a frame that is to get cells; or 0. @created counts the new leaves. */

@@ -61,6 +61,11 @@ union record {
 	uint16_t whole;
 };
 
+static inline unsigned int whole_record(uint8_t start, unsigned int cls)
+{
+	return __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ ? cls << 8 | start : start << 8 | cls;
+}
+
 /*
  * Leaves have 16 to 256 records, and are aligned to the smallest. A link is the leaf's
  * distance from the blank one, plus the base-2 logarithm of the steps for each record.
@@ -83,11 +88,12 @@ struct books {
 	size_t window;
 	size_t page_size;
 
-	/* These three may be read with no lock, as estimates. */
-	long cells[CLASSES];
-	long frames[CLASSES];
-	/* The sum of cell_reach() over the cells that have a cached class. */
+	/* These four may be read with no lock, as estimates. */
+	size_t cells[CLASSES];
+	size_t frames[CLASSES];
+	/* The sums of cell_reach() over the cells, and over the frames, of the cached classes. */
 	size_t reach;
+	size_t footprint;
 
 	/* The leaves' pages lie before the books. The first @writable_pages can be used. */
 	char *pages;
@@ -169,7 +175,6 @@ static always_inline bool books_strike(struct books *books, size_t offset, bool 
 {
 	size_t step = step_of(offset);
 	const int32_t *place;
-	union record seen;
 	long link;
 
 	if (unlikely(step >= books->steps))
@@ -187,12 +192,10 @@ static always_inline bool books_strike(struct books *books, size_t offset, bool 
 		return true;
 	}
 
-	seen.whole = READ_ONCE((*record)->whole);
-	if (unlikely(seen.start != (uint8_t)step ||
-		     !__sync_bool_compare_and_swap(&(*record)->whole, seen.whole,
-						   (union record){ .start = step }.whole)))
+	*cls = READ_ONCE((*record)->cls);
+	if (unlikely(!__sync_bool_compare_and_swap(&(*record)->whole, whole_record(step, *cls),
+						   whole_record(step, CLASS_NONE))))
 		return false;
-	*cls = seen.cls;
 	/* Only a bad free can see its leaf go. The record may then be another frame's. */
 	if (unlikely(*place != (int32_t)link)) {
 		if (*cls != CLASS_NONE)

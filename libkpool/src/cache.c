@@ -11,7 +11,8 @@
  * - It is lent one for every two live cells of its class. A program cannot free those
  *   cells without overflowing the stack, and each overflow calls in part of the loan.
  *   Where other threads do the freeing, they recall the loan by a drain.
- * - The others are charged to the handle's budget, at the pages that they could pin.
+ * - It buys the others from the handle's budget. A class is charged the pages that all
+ *   its bought places could pin, or those that all its cells lie in, if that is less.
  *   The budget is about all that a process pins once it has freed everything. It falls
  *   as the heap gains handles.
  *
@@ -19,7 +20,6 @@
  * room, so caches shrink as the heap fills, and do not vanish at some threshold.
  */
 #include <linux/membarrier.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -28,7 +28,7 @@
 #include "cache.h"
 
 #define STACK_BYTES_MAX (1 << 20)
-#define BUDGET_MAX (3 << 20)
+#define BUDGET_MAX (4 << 20)
 /* A lone handle's budget is the first fraction of the limit, and one in a crowd has the second. */
 #define BUDGET_DIVISOR_ALONE 16
 #define BUDGET_DIVISOR_CROWDED 1024
@@ -114,23 +114,42 @@ static void open_cache(struct kpool *pool, struct cache *cache)
 	pool->allowance.open_caches++;
 }
 
-/* Records a stack's new depth, and how it is funded. */
-static void fund_stack(struct kpool *pool, struct cache *cache, unsigned int cls, size_t depth,
-		       size_t charged, size_t lent)
+/*
+ * The frames that the cells of a class can lie in, once a stack has taken @more from the kernel.
+ * A new frame is taken to be needed for each cell_reach() of their bytes.
+ */
+static size_t frames_with(const struct kpool *pool, unsigned int cls, size_t more)
 {
-	struct stack *stack = &cache->stacks[cls];
+	return READ_ONCE(pool->books.frames[cls]) + 1 +
+	       more * pool->size_by_class[cls] / cell_reach(&pool->books, cls);
+}
 
-	if (charged != stack->charged)
-		pool->allowance.charged += charged - stack->charged;
-	if (lent != stack->lent)
-		pool->allowance.lent += lent - stack->lent;
-	if (depth != stack->depth)
-		pool->allowance.bytes += (depth - stack->depth) * class_size(cls);
-	cache->bytes += (depth - stack->depth) * class_size(cls);
-	cache->lent += lent - stack->lent;
+/* Gives a stack its new depth, as the sum of the places that it bought and borrowed. */
+static void fund_stack(struct kpool *pool, struct cache *cache, unsigned int cls, size_t bought,
+		       size_t borrowed)
+{
+	struct allowance *allowance = &pool->allowance;
+	struct stack *stack = &cache->stacks[cls];
+	size_t reach = cell_reach(&pool->books, cls), depth = bought + borrowed;
+	size_t more_bytes = (depth - stack->depth) * pool->size_by_class[cls];
+	size_t more_lent = (borrowed - (stack->depth - stack->bought)) * reach;
+	size_t charge;
+
+	/* Threads share these, and most misses change none of them. */
+	if (more_bytes)
+		allowance->bytes += more_bytes;
+	if (more_lent)
+		allowance->lent += more_lent;
+	if (bought != stack->bought)
+		allowance->bought[cls] += bought - stack->bought;
+	charge = min_size(allowance->bought[cls], frames_with(pool, cls, bought)) * reach;
+	if (charge != allowance->charges[cls])
+		allowance->charged += charge - atomic_exchange(&allowance->charges[cls], charge);
+
+	cache->bytes += more_bytes;
+	cache->lent += more_lent;
 	stack->depth = depth;
-	stack->charged = charged;
-	stack->lent = lent;
+	stack->bought = bought;
 	WRITE_ONCE(cache->ceiling[cls], depth ? stack->bottom + depth * PLACE : 0);
 }
 
@@ -141,7 +160,7 @@ static void close_cache(struct kpool *pool, struct cache *cache)
 	for (unsigned int cls = CLASS_FIRST; cls <= CLASS_LAST; cls++) {
 		WRITE_ONCE(cache->floor[cls], UINTPTR_MAX);
 		if (cache->stacks[cls].depth)
-			fund_stack(pool, cache, cls, 0, 0, 0);
+			fund_stack(pool, cache, cls, 0, 0);
 	}
 	cache->open = false;
 	pool->allowance.open_caches--;
@@ -198,30 +217,41 @@ static size_t security_for_loan(struct kpool *pool, struct cache *cache, unsigne
 	return excess(min_size(share, cells), stack_height(cache, cls));
 }
 
+/* How many of @wanted places a stack can buy. It keeps what it has, unless the budget is blown. */
+static size_t affordable_places(struct kpool *pool, const struct stack *stack, unsigned int cls,
+				size_t wanted)
+{
+	struct allowance *allowance = &pool->allowance;
+	size_t budget = allowance->budget, charged = allowance->charged;
+	size_t frames = excess(budget, excess(charged, allowance->charges[cls])) /
+			cell_reach(&pool->books, cls);
+	size_t places = excess(frames, allowance->bought[cls] - stack->bought);
+
+	if (frames_with(pool, cls, wanted) <= frames)
+		return wanted;
+	if (charged <= budget + budget / 8)
+		places = max_size(places, stack->bought);
+	return min_size(places, wanted);
+}
+
 /* After a miss: gives a stack twice its depth, or else what it can have, which may be less. */
 static size_t resize_stack(struct kpool *pool, struct cache *cache, unsigned int cls)
 {
 	struct allowance *allowance = &pool->allowance;
 	const struct stack *stack = &cache->stacks[cls];
-	size_t size = class_size(cls), reach = cell_reach(&pool->books, cls);
+	size_t size = pool->size_by_class[cls];
 	size_t bytes = min_size(pool->cache_size, allowance->room / allowance->open_caches);
-	size_t budget = excess(allowance->budget, allowance->charged - stack->charged);
-	/* However many cells are cached, they lie in the frames that the class has. */
-	size_t frames = (labs(READ_ONCE(pool->books.frames[cls])) + 1) * pool->books.page_size;
 	size_t wanted = min_size(max_size(2 * stack->depth, 1), stack_capacity(cls));
-	size_t depth, borrowed, bought;
+	size_t depth, borrowed;
 
 	bytes = min_size(bytes / 2, excess(bytes, cache->bytes - stack->depth * size));
 	depth = min_size(wanted, bytes / size);
 	borrowed = min_size(depth, security_for_loan(pool, cache, cls) / 2);
-	bought =
-		min_size(depth - borrowed, max_size(budget / reach, excess(budget, frames) / size));
-	depth = borrowed + bought;
-	if (depth < min_size(wanted, STARVED_DEPTH))
+	fund_stack(pool, cache, cls, affordable_places(pool, stack, cls, depth - borrowed),
+		   borrowed);
+	if (stack->depth < min_size(wanted, STARVED_DEPTH))
 		allowance->starved++;
-	fund_stack(pool, cache, cls, depth, min_size(bought * reach, bought * size + frames),
-		   borrowed * reach);
-	return depth;
+	return stack->depth;
 }
 
 /* Cuts a stack down to @height. The oldest cells go, being the coldest. */
@@ -274,14 +304,17 @@ static bool loans_are_due(struct kpool *pool, size_t own_loans)
 
 	if (reach > peak)
 		atomic_store_explicit(&allowance->peak_reach, reach, memory_order_relaxed);
-	return loans > RECALL_MIN && loans > reach / 4 && reach < peak - peak / 4;
+	return loans > RECALL_MIN && loans > reach / 4 && reach < peak - peak / 4 &&
+	       READ_ONCE(pool->books.footprint) > allowance->budget;
 }
 
 /* A drain returns all places to the funds, for the stacks that are busy now to take. */
 static void unlock_own_cache(struct kpool *pool, struct cache *cache)
 {
 	struct allowance *allowance = &pool->allowance;
+	/* A class's charge rises with its frames, and an idle thread's stacks never shrink. */
 	bool drain = loans_are_due(pool, cache->lent) ||
+		     allowance->charged > allowance->budget * 3 / 2 ||
 		     allowance->starved > STARVED_MISSES * allowance->open_caches;
 
 	pthread_mutex_unlock(&cache->lock);
@@ -395,7 +428,6 @@ static noinline void look_at_heap(struct kpool *pool)
 	if (kpool_info(pool, &info))
 		return;
 	set_allowance(pool, &info);
-	/* A stack shrinks only when it misses, which an idle thread's never does. */
 	if (allowance->charged > 2 * allowance->budget || allowance->bytes > 2 * allowance->room)
 		libkpool_caches_drain(pool);
 }

@@ -35,7 +35,7 @@ struct stack {
 	/* The oldest cell that no drain has taken. */
 	uintptr_t bottom;
 	size_t depth;
-	size_t charged;
+	size_t bought;
 	size_t lent;
 	/* The cells that this thread took from the kernel, less those that it gave back. */
 	size_t taken;

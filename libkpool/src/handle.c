@@ -106,7 +106,7 @@ static int map_handle(struct kpool **result, const struct kpool_ioc_info *info, 
  * with one. So that becomes a mapping of its own, by advice that changes nothing else.
  * The reserve follows it, at the second page or the second huge page.
  */
-static void expose_reserve(const struct kpool *heap)
+static void expose_reserve(struct kpool *heap)
 {
 	int advice = heap->read_only ? MADV_POPULATE_READ : MADV_POPULATE_WRITE;
 	size_t page = heap->books.page_size, hole = page;
@@ -115,8 +115,8 @@ static void expose_reserve(const struct kpool *heap)
 		hole = HUGE_PAGE;
 	if (hole >= heap->head.window || madvise(heap->head.base, hole, MADV_RANDOM))
 		return;
-	/* This fails only on locked memory, where the split has come too late. */
-	if (msync((void *)&heap->books, page, MS_INVALIDATE))
+	/* This fails if new memory is locked, and then mlockall() has come before the split. */
+	if (madvise(&heap->head.leases[1], page, MADV_COLD))
 		madvise(heap->head.base + hole, heap->head.window - hole, advice);
 }
 
@@ -492,9 +492,9 @@ const char *kpool_strerror(int error)
 	unsigned int number = error < 0 ? -(unsigned int)error : (unsigned int)error;
 
 	if (number == EAGAIN && limit_error == EAGAIN)
-		return "The window is past RLIMIT_MEMLOCK (raise 'ulimit -l', or use a smaller heap)";
+		return "The window is past RLIMIT_MEMLOCK (raise 'ulimit -l', or shrink the heap)";
 	if (number == ENOMEM && limit_error == ENOMEM)
-		return "The window is past RLIMIT_AS (raise 'ulimit -v', or use a smaller heap)";
+		return "The window is past RLIMIT_AS (raise 'ulimit -v', or shrink the heap)";
 	if (number == EACCES && device_is_forbidden())
 		return "No permission to open " KPOOL_DEVICE " (be root, or join group kpool)";
 	if (number < sizeof(messages) / sizeof(*messages) && messages[number])

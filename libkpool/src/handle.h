@@ -36,6 +36,9 @@ struct allowance {
 	atomic_size_t charged;
 	atomic_size_t lent;
 	atomic_uint open_caches;
+	/* By class: the places that were bought, and the class's part of @charged. */
+	atomic_size_t bought[CLASSES];
+	atomic_size_t charges[CLASSES];
 	/* Since they were last drained: the books' highest reach, and starving stacks' misses. */
 	atomic_size_t peak_reach;
 	atomic_uint starved;

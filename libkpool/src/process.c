@@ -125,7 +125,7 @@ static bool has_own_descriptor(const struct kpool *heap)
 static void lose_handle(struct kpool *heap)
 {
 	WRITE_ONCE(heap->fd, -1);
-	libkpool_caches_drain(heap);
+	libkpool_caches_reclaim(heap);
 }
 
 static void note_closing(int fd)

@@ -196,8 +196,9 @@ TEST(caches_give_way_as_the_heap_fills)
 	for (size_t size = 16; size <= 4 * KIB; size += size / 4) {
 		assert_zero(kpool_alloc_bulk(pool, size, 4, cells));
 		assert_zero(kpool_free_bulk(pool, 4, cells, NULL));
+		assert_in_range(heap_info(pool).in_use - info.in_use, size == 16,
+				(info.limit - info.in_use) / 2);
 	}
-	assert_in_range(heap_info(pool).in_use - info.in_use, 1, (info.limit - info.in_use) / 2);
 }
 
 /* A cell that came from the cache, or went there, leaves the kernel's count as it was. */

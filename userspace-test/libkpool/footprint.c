@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* What a process costs: the pages that its caches pin, and the library's private memory. */
 #include <fcntl.h>
+#include <linux/capability.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 
@@ -8,6 +9,9 @@
 
 #define CELLS_MAX 60000
 #define FREERS 8
+
+/* glibc has it, and declares it nowhere. */
+int capset(cap_user_header_t header, cap_user_data_t data);
 
 static void *cells[CELLS_MAX];
 static size_t cell_count;
@@ -303,8 +307,10 @@ TEST(a_refused_window_names_the_limit)
 		_exit(0);
 	}
 	if (in_child()) {
-		if (!geteuid())
-			become(ALICE);
+		struct __user_cap_header_struct self = { .version = _LINUX_CAPABILITY_VERSION_3 };
+
+		/* With CAP_IPC_LOCK the limit would not apply. */
+		assert_sys(capset(&self, (struct __user_cap_data_struct[2]){ 0 }));
 		assert_sys(mlockall(MCL_FUTURE));
 		assert_limit_is_named(RLIMIT_MEMLOCK, 4 * MIB, EAGAIN, "RLIMIT_MEMLOCK");
 		_exit(0);
