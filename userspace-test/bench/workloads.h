@@ -67,16 +67,16 @@ static __always_inline void loop_batches(const struct load *load, void *(*alloc)
 {
 	const struct step *step = load->steps, *end = step + load->shape.steps;
 	void *heap = load->heap, **cells = load->cells;
-	size_t live = load->shape.live;
+	void **last = cells + load->shape.live;
 
-	for (; step < end; step += live) {
-		for (size_t i = 0; i < live; i++) {
-			size_t size = step[i].size;
+	while (step < end) {
+		void **cell = cells;
 
-			cells[i] = bench_use(alloc(heap, size), size);
-		}
-		for (size_t i = 0; release && i < live; i++)
-			release(heap, cells[i]);
+		do {
+			*cell = bench_use(alloc(heap, step++->size), 0);
+		} while (++cell != last);
+		for (cell = cells; release && cell != last; cell++)
+			release(heap, *cell);
 		if (clear)
 			clear(heap);
 	}
