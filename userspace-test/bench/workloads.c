@@ -247,8 +247,13 @@ static void thin_out(const char *name, const struct allocator *with, const struc
 	struct load load;
 
 	load_init(&load, shape, with, NULL);
+	/* A peer's usage is a difference, which the last heap's deferred frees would spoil. */
+	bench_sleep(10);
 	load.heap = heap_open(with, 0);
 	load_fill(&load);
+	/* A process's usage counts only the pages that it has touched. */
+	for (size_t i = 0; !is_ours && i < live; i++)
+		touch_pages(load.cells[i], *(uint32_t *)load.cells[i]);
 	shuffle_cells(load.cells, live);
 	for (size_t i = 0; i < COUNT_OF(rates); i++) {
 		size_t usage;
@@ -401,13 +406,10 @@ static void show_frames(const char *row, const struct allocator *with, size_t ev
 
 	for (int i = -warming; i < timed; i++) {
 		size_t size = i % 2 ? odd : even;
-		char *frame;
 
 		if (!i)
 			start = bench_now();
-		frame = bench_use(with->loops->alloc(heap, size), size);
-		touch_pages(frame, size);
-		with->loops->free(heap, frame);
+		with->loops->free(heap, touch_pages(with->loops->alloc(heap, size), size));
 		bench_pause();
 		if (seconds_between)
 			bench_sleep(seconds_between);

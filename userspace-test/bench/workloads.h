@@ -169,10 +169,14 @@ void compete(const struct shape *shape, const struct allocator *const *allocator
 size_t fill_heap(const struct allocator *with, void *heap, uint32_t smallest, uint32_t largest,
 		 void **cells, size_t most);
 
-static inline void touch_pages(char *memory, size_t size)
+/* bench_use(), and a write to every further page. */
+static inline void *touch_pages(void *cell, size_t size)
 {
-	for (size_t at = 0; at < size; at += PAGE_BYTES)
-		bench_use(memory + at, size);
+	volatile char *bytes = (char *)bench_use(cell, size);
+
+	for (size_t at = PAGE_BYTES; at < size; at += PAGE_BYTES)
+		bytes[at] = 1;
+	return cell;
 }
 
 /* Each of these reports several rows, whose names start with @prefix. @peer may be NULL. */

@@ -180,7 +180,7 @@ void bench_ioctls(void)
 static void touch_cells(struct kpool *pool, size_t total, size_t size)
 {
 	for (; total; total -= size)
-		touch_pages(bench_use(kpool_alloc(pool, size), size), size);
+		touch_pages(kpool_alloc(pool, size), size);
 }
 
 /* Each heap is new, so no page is warm. Opening and closing it are not timed. */
