@@ -11,9 +11,8 @@ kpool-y += $(addprefix module/arena/, arena.o helpers.o named.o)
 kpool-y += $(addprefix module/pool/, alloc.o cache.o chunk.o collect.o extent.o free.o map.o \
 	owned.o pool.o reclaim.o request.o run.o walk.o)
 
-kpool-y += $(addprefix module/device/, device.o handle.o ioctl_alloc.o ioctl_heap.o \
-	ioctl_share.o marks.o payer.o pins.o quota.o ranges.o segment.o shares.o \
-	shares_check.o table.o window.o)
+kpool-y += $(addprefix module/device/, account.o device.o handle.o ioctl_alloc.o \
+	ioctl_share.o payer.o quarantine.o shared_arena.o shared_heap.o shares.o table.o window.o)
 
 ccflags-y := -I$(src)/module -I$(src)/module/include
 

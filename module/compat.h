@@ -8,6 +8,11 @@
 #include <linux/slab.h>
 #include <linux/types.h>
 #include <linux/version.h>
+#if __has_include(<linux/folio_batch.h>)
+#include <linux/folio_batch.h>
+#else
+#include <linux/pagevec.h>
+#endif
 
 #if LINUX_VERSION_CODE < KERNEL_VERSION(6, 1, 0)
 #error "kpool needs Linux 6.1 or later: boot a newer kernel, or point KDIR at its headers"
@@ -67,6 +72,63 @@ static inline void kpool_vm_flags_mod(struct vm_area_struct *vma, unsigned long 
 	vma->vm_flags = (vma->vm_flags | set) & ~clear;
 }
 #endif
+
+/* Early 6.x kernels lack this, and zero a stack array that is about to be filled. */
+#ifndef __uninitialized
+#define __uninitialized
+#endif
+
+/* The first argument of the setattr operation. */
+#if LINUX_VERSION_CODE >= KERNEL_VERSION(6, 3, 0)
+#define kpool_idmap_t struct mnt_idmap
+#else
+#define kpool_idmap_t struct user_namespace
+#endif
+
+/* The address space operation that takes out a poisoned page. */
+#if LINUX_VERSION_CODE >= KERNEL_VERSION(6, 8, 0)
+#define kpool_poisoned_t	struct folio
+#define kpool_error_remove	error_remove_folio
+#define kpool_remove_poisoned	generic_error_remove_folio
+#else
+#define kpool_poisoned_t	struct page
+#define kpool_error_remove	error_remove_page
+#define kpool_remove_poisoned	generic_error_remove_page
+#endif
+
+/* Empties this CPU's batches of folios. Only the release of a batch is exported to do that. */
+static inline void kpool_lru_drain(void)
+{
+#if LINUX_VERSION_CODE >= KERNEL_VERSION(6, 5, 0)
+	struct folio_batch empty;
+
+	folio_batch_init(&empty);
+	__folio_batch_release(&empty);
+#else
+	struct pagevec empty;
+
+	pagevec_init(&empty);
+	__pagevec_release(&empty);
+#endif
+}
+
+/* For a folio of a file. Before 6.10 folio_mapcount() calls a function that is not exported. */
+static inline long kpool_folio_mapcount(struct folio *folio)
+{
+#if LINUX_VERSION_CODE >= KERNEL_VERSION(6, 10, 0)
+	return folio_mapcount(folio);
+#else
+	long i, entire, count = 0;
+
+	for (i = 0; i < folio_nr_pages(folio); i++)
+		count += atomic_read(&folio_page(folio, i)->_mapcount) + 1;
+	entire = folio_test_large(folio) ? folio_entire_mapcount(folio) : 0;
+	/* In 6.1 a mapping of the whole folio is counted in each of its pages too. */
+	if (LINUX_VERSION_CODE < KERNEL_VERSION(6, 2, 0))
+		count -= entire * folio_nr_pages(folio);
+	return count + entire;
+#endif
+}
 
 /* For the torture module, which includes <linux/hrtimer.h>. */
 #if LINUX_VERSION_CODE < KERNEL_VERSION(6, 13, 0)

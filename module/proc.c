@@ -19,7 +19,6 @@
 
 #include "arena/arena.h"
 #include "device/handle.h"
-#include "device/pins.h"
 #include "proc.h"
 
 /*
@@ -67,6 +66,7 @@ struct reader {
 	const struct cred *viewer;
 	struct directory *directory;	/* NULL for the tables of all heaps */
 	struct kpool_identity *identity; /* its heap, from start_rows() to stop_rows() */
+	bool watching;			/* the heap was in the registry at the open */
 	bool ended;
 	union row row;
 };
@@ -84,17 +84,17 @@ static struct workqueue_struct *removals;
 static bool next_heap(const struct cred *viewer, struct heap_row *row)
 {
 	struct kpool_identity *identity = kpool_visit_heap(viewer, row->id + 1, U64_MAX);
-	struct kpool_segment *segment;
+	struct kpool_shared_heap *shared;
 
 	if (!identity)
 		return false;
-	segment = kpool_segment_of(identity);
+	shared = kpool_shared_heap_of(identity);
 	*row = (struct heap_row){
 		.id = identity->id,
 		.pool = identity->pool,
 		.creator = kpool_creator_of(identity),
-		.handles = segment ? READ_ONCE(segment->nr_handles) : 0,
-		.pinned = segment ? kpool_pins_bytes(segment->window.pins) : 0,
+		.handles = shared ? READ_ONCE(shared->nr_handles) : 0,
+		.pinned = shared ? kpool_pinned_bytes(shared) : 0,
 	};
 	strscpy(row->name, identity->name, sizeof(row->name));
 	kpool_identity_stats(identity, &row->stats);
@@ -107,7 +107,7 @@ static int show_stats(struct seq_file *file, void *unused)
 	unsigned long pools = 0, arenas = 0, unlisted = 0, handles = 0;
 	const struct cred *viewer = file->file->f_cred;
 	bool all = kpool_may_see(viewer, INVALID_UID);
-	size_t pinned = kpool_pins_abandoned_bytes(all ? INVALID_UID : viewer->euid);
+	size_t pinned = kpool_accounts_pinned(all ? INVALID_UID : viewer->euid);
 	struct kpool_stats sum = {};
 	struct heap_row row = {};
 
@@ -156,14 +156,14 @@ static const struct table pools_table = {
 
 static bool next_owner(const struct kpool_identity *identity, struct kpool_handle_report *report)
 {
-	struct kpool_segment *segment = kpool_segment_of(identity);
+	struct kpool_shared_heap *shared = kpool_shared_heap_of(identity);
 
-	if (!segment)
+	if (!shared)
 		return false;
 	if (report->tag || !identity->pool)
-		return kpool_handle_report_next(segment, report);
+		return kpool_handle_report_next(shared, report);
 	report->tag = KPOOL_TAG_SHARED;
-	report->held_bytes = READ_ONCE(segment->shares.kept_bytes);
+	report->held_bytes = READ_ONCE(shared->shares.kept_bytes);
 	return true;
 }
 
@@ -217,11 +217,11 @@ static bool advance_chunks(struct reader *reader)
 static void show_chunk(struct seq_file *file, const struct reader *reader)
 {
 	const struct kpool_chunk_info *chunk = &reader->row.place.block.info;
-	struct kpool_segment *segment = kpool_segment_of(reader->identity);
+	struct kpool_shared_heap *shared = kpool_shared_heap_of(reader->identity);
 
-	if (segment)
+	if (shared)
 		seq_printf(file, "%llu %lu", chunk->id,
-			   (unsigned long)chunk->start - segment->window.base);
+			   (unsigned long)chunk->start - shared->window.base);
 	else
 		seq_printf(file, "%llu -", chunk->id);
 	seq_printf(file, " %zu %zu %d\n", chunk->size, chunk->used, chunk->reserved);
@@ -278,7 +278,7 @@ static void *start_rows(struct seq_file *file, loff_t *position)
 	struct reader *reader = file->private;
 
 	if (reader->directory) {
-		reader->identity = visit_directory(reader->directory);
+		reader->identity = reader->watching ? visit_directory(reader->directory) : NULL;
 		if (!reader->identity)
 			return ERR_PTR(-EIO);
 	}
@@ -356,11 +356,8 @@ static int open_table(struct inode *inode, struct file *file)
 	reader->table = pde_data(inode);
 	reader->viewer = file->f_cred;
 	reader->directory = directory;
-	if (!directory || with_arena(directory, kpool_arena_watch))
-		return 0;
-	/* The heap has left the registry, or has yet to enter it. */
-	seq_release_private(inode, file);
-	return -ENOENT;
+	reader->watching = with_arena(directory, kpool_arena_watch);
+	return 0;
 }
 
 static struct reader *reader_of(const struct file *file)
@@ -383,7 +380,8 @@ static ssize_t read_table(struct kiocb *iocb, struct iov_iter *to)
 
 static int release_table(struct inode *inode, struct file *file)
 {
-	with_arena(reader_of(file)->directory, kpool_arena_unwatch);
+	if (reader_of(file)->watching)
+		with_arena(reader_of(file)->directory, kpool_arena_unwatch);
 	return seq_release_private(inode, file);
 }
 

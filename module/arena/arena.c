@@ -230,7 +230,7 @@ static __always_inline void discard_block(struct kpool_arena *arena, struct kpoo
 	block_free(&arena->heap, block);
 }
 
-static void discard_warm(struct kpool_arena *arena)
+void kpool_arena_trim(struct kpool_arena *arena)
 {
 	while (arena->warm)
 		discard_block(arena, pop_block(arena, &arena->warm));
@@ -260,7 +260,7 @@ static noinline struct kpool_block *take_last_resort(struct kpool_arena *arena, 
 	/* A warm block may be vmalloc memory, and freeing that may sleep. */
 	if (block || !arena->warm || !gfpflags_allow_blocking(gfp))
 		return block;
-	discard_warm(arena);
+	kpool_arena_trim(arena);
 	block = block_from_system(&arena->heap, size, least, gfp);
 	if (block)
 		WRITE_ONCE(arena->nr_blocks, arena->nr_blocks + 1);
@@ -642,7 +642,7 @@ void kpool_arena_release(struct kpool_arena *arena)
 {
 	go_back(arena, 0, 0, 0);
 	if (arena->warm)
-		discard_warm(arena);
+		kpool_arena_trim(arena);
 	forget_promises(arena);
 }
 EXPORT_SYMBOL_GPL(kpool_arena_release);

@@ -57,6 +57,7 @@ struct kpool_named_arena {
 	atomic_t watchers;
 	spinlock_t watch_lock;		/* the block lists, while there are watchers */
 	unsigned long generation;	/* counts the blocks that have left a list */
+	size_t traded;			/* the bytes that its reserve lacks */
 };
 
 static inline struct kpool_named_arena *kpool_named_arena(struct kpool_arena *arena)
@@ -69,6 +70,17 @@ struct kpool_arena *__must_check kpool_arena_create_on(struct kpool_origin *orig
 						       const char *name,
 						       const struct kpool_config *config,
 						       gfp_t gfp);
+
+/* For the writer: gives back the warm blocks. */
+void kpool_arena_trim(struct kpool_arena *arena);
+/*
+ * For the writer of a named arena whose backing is divisible and can extend, so
+ * that its reserve never lowers its capacity. The first gives back the pages of
+ * the reserve that are not in use, if those are at least @needed bytes. The second
+ * takes them again if it can; the arena must have been reset. Both may sleep.
+ */
+bool kpool_arena_trade_reserve(struct kpool_arena *arena, size_t needed);
+void kpool_arena_restore_reserve(struct kpool_arena *arena, gfp_t gfp);
 
 /* For the writer: the allocation that was just refused does not count as a failure. */
 static inline void kpool_arena_forget_refusal(struct kpool_arena *arena)

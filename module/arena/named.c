@@ -44,6 +44,49 @@ static void give_up_reserve(struct kpool_arena *arena)
 	trace_kpool_block_free(&arena->heap, arena->buffer_end - arena->buffer);
 }
 
+static void move_reserve_end(struct kpool_arena *arena, unsigned long end)
+{
+	kpool_named_arena(arena)->traded += arena->buffer_end - end;
+	WRITE_ONCE(arena->buffer_end, end);
+	if (!arena->bumped)
+		arena->end = end;
+}
+
+bool kpool_arena_trade_reserve(struct kpool_arena *arena, size_t needed)
+{
+	unsigned long used_to = arena->cursor;
+	struct kpool_block *block;
+	size_t unused;
+
+	/* The oldest bumped block knows where the cursor left the reserve. */
+	for (block = arena->bumped; block; block = block->next)
+		used_to = block->resume;
+	unused = arena->buffer_end - PAGE_ALIGN(used_to);
+	if (!unused || unused < needed)
+		return false;
+	move_reserve_end(arena, arena->buffer_end - unused);
+	kpool_memory_put(&arena->heap, arena->buffer_end, unused);
+	return true;
+}
+
+void kpool_arena_restore_reserve(struct kpool_arena *arena, gfp_t gfp)
+{
+	size_t traded = kpool_named_arena(arena)->traded;
+	struct kpool_heap *heap = &arena->heap;
+
+	if (!traded)
+		return;
+	/* A warm block may lie where those pages were. */
+	kpool_arena_trim(arena);
+	if (!kpool_heap_charge(heap, traded))
+		return;
+	if (heap->backing->extend(heap, arena->buffer, arena->buffer_end - arena->buffer, traded,
+				  gfp))
+		move_reserve_end(arena, arena->buffer_end + traded);
+	else
+		kpool_heap_uncharge(heap, traded);
+}
+
 struct kpool_arena *kpool_arena_create_on(struct kpool_origin *origin, const char *name,
 					  const struct kpool_config *config, gfp_t gfp)
 {
@@ -164,7 +207,7 @@ static size_t filled_of(const struct kpool_arena *arena, unsigned long start, si
 
 static void describe_reserve(const struct kpool_arena *arena, struct kpool_chunk_info *info)
 {
-	size_t size = arena->buffer_end - arena->buffer;
+	size_t size = READ_ONCE(arena->buffer_end) - arena->buffer;
 
 	info->start = (void *)arena->buffer;
 	info->size = size;

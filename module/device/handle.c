@@ -1,4 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0
+/*
+ * A handle is one open file. It starts fresh, and is bound to a shared heap for
+ * good in three steps: claim, join, publish. A claimed handle answers no ioctl
+ * until it is published, or unclaimed, which also undoes a join. So the ioctls
+ * need no lock to read a handle's fields. One that has no file yet needs no claim.
+ *
+ * Joining gives a handle a tag, which marks its private cells. When it departs,
+ * those cells and its holds go with it, whatever its process was doing.
+ */
 #include <linux/cred.h>
 #include <linux/pid.h>
 #include <linux/slab.h>
@@ -6,28 +15,31 @@
 #include "handle.h"
 
 /* With an allowance for its file, dentry and share of an xarray node. */
-#define HANDLE_COST (sizeof(struct kpool_handle) + 512)
+#define HANDLE_COST (roundup_pow_of_two(sizeof(struct kpool_handle)) + 512)
+/* So many handles, each with a cap and a few holds, fit in a full heap. */
+#define CLEANUP_HANDLES 16
 
 struct kpool_handle *kpool_handle_create(bool writer)
 {
-	struct kpool_user *user = kpool_user_get(current_euid());
+	struct kpool_account *account = kpool_account_get(current_euid());
 	struct kpool_handle *handle;
 	int err = -EMFILE;
 
-	if (!user)
+	BUILD_BUG_ON(CLEANUP_HANDLES * (HANDLE_COST + 256) > KPOOL_CLEANUP_SLACK);
+	if (!account)
 		return ERR_PTR(-ENOMEM);
-	if (!kpool_user_add_handle(user))
-		goto put_user;
+	if (!kpool_account_add_handle(account))
+		goto put_account;
 	handle = kzalloc(sizeof(*handle), KPOOL_GFP);
 	if (handle) {
 		handle->state = KPOOL_FRESH | (writer ? KPOOL_WRITER : 0);
-		handle->user = user;
+		handle->account = account;
 		return handle;
 	}
 	err = -ENOMEM;
-	kpool_user_remove_handle(user);
-put_user:
-	kpool_user_put(user);
+	kpool_account_remove_handle(account);
+put_account:
+	kpool_account_put(account);
 	return ERR_PTR(err);
 }
 
@@ -37,124 +49,115 @@ bool kpool_handle_claim(struct kpool_handle *handle, unsigned int fresh_state, b
 	       try_cmpxchg(&handle->state, &fresh_state, writer ? KPOOL_WRITER : 0);
 }
 
-static int take_cap(struct kpool_handle *handle, struct kpool_cap *inherited, u64 limit)
+static int give_handle_a_tag(struct kpool_handle *handle)
 {
-	struct kpool_cap *cap = inherited;
-
-	if (limit) {
-		cap = kpool_payer_alloc(&handle->segment->window.payer, sizeof(*cap));
-		if (!cap)
-			return -ENOMEM;
-		*cap = (struct kpool_cap){ .limit = limit };
-	}
-	if (cap)
-		cap->handles++;
-	handle->cap = cap;
-	return 0;
-}
-
-static void put_cap(struct kpool_handle *handle)
-{
-	if (handle->cap && !--handle->cap->handles)
-		kpool_payer_free(&handle->segment->window.payer, handle->cap, sizeof(*handle->cap));
-	handle->cap = NULL;
-}
-
-static int enrol(struct kpool_handle *handle)
-{
-	struct kpool_segment *segment = handle->segment;
-	struct mem_cgroup *outer = kpool_payer_enter(&segment->window.payer);
+	struct kpool_shared_heap *shared = handle->shared;
+	struct kpool_bill bill;
 	int err;
 
-	err = xa_alloc(&segment->handles, &handle->tag, handle,
+	lockdep_assert_held(&shared->lock);
+	kpool_bill_open(&bill, &shared->payer, 0);
+	err = xa_alloc(&shared->holders, &handle->tag, &handle->holder,
 		       XA_LIMIT(KPOOL_TAG_FIRST_HANDLE, U16_MAX), KPOOL_GFP);
-	kpool_payer_leave(outer);
+	kpool_bill_close(&bill);
 	if (err)
 		return err == -EBUSY ? -EMFILE : -ENOMEM;
-	if (segment->pool)
-		kpool_owner_join(segment->pool, &handle->owner, handle->tag);
-	WRITE_ONCE(segment->nr_handles, segment->nr_handles + 1);
-	segment->nr_writers += !!(handle->state & KPOOL_WRITER);
+	if (shared->pool)
+		kpool_owner_join(shared->pool, &handle->owner, handle->tag);
+	else
+		kpool_shared_arena_join(&shared->arena, handle->state & KPOOL_WRITER);
+	WRITE_ONCE(shared->nr_handles, shared->nr_handles + 1);
 	return 0;
 }
 
-/* Takes its own reference on @segment. Give at most one of @inherited and @hold_cap. */
-int kpool_handle_join(struct kpool_handle *handle, struct kpool_segment *segment,
-		      struct kpool_cap *inherited, u64 hold_cap)
+static int enrol_handle(struct kpool_handle *handle, struct kpool_cap *inherited, u64 hold_cap)
 {
-	struct kpool_payer *payer = &segment->window.payer;
+	struct kpool_shared_heap *shared = handle->shared;
 	int err;
 
-	if (!kpool_payer_charge(payer, HANDLE_COST))
+	if (!kpool_payer_charge(&shared->payer, HANDLE_COST, KPOOL_FOR_CLEANUP))
 		return -ENOMEM;
-	handle->segment = segment;
-	kpool_table_init(&handle->holds, payer);
-	kpool_handle_adopt(handle);
-
-	mutex_lock(&segment->lock);
-	err = take_cap(handle, inherited, hold_cap) ?: enrol(handle);
-	if (err)
-		put_cap(handle);
-	mutex_unlock(&segment->lock);
-	if (err) {
-		handle->segment = NULL;
-		kpool_payer_uncharge(payer, HANDLE_COST);
-		return err;
+	mutex_lock(&shared->lock);
+	err = kpool_holder_join(&handle->holder, &shared->shares, inherited, hold_cap);
+	if (!err) {
+		err = give_handle_a_tag(handle);
+		if (err)
+			kpool_holder_leave(&handle->holder);
 	}
-	refcount_inc(&segment->users);
-	return 0;
+	mutex_unlock(&shared->lock);
+	if (err)
+		kpool_payer_uncharge(&shared->payer, HANDLE_COST);
+	return err;
+}
+
+int kpool_handle_join(struct kpool_handle *handle, struct kpool_shared_heap *shared,
+		      struct kpool_cap *inherited, u64 hold_cap)
+{
+	unsigned int round = 0;
+	int err;
+
+	handle->shared = shared;
+	kpool_handle_adopt(handle);
+	do
+		err = enrol_handle(handle, inherited, hold_cap);
+	while (err == -ENOMEM && kpool_seek_room_in(shared, HANDLE_COST, &round));
+	if (err)
+		handle->shared = NULL;
+	else
+		refcount_inc(&shared->users);
+	return err;
 }
 
 void kpool_handle_publish(struct kpool_handle *handle)
 {
-	unsigned int kind = handle->segment->pool ? KPOOL_ON_POOL : KPOOL_ON_ARENA;
+	unsigned int kind = handle->shared->pool ? KPOOL_ON_POOL : KPOOL_ON_ARENA;
 
 	/* Pairs with kpool_handle_state(). */
 	smp_store_release(&handle->state, (handle->state & KPOOL_WRITER) | KPOOL_BOUND | kind);
 }
 
-static void leave(struct kpool_handle *handle)
+static void leave_shared_heap(struct kpool_handle *handle)
 {
-	struct kpool_segment *segment = handle->segment;
+	struct kpool_shared_heap *shared = handle->shared;
 
-	if (!segment)
+	if (!shared)
 		return;
-	/* Before its tag can be given to another. */
-	if (segment->pool)
-		kpool_owner_leave(segment->pool, &handle->owner, NULL, NULL);
+	/* Its cells go before its tag can be given to another. */
+	if (shared->pool)
+		kpool_quarantine_owner(&shared->quarantine, &handle->owner);
 
-	mutex_lock(&segment->lock);
-	kpool_shares_forget(handle);
-	put_cap(handle);
-	xa_erase(&segment->handles, handle->tag);
-	WRITE_ONCE(segment->nr_handles, segment->nr_handles - 1);
-	segment->nr_writers -= !!(handle->state & KPOOL_WRITER);
-	mutex_unlock(&segment->lock);
+	mutex_lock(&shared->lock);
+	kpool_holder_leave(&handle->holder);
+	if (!shared->pool)
+		kpool_shared_arena_leave(&shared->arena, handle->state & KPOOL_WRITER);
+	xa_erase(&shared->holders, handle->tag);
+	WRITE_ONCE(shared->nr_handles, shared->nr_handles - 1);
+	mutex_unlock(&shared->lock);
 
-	handle->segment = NULL;
-	kpool_payer_uncharge(&segment->window.payer, HANDLE_COST);
-	kpool_segment_put(segment);
+	handle->shared = NULL;
+	kpool_payer_uncharge(&shared->payer, HANDLE_COST);
+	kpool_shared_heap_put(shared);
 }
 
 void kpool_handle_unclaim(struct kpool_handle *handle, unsigned int fresh_state)
 {
-	leave(handle);
+	leave_shared_heap(handle);
 	/* Pairs with the next kpool_handle_claim(). */
 	smp_store_release(&handle->state, fresh_state);
 }
 
 void kpool_handle_destroy(struct kpool_handle *handle)
 {
-	leave(handle);
+	leave_shared_heap(handle);
 	put_pid(handle->pid);
-	kpool_user_remove_handle(handle->user);
-	kpool_user_put(handle->user);
+	kpool_account_remove_handle(handle->account);
+	kpool_account_put(handle->account);
 	kfree(handle);
 }
 
 void kpool_handle_adopt(struct kpool_handle *handle)
 {
-	struct xarray *handles = &handle->segment->handles;
+	struct xarray *holders = &handle->shared->holders;
 	struct pid *former, *pid = get_pid(task_tgid(current));
 	char command[TASK_COMM_LEN];
 
@@ -162,27 +165,29 @@ void kpool_handle_adopt(struct kpool_handle *handle)
 	get_task_comm(command, current->group_leader);
 	rcu_read_unlock();
 
-	xa_lock(handles);
+	xa_lock(holders);
 	former = handle->pid;
 	WRITE_ONCE(handle->pid, pid);
 	memcpy(handle->command, command, sizeof(command));
-	xa_unlock(handles);
+	xa_unlock(holders);
 	put_pid(former);
 }
 
-bool kpool_handle_report_next(struct kpool_segment *segment, struct kpool_handle_report *report)
+bool kpool_handle_report_next(struct kpool_shared_heap *shared, struct kpool_handle_report *report)
 {
-	struct kpool_handle *handle;
+	struct kpool_holder *holder;
 
-	xa_lock(&segment->handles);
-	handle = xa_find_after(&segment->handles, &report->tag, ULONG_MAX, XA_PRESENT);
-	if (handle) {
+	xa_lock(&shared->holders);
+	holder = xa_find_after(&shared->holders, &report->tag, ULONG_MAX, XA_PRESENT);
+	if (holder) {
+		struct kpool_handle *handle = container_of(holder, struct kpool_handle, holder);
+
 		report->writer = READ_ONCE(handle->state) & KPOOL_WRITER;
 		report->pid = pid_vnr(handle->pid);
 		memcpy(report->command, handle->command, sizeof(report->command));
 		report->private_bytes = atomic_long_read(&handle->private_bytes);
-		report->held_bytes = READ_ONCE(handle->held_bytes);
+		report->held_bytes = READ_ONCE(holder->bytes);
 	}
-	xa_unlock(&segment->handles);
-	return handle;
+	xa_unlock(&shared->holders);
+	return holder;
 }

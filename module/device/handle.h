@@ -1,11 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* A handle: one open file on a segment. */
+/* A handle: one open file on a shared heap. See handle.c. */
 #ifndef KPOOL_DEVICE_HANDLE_H
 #define KPOOL_DEVICE_HANDLE_H
 
-#include <linux/sched/signal.h>
-
-#include "segment.h"
+#include "shared_heap.h"
 
 /* What a handle is, and so what an ioctl may need of it. */
 enum {
@@ -16,30 +14,30 @@ enum {
 	KPOOL_WRITER = BIT(4),
 };
 
-/* A hold cap. Handles made from a capped one share it, or making them would raise it. */
-struct kpool_cap {
-	unsigned int handles;
-	u64 limit;
-	u64 held;
-};
-
+/**
+ * struct kpool_handle - One open file of the device.
+ * @state: A release of KPOOL_BOUND publishes the other fields.
+ * @tag: Its number in its heap, which its private cells carry.
+ * @shared: Its heap, once it has joined one.
+ * @private_cells: The cells with its tag.
+ * @private_bytes: Their sizes, summed.
+ * @pid: Its last user. This is written under the lock of the heap's xarray.
+ * @command: That user's name, likewise.
+ * @account: The account in whose count of handles it is.
+ * @holder: Its holds, under the heap's lock.
+ * @owner: The runs that it allocates from, under the pool's lock.
+ */
 struct kpool_handle {
-	unsigned int state;		/* a release of KPOOL_BOUND publishes the rest */
+	unsigned int state;
 	u32 tag;
-	struct kpool_owner owner;
-	struct kpool_segment *segment;
-	struct kpool_user *user;	/* whose count of handles it is in */
+	struct kpool_shared_heap *shared;
 	atomic_long_t private_cells;
 	atomic_long_t private_bytes;
-
-	/* Under the segment's lock. */
-	struct kpool_table holds;
-	size_t held_bytes;
-	struct kpool_cap *cap;
-
-	/* Its last user, under the lock of the segment's xarray. */
 	struct pid *pid;
 	char command[TASK_COMM_LEN];
+	struct kpool_account *account;
+	struct kpool_holder holder;
+	struct kpool_owner owner;
 };
 
 /* A row of /proc/kpool/owners. */
@@ -68,14 +66,10 @@ static inline void kpool_handle_count_private(struct kpool_handle *handle, long 
 struct kpool_handle *kpool_handle_create(bool writer);
 void kpool_handle_destroy(struct kpool_handle *handle);
 
-/*
- * Binding is claim, join, publish. After a claim the handle answers no ioctl
- * until it is published, or unclaimed, which also undoes a join. A handle
- * that has no file yet needs no claim.
- */
 bool __must_check kpool_handle_claim(struct kpool_handle *handle, unsigned int fresh_state,
 				     bool writer);
-int __must_check kpool_handle_join(struct kpool_handle *handle, struct kpool_segment *segment,
+/* Takes its own reference to @shared. Give at most one of @inherited and @hold_cap. */
+int __must_check kpool_handle_join(struct kpool_handle *handle, struct kpool_shared_heap *shared,
 				   struct kpool_cap *inherited, u64 hold_cap);
 void kpool_handle_publish(struct kpool_handle *handle);
 void kpool_handle_unclaim(struct kpool_handle *handle, unsigned int fresh_state);
@@ -83,6 +77,6 @@ void kpool_handle_unclaim(struct kpool_handle *handle, unsigned int fresh_state)
 /* Notes the calling process as the user of a handle that has joined. */
 void kpool_handle_adopt(struct kpool_handle *handle);
 /* Describes the first handle with a tag above @report's. */
-bool kpool_handle_report_next(struct kpool_segment *segment, struct kpool_handle_report *report);
+bool kpool_handle_report_next(struct kpool_shared_heap *shared, struct kpool_handle_report *report);
 
 #endif /* KPOOL_DEVICE_HANDLE_H */

@@ -1,5 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The ioctls' handlers. The dispatcher has checked the handle's state and the flags. */
+/*
+ * What the ioctls' handlers share. The dispatcher in device.c has checked the
+ * handle's state, the struct's size and the flags before a handler runs.
+ *
+ * No handler touches user memory under a lock, since a process can stall a fault
+ * for ever. So a reply can fail after the work is done. A handler that can undo
+ * its work does so then. One that cannot also replies once before it starts, to
+ * prove that the buffer is writable.
+ */
 #ifndef KPOOL_DEVICE_IOCTL_H
 #define KPOOL_DEVICE_IOCTL_H
 
@@ -33,21 +41,15 @@ union kpool_args {
 typedef int kpool_ioctl_fn(struct kpool_handle *handle, union kpool_args *args,
 			   union kpool_args __user *user);
 
-extern const struct file_operations kpool_handle_fops;
-
-/* ioctl_heap.c */
-kpool_ioctl_fn kpool_ioctl_open, kpool_ioctl_new_handle, kpool_ioctl_info, kpool_ioctl_check,
-	kpool_ioctl_trim;
 /* ioctl_alloc.c */
 kpool_ioctl_fn kpool_ioctl_alloc, kpool_ioctl_alloc_array, kpool_ioctl_free,
-	kpool_ioctl_free_array, kpool_ioctl_cell_size, kpool_ioctl_save, kpool_ioctl_rewind,
-	kpool_ioctl_reset;
+	kpool_ioctl_free_array, kpool_ioctl_cell_size, kpool_ioctl_grow;
 /* ioctl_share.c */
 kpool_ioctl_fn kpool_ioctl_share, kpool_ioctl_hold, kpool_ioctl_drop, kpool_ioctl_keep,
 	kpool_ioctl_unkeep, kpool_ioctl_lookup, kpool_ioctl_get_root, kpool_ioctl_set_root,
-	kpool_ioctl_gc_begin, kpool_ioctl_gc_abort, kpool_ioctl_gc_mark, kpool_ioctl_gc_sweep;
+	kpool_ioctl_gc_begin, kpool_ioctl_gc_abort, kpool_ioctl_gc_mark, kpool_ioctl_gc_sweep,
+	kpool_ioctl_save, kpool_ioctl_rewind, kpool_ioctl_reset;
 
-/* Made before a change as well, a reply shows that the one after it can be written. */
 #define kpool_reply(to, from) (copy_to_user(&(to), &(from), sizeof(from)) ? -EFAULT : 0)
 
 static inline u64 __user *kpool_word_at(u64 array, u32 index)

@@ -1,115 +1,126 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The ioctls on private cells and on arena memory. Allocation is reserve, reply,
- * publish: until the reply is written the cells are nobody's, so if it faults
- * they can be taken back, and no other thread can have freed them meanwhile.
- * A pool's cells need only the pool's spinlock, not the segment's lock.
+ * The ioctls that allocate, and those on private cells. An allocation takes
+ * three steps: take, reply, publish. Until the reply is written the cells are
+ * pending, and nobody's. So if it faults they can be taken back, and no other
+ * thread can have freed them meanwhile.
+ *
+ * A pool's cells need only the pool's spinlock, and an arena's bytes the shared
+ * heap's lock. A refusal is final only when kpool_seek_room() can do no more.
  */
 #include "arena/arena.h"
 #include "ioctl.h"
 
-struct reservation {
+/* The outcome of taking several cells, or stretches of an arena, at once. */
+struct batch {
 	unsigned int count;
-	int err;			/* why there are fewer than were asked for */
-	struct kpool_arena_mark before;
-	u64 changes;			/* the arena's, just after */
+	u64 refused;			/* the size that stopped it */
+	struct kpool_undo undo;
 };
 
-static __always_inline int choose_align(const struct kpool_segment *segment, u64 *align)
+static __always_inline int choose_align(const struct kpool_shared_heap *shared, u64 *align)
 {
 	if (*align > PAGE_SIZE || (*align & (*align - 1)))
 		return -EINVAL;
 	if (!*align)
-		*align = segment->pool ? KPOOL_CELL_ALIGN : KPOOL_ARENA_ALIGN;
+		*align = shared->pool ? KPOOL_CELL_ALIGN : KPOOL_ARENA_ALIGN;
 	return 0;
 }
 
-static noinline int reserve_growing(struct kpool_handle *handle, u64 size, size_t align, u32 flags,
-				    struct kpool_owned_cell *cell)
+/* After -ENOMEM: makes room and returns true, or else counts the failure. */
+static noinline bool retry_allocation(struct kpool_shared_heap *shared, u64 size, u32 flags,
+				      unsigned int *round)
 {
-	struct kpool_segment *segment = handle->segment;
-	struct kpool_payer *payer = &segment->window.payer;
-	int err = -ENOMEM;
+	bool again = kpool_seek_room_in(shared, size, round);
+	bool tentative = flags & KPOOL_ALLOC_TENTATIVE;
 
-	/* A small cell that gets here needs a new run, whose books the core allocates. */
-	if (size - 1 >= KPOOL_SMALL_MAX ||
-	    kpool_payer_has_headroom(payer, PAGE_SIZE, KPOOL_HEADROOM_RECORDS)) {
-		struct mem_cgroup *outer = kpool_payer_enter(payer);
-
-		err = kpool_owned_alloc(segment->pool, &handle->owner, size, align,
-					KPOOL_TAG_RESERVED, KPOOL_GFP, cell);
-		kpool_payer_leave(outer);
+	if (shared->pool) {
+		if (!again && !tentative)
+			kpool_refuse(shared->pool, size);
+		return again;
 	}
-	if (err == -ENOMEM && !(flags & KPOOL_ALLOC_TENTATIVE))
-		kpool_refuse(segment->pool, size);
+	mutex_lock(&shared->lock);
+	again = again || kpool_shared_arena_trade_reserve(&shared->arena, size);
+	if (again || tentative)
+		kpool_arena_forget_refusal(shared->arena.arena);
+	mutex_unlock(&shared->lock);
+	return again;
+}
+
+static noinline int take_cell_slowly(struct kpool_handle *handle, u64 size, size_t align,
+				     struct kpool_owned_cell *cell)
+{
+	struct kpool_shared_heap *shared = handle->shared;
+	struct kpool_bill bill;
+	int err;
+
+	kpool_bill_open(&bill, &shared->payer, 0);
+	for (;;) {
+		/* A small cell that gets here needs a new run, whose books the pool allocates. */
+		if (size - 1 < PAGE_SIZE &&
+		    !kpool_bill_affordable(&bill, PAGE_SIZE, KPOOL_FOR_SHARES))
+			err = -ENOMEM;
+		else
+			err = kpool_owned_alloc(shared->pool, &handle->owner, size, align,
+						KPOOL_TAG_PENDING, KPOOL_GFP, cell);
+		if (err || kpool_window_fit_for_use(&shared->window, cell->start, cell->size))
+			break;
+		kpool_quarantine_poisoned(&shared->quarantine, cell);
+	}
+	kpool_bill_close(&bill);
 	return err;
 }
 
-static void reserve_cells(struct kpool_handle *handle, const u64 *sizes, size_t align, u32 flags,
-			  struct kpool_owned_cell *cells, unsigned int count,
-			  struct reservation *reservation)
+static int take_cells(struct kpool_handle *handle, const u64 *sizes, size_t align,
+		      struct kpool_owned_cell *cells, unsigned int count, struct batch *batch)
 {
+	struct kpool_shared_heap *shared = handle->shared;
 	unsigned int got = 0;
 	int err = 0;
 
 	while (got < count && !err) {
-		got += kpool_owned_take_many(handle->segment->pool, &handle->owner, sizes + got,
-					     align, KPOOL_TAG_RESERVED, cells + got, count - got);
+		if (!kpool_window_damaged(&shared->window))
+			got += kpool_owned_take_many(shared->pool, &handle->owner, sizes + got,
+						     align, KPOOL_TAG_PENDING, cells + got,
+						     count - got);
 		if (got < count) {
-			err = reserve_growing(handle, sizes[got], align, flags, &cells[got]);
+			err = take_cell_slowly(handle, sizes[got], align, &cells[got]);
 			got += !err;
 		}
 	}
-	reservation->count = got;
-	reservation->err = err;
+	batch->count = got;
+	return err;
 }
 
-static void reserve_bytes(struct kpool_segment *segment, const u64 *sizes, size_t align, u32 flags,
-			  struct kpool_owned_cell *cells, unsigned int count,
-			  struct reservation *reservation)
+static int take_arena_bytes(struct kpool_shared_heap *shared, const u64 *sizes, size_t align,
+			    struct kpool_owned_cell *cells, unsigned int count, struct batch *batch)
 {
-	struct mem_cgroup *outer = kpool_payer_enter(&segment->window.payer);
-	unsigned int got;
-
-	mutex_lock(&segment->lock);
-	reservation->before = kpool_arena_save(segment->arena);
-	for (got = 0; got < count && sizes[got]; got++) {
-		void *at = kpool_arena_alloc_aligned(segment->arena, sizes[got], align, KPOOL_GFP);
-
-		if (!at) {
-			if (flags & KPOOL_ALLOC_TENTATIVE)
-				kpool_arena_forget_refusal(segment->arena);
-			break;
-		}
-		cells[got].start = (unsigned long)at;
-		cells[got].size = sizes[got];
-	}
-	reservation->changes = ++segment->marks.changes;
-	mutex_unlock(&segment->lock);
-	kpool_payer_leave(outer);
-
-	reservation->count = got;
-	reservation->err = got == count ? 0 : sizes[got] ? -ENOMEM : -EINVAL;
+	mutex_lock(&shared->lock);
+	batch->count = kpool_shared_arena_alloc(&shared->arena, sizes, align, cells, count,
+						&batch->undo);
+	mutex_unlock(&shared->lock);
+	if (batch->count == count)
+		return 0;
+	return sizes[batch->count] ? -ENOMEM : -EINVAL;
 }
 
-static void cancel(struct kpool_segment *segment, const struct kpool_owned_cell *cells,
-		   const struct reservation *reservation)
+static void cancel_batch(struct kpool_shared_heap *shared, const struct kpool_owned_cell *cells,
+			 const struct batch *batch)
 {
 	unsigned int i;
 
-	if (segment->pool) {
-		for (i = 0; i < reservation->count; i++)
-			kpool_owned_free(segment->pool, cells[i].start, KPOOL_TAG_RESERVED);
+	if (shared->pool) {
+		for (i = 0; i < batch->count; i++)
+			kpool_owned_free(shared->pool, cells[i].start, KPOOL_TAG_PENDING);
 		return;
 	}
-	mutex_lock(&segment->lock);
-	if (segment->marks.changes == reservation->changes)
-		kpool_arena_rewind(segment->arena, reservation->before);
-	mutex_unlock(&segment->lock);
+	mutex_lock(&shared->lock);
+	kpool_shared_arena_undo(&shared->arena, &batch->undo);
+	mutex_unlock(&shared->lock);
 }
 
-static __always_inline void publish(struct kpool_handle *handle, const struct kpool_owned_cell *cells,
-				    unsigned int count)
+static __always_inline void publish_cells(struct kpool_handle *handle, const struct kpool_owned_cell *cells,
+					  unsigned int count)
 {
 	u16 tag = handle->tag;
 	size_t bytes = 0;
@@ -122,13 +133,13 @@ static __always_inline void publish(struct kpool_handle *handle, const struct kp
 		kpool_publish(&cells[i], tag);
 }
 
-static __always_inline int reply_one(const struct kpool_segment *segment,
+static __always_inline int reply_one(const struct kpool_shared_heap *shared,
 				     const struct kpool_owned_cell *cell,
 				     struct kpool_ioc_alloc __user *user)
 {
 	if (!user_write_access_begin(user, sizeof(*user)))
 		return -EFAULT;
-	unsafe_put_user(cell->start - segment->window.base, &user->offset, fault);
+	unsafe_put_user(cell->start - shared->window.base, &user->offset, fault);
 	unsafe_put_user(cell->size, &user->bytes, fault);
 	user_write_access_end();
 	return 0;
@@ -138,45 +149,54 @@ fault:
 	return -EFAULT;
 }
 
-static noinline int alloc_bytes(struct kpool_segment *segment, u64 size, size_t align, u32 flags,
-				struct kpool_ioc_alloc __user *user)
+static noinline int alloc_arena_bytes(struct kpool_shared_heap *shared,
+				      const struct kpool_ioc_alloc *request,
+				      struct kpool_ioc_alloc __user *user)
 {
-	struct reservation reservation;
 	struct kpool_owned_cell bytes;
+	unsigned int round = 0;
+	struct batch batch;
+	int err;
 
-	reserve_bytes(segment, &size, align, flags, &bytes, 1, &reservation);
-	if (reservation.err || !reply_one(segment, &bytes, user))
-		return reservation.err;
-	cancel(segment, &bytes, &reservation);
+	do
+		err = take_arena_bytes(shared, &request->bytes, request->align, &bytes, 1, &batch);
+	while (err == -ENOMEM && retry_allocation(shared, request->bytes, request->flags, &round));
+	if (err || !reply_one(shared, &bytes, user))
+		return err;
+	cancel_batch(shared, &bytes, &batch);
 	return -EFAULT;
 }
 
 int kpool_ioctl_alloc(struct kpool_handle *handle, union kpool_args *args,
 		      union kpool_args __user *user)
 {
-	struct kpool_segment *segment = handle->segment;
+	struct kpool_shared_heap *shared = handle->shared;
 	struct kpool_ioc_alloc *request = &args->alloc;
 	struct kpool_owned_cell cell __uninitialized;
 	int err;
 
-	if (choose_align(segment, &request->align))
+	if (choose_align(shared, &request->align))
 		return -EINVAL;
-	if (!segment->pool)
-		return alloc_bytes(segment, request->bytes, request->align, request->flags,
-				   &user->alloc);
+	if (!shared->pool)
+		return alloc_arena_bytes(shared, request, &user->alloc);
 
-	if (!kpool_owned_take(segment->pool, &handle->owner, request->bytes, request->align,
-			      KPOOL_TAG_RESERVED, &cell)) {
-		err = reserve_growing(handle, request->bytes, request->align, request->flags,
-				      &cell);
+	if (kpool_window_damaged(&shared->window) ||
+	    !kpool_owned_take(shared->pool, &handle->owner, request->bytes, request->align,
+			      KPOOL_TAG_PENDING, &cell)) {
+		unsigned int round = 0;
+
+		do
+			err = take_cell_slowly(handle, request->bytes, request->align, &cell);
+		while (err == -ENOMEM &&
+		       retry_allocation(shared, request->bytes, request->flags, &round));
 		if (err)
 			return err;
 	}
-	if (reply_one(segment, &cell, &user->alloc)) {
-		kpool_owned_free(segment->pool, cell.start, KPOOL_TAG_RESERVED);
+	if (reply_one(shared, &cell, &user->alloc)) {
+		kpool_owned_free(shared->pool, cell.start, KPOOL_TAG_PENDING);
 		return -EFAULT;
 	}
-	publish(handle, &cell, 1);
+	publish_cells(handle, &cell, 1);
 	return 0;
 }
 
@@ -199,7 +219,7 @@ fault:
 }
 
 /* The count comes last: the caller believes no entry beyond it. */
-static int reply_batch(struct kpool_segment *segment, const struct kpool_ioc_alloc_array *request,
+static int reply_batch(struct kpool_shared_heap *shared, const struct kpool_ioc_alloc_array *request,
 		       struct kpool_ioc_alloc_array __user *user, const struct kpool_owned_cell *cells,
 		       unsigned int count)
 {
@@ -209,7 +229,7 @@ static int reply_batch(struct kpool_segment *segment, const struct kpool_ioc_all
 	if (!count)
 		return 0;
 	err = write_column(kpool_word_at(request->offsets, done), cells, count, false,
-			   segment->window.base);
+			   shared->window.base);
 	if (!err && request->sizes)
 		err = write_column(kpool_word_at(request->sizes, done), cells, count, true, 0);
 	else if (!err)
@@ -217,55 +237,74 @@ static int reply_batch(struct kpool_segment *segment, const struct kpool_ioc_all
 	return err ?: put_user(done + count, &user->done);
 }
 
-static int alloc_batch(struct kpool_handle *handle, struct kpool_ioc_alloc_array *request,
-		       struct kpool_ioc_alloc_array __user *user, unsigned int count)
+/* Not inlined, as its array and its caller's would make too large a stack frame. */
+static noinline int take_batch(struct kpool_handle *handle,
+			       const struct kpool_ioc_alloc_array *request,
+			       struct kpool_owned_cell *cells, unsigned int count,
+			       struct batch *batch)
 {
-	struct kpool_owned_cell cells[KPOOL_BATCH] __uninitialized;
-	struct kpool_segment *segment = handle->segment;
-	u64 sizes[KPOOL_BATCH] __uninitialized;
 	const u64 __user *wanted = kpool_word_at(request->sizes, request->done);
-	struct reservation reservation;
+	u64 sizes[KPOOL_BATCH] __uninitialized;
+	int err;
 
 	if (!request->sizes)
 		memset64(sizes, request->bytes, count);
 	else if (kpool_read_words(sizes, wanted, count) != count)
 		return -EFAULT;
 
-	if (segment->pool)
-		reserve_cells(handle, sizes, request->align, request->flags, cells, count,
-			      &reservation);
+	if (handle->shared->pool)
+		err = take_cells(handle, sizes, request->align, cells, count, batch);
 	else
-		reserve_bytes(segment, sizes, request->align, request->flags, cells, count,
-			      &reservation);
-	if (reply_batch(segment, request, user, cells, reservation.count)) {
-		cancel(segment, cells, &reservation);
+		err = take_arena_bytes(handle->shared, sizes, request->align, cells, count, batch);
+	if (err)
+		batch->refused = sizes[batch->count];
+	return err;
+}
+
+static int alloc_batch(struct kpool_handle *handle, struct kpool_ioc_alloc_array *request,
+		       struct kpool_ioc_alloc_array __user *user, unsigned int count,
+		       struct batch *batch)
+{
+	struct kpool_owned_cell cells[KPOOL_BATCH] __uninitialized;
+	struct kpool_shared_heap *shared = handle->shared;
+	int err = take_batch(handle, request, cells, count, batch);
+
+	if (err == -EFAULT)
+		return err;
+	if (reply_batch(shared, request, user, cells, batch->count)) {
+		cancel_batch(shared, cells, batch);
 		return -EFAULT;
 	}
-	if (segment->pool)
-		publish(handle, cells, reservation.count);
-	request->done += reservation.count;
-	return reservation.err;
+	if (shared->pool)
+		publish_cells(handle, cells, batch->count);
+	request->done += batch->count;
+	return err;
 }
 
 int kpool_ioctl_alloc_array(struct kpool_handle *handle, union kpool_args *args,
 			    union kpool_args __user *user)
 {
 	struct kpool_ioc_alloc_array *request = &args->alloc_array;
-	unsigned int batch = KPOOL_BATCH;
+	unsigned int most = KPOOL_BATCH, round = 0;
+	struct batch batch;
 	int err;
 
 	if (request->count > KPOOL_ARRAY_MAX || (request->sizes && request->bytes) ||
-	    choose_align(handle->segment, &request->align))
+	    choose_align(handle->shared, &request->align))
 		return -EINVAL;
 	request->done = 0;
 	err = put_user(0, &user->alloc_array.done);
 
 	while (!err && request->done < request->count) {
 		err = alloc_batch(handle, request, &user->alloc_array,
-				  min(batch, request->count - request->done)) ?: kpool_breathe();
+				  min(most, request->count - request->done), &batch);
+		if (err == -ENOMEM &&
+		    retry_allocation(handle->shared, batch.refused, request->flags, &round))
+			err = 0;
+		err = err ?: kpool_breathe();
 		/* Go over it again singly, to stop at the very entry that faults. */
-		if (err == -EFAULT && batch > 1) {
-			batch = 1;
+		if (err == -EFAULT && most > 1) {
+			most = 1;
 			err = 0;
 		}
 	}
@@ -275,9 +314,9 @@ int kpool_ioctl_alloc_array(struct kpool_handle *handle, union kpool_args *args,
 int kpool_ioctl_free(struct kpool_handle *handle, union kpool_args *args,
 		     union kpool_args __user *user)
 {
-	struct kpool_segment *segment = handle->segment;
-	unsigned long start = segment->window.base + args->free.offset;
-	ssize_t size = kpool_owned_free(segment->pool, start, handle->tag);
+	struct kpool_shared_heap *shared = handle->shared;
+	unsigned long start = shared->window.base + args->free.offset;
+	ssize_t size = kpool_owned_free(shared->pool, start, handle->tag);
 
 	if (size < 0)
 		return args->free.offset ? size : 0;
@@ -289,7 +328,7 @@ int kpool_ioctl_free(struct kpool_handle *handle, union kpool_args *args,
 static int free_batch(struct kpool_handle *handle, struct kpool_ioc_array *request)
 {
 	unsigned int count = min(KPOOL_BATCH, request->count - request->done);
-	struct kpool_segment *segment = handle->segment;
+	struct kpool_shared_heap *shared = handle->shared;
 	u64 offsets[KPOOL_BATCH] __uninitialized;
 	struct kpool_freed freed;
 	int err;
@@ -297,8 +336,8 @@ static int free_batch(struct kpool_handle *handle, struct kpool_ioc_array *reque
 	count = kpool_read_words(offsets, kpool_word_at(request->entries, request->done), count);
 	if (!count)
 		return -EFAULT;
-	err = kpool_owned_free_many(segment->pool, segment->window.base, offsets, count,
-				     handle->tag, &freed);
+	err = kpool_owned_free_many(shared->pool, shared->window.base, offsets, count,
+				    handle->tag, &freed);
 	kpool_handle_count_private(handle, -(long)freed.cells, -freed.bytes);
 	request->done += freed.cells;
 	if (!err || offsets[freed.cells])
@@ -316,50 +355,59 @@ int kpool_ioctl_free_array(struct kpool_handle *handle, union kpool_args *args,
 int kpool_ioctl_cell_size(struct kpool_handle *handle, union kpool_args *args,
 			  union kpool_args __user *user)
 {
-	struct kpool_segment *segment = handle->segment;
-	unsigned long start = segment->window.base + args->cell.ref.offset;
+	struct kpool_shared_heap *shared = handle->shared;
+	unsigned long start = shared->window.base + args->cell.ref.offset;
 	size_t size;
 	u16 tag;
 
-	if (kpool_owned_find(segment->pool, start, &tag, &size))
+	if (kpool_owned_find(shared->pool, start, &tag, &size))
 		return -EINVAL;
 	if (tag != handle->tag && tag != KPOOL_TAG_SHARED)
 		return -EPERM;
 	return put_user(size, &user->cell.ref.bytes);
 }
 
-int kpool_ioctl_save(struct kpool_handle *handle, union kpool_args *args,
+/* Returns the size of a pending cell, which is at least @size if it could be grown. */
+static size_t grow_pending_cell(struct kpool_shared_heap *shared,
+				const struct kpool_owned_cell *cell, u64 size)
+{
+	unsigned int round = 0;
+	struct kpool_bill bill;
+	ssize_t result;
+
+	/* The space behind the cell might hold a poisoned page. */
+	if (size <= cell->size || size > KPOOL_SIZE_MAX || kpool_window_damaged(&shared->window))
+		return cell->size;
+	do {
+		kpool_bill_open(&bill, &shared->payer, 0);
+		result = kpool_owned_grow(shared->pool, cell->start, KPOOL_TAG_PENDING, size,
+					  KPOOL_GFP);
+		kpool_bill_close(&bill);
+		/* The pool does not know about the caps, so its errno does not tell. */
+	} while (result < 0 && kpool_payer_room(&shared->payer) < PAGE_ALIGN(size - cell->size) &&
+		 kpool_seek_room_in(shared, size - cell->size, &round));
+	return result < 0 ? cell->size : result;
+}
+
+int kpool_ioctl_grow(struct kpool_handle *handle, union kpool_args *args,
 		     union kpool_args __user *user)
 {
-	struct kpool_segment *segment = handle->segment;
-	int err = kpool_reply(user->mark.mark, args->mark.mark);
+	struct kpool_shared_heap *shared = handle->shared;
+	struct kpool_ioc_ref *ref = &args->cell.ref;
+	struct kpool_owned_cell cell;
+	size_t size;
+	int err;
 
+	if (!ref->bytes)
+		return -EINVAL;
+	/* While it is pending, no other thread can free the cell or change its size. */
+	err = put_user(ref->bytes, &user->cell.ref.bytes) ?:
+	      kpool_owned_retag(shared->pool, shared->window.base + ref->offset, handle->tag,
+				KPOOL_TAG_PENDING, &cell);
 	if (err)
 		return err;
-	mutex_lock(&segment->lock);
-	err = kpool_marks_save(segment, &args->mark.mark);
-	mutex_unlock(&segment->lock);
-	return err ?: kpool_reply(user->mark.mark, args->mark.mark);
-}
-
-int kpool_ioctl_rewind(struct kpool_handle *handle, union kpool_args *args,
-		       union kpool_args __user *user)
-{
-	int err;
-
-	mutex_lock(&handle->segment->lock);
-	err = kpool_marks_rewind(handle->segment, args->mark.mark);
-	mutex_unlock(&handle->segment->lock);
-	return err;
-}
-
-int kpool_ioctl_reset(struct kpool_handle *handle, union kpool_args *args,
-		      union kpool_args __user *user)
-{
-	int err;
-
-	mutex_lock(&handle->segment->lock);
-	err = kpool_marks_reset(handle->segment);
-	mutex_unlock(&handle->segment->lock);
-	return err;
+	size = grow_pending_cell(shared, &cell, ref->bytes);
+	kpool_handle_count_private(handle, 0, size - cell.size);
+	kpool_publish(&cell, handle->tag);
+	return size < ref->bytes ? -ENOSPC : put_user(size, &user->cell.ref.bytes);
 }

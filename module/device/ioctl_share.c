@@ -1,44 +1,63 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The ioctls on shared cells, the root and collection: the copying and locking around shares.c. */
+/*
+ * The ioctls on what a heap's users have in common: shared cells, collection,
+ * the root and savepoints. This is the copying and locking around shares.c and
+ * shared_arena.c. The shared heap's lock is dropped before user memory is
+ * touched, and before room is made for a record that was refused.
+ */
 #include "ioctl.h"
 
-static __always_inline int locked(struct kpool_handle *handle, struct kpool_ioc_ref *ref,
-				  int (*action)(struct kpool_handle *handle,
-						struct kpool_ioc_ref *ref))
+static bool retry_record(struct kpool_shared_heap *shared, int err, unsigned int *round)
 {
+	return unlikely(err == -ENOMEM) && kpool_seek_room_in(shared, 0, round);
+}
+
+static __always_inline int call_locked(struct kpool_handle *handle, struct kpool_ioc_ref *ref,
+				       int (*action)(struct kpool_holder *holder,
+						     struct kpool_ioc_ref *ref))
+{
+	unsigned int round = 0;
 	int err;
 
-	mutex_lock(&handle->segment->lock);
-	err = action(handle, ref);
-	mutex_unlock(&handle->segment->lock);
+	do {
+		mutex_lock(&handle->shared->lock);
+		err = action(&handle->holder, ref);
+		mutex_unlock(&handle->shared->lock);
+	} while (retry_record(handle->shared, err, &round));
 	return err;
 }
 
 int kpool_ioctl_share(struct kpool_handle *handle, union kpool_args *args,
 		      union kpool_args __user *user)
 {
-	struct kpool_segment *segment = handle->segment;
+	struct kpool_shared_heap *shared = handle->shared;
 	struct kpool_ioc_ref *ref = &args->cell.ref;
 	struct kpool_owned_cell cell;
+	unsigned int round = 0;
 	int err;
 
-	err = kpool_owned_retag(segment->pool, segment->window.base + ref->offset, handle->tag,
-				 KPOOL_TAG_RESERVED, &cell);
+	err = kpool_owned_retag(shared->pool, shared->window.base + ref->offset, handle->tag,
+				KPOOL_TAG_PENDING, &cell);
 	if (err)
 		return err;
-	ref->ticket = kpool_shares_ticket(segment);
+	ref->ticket = kpool_shares_ticket(&shared->shares);
 	err = put_user(ref->ticket, &user->cell.ref.ticket) ?:
 	      put_user(cell.size, &user->cell.ref.bytes);
-	if (!err) {
-		mutex_lock(&segment->lock);
-		err = kpool_share_create(handle, &cell, ref->ticket,
-					 args->cell.flags & KPOOL_SHARE_KEEP);
-		mutex_unlock(&segment->lock);
-	}
 	if (err)
-		kpool_publish(&cell, handle->tag);
-	else
-		kpool_handle_count_private(handle, -1, -cell.size);
+		goto give_back;
+	do {
+		mutex_lock(&shared->lock);
+		err = kpool_share_create(&handle->holder, &cell, ref->ticket,
+					 args->cell.flags & KPOOL_SHARE_KEEP);
+		mutex_unlock(&shared->lock);
+	} while (retry_record(shared, err, &round));
+	if (err)
+		goto give_back;
+	kpool_handle_count_private(handle, -1, -cell.size);
+	return 0;
+
+give_back:
+	kpool_publish(&cell, handle->tag);
 	return err;
 }
 
@@ -60,11 +79,11 @@ static int hold_next(struct kpool_handle *handle, struct kpool_ioc_array *reques
 
 	/* A hold spares a cell from a sweep even once it is undone, so try the reply first. */
 	err = read_ref(&ref, entry) ?: put_user(0, &entry->bytes) ?:
-	      locked(handle, &ref, kpool_share_hold);
+	      call_locked(handle, &ref, kpool_share_hold);
 	if (err)
 		return err;
 	if (put_user(ref.bytes, &entry->bytes)) {
-		locked(handle, &ref, kpool_share_drop);
+		call_locked(handle, &ref, kpool_share_drop);
 		return -EFAULT;
 	}
 	request->done++;
@@ -82,7 +101,7 @@ static int drop_next(struct kpool_handle *handle, struct kpool_ioc_array *reques
 	struct kpool_ioc_ref ref;
 	int err;
 
-	err = read_ref(&ref, next_entry(request)) ?: locked(handle, &ref, kpool_share_drop);
+	err = read_ref(&ref, next_entry(request)) ?: call_locked(handle, &ref, kpool_share_drop);
 	request->done += !err;
 	return err;
 }
@@ -96,18 +115,18 @@ int kpool_ioctl_drop(struct kpool_handle *handle, union kpool_args *args,
 int kpool_ioctl_keep(struct kpool_handle *handle, union kpool_args *args,
 		     union kpool_args __user *user)
 {
-	return locked(handle, &args->cell.ref, kpool_share_keep);
+	return call_locked(handle, &args->cell.ref, kpool_share_keep);
 }
 
 int kpool_ioctl_unkeep(struct kpool_handle *handle, union kpool_args *args,
 		       union kpool_args __user *user)
 {
-	return locked(handle, &args->cell.ref, kpool_share_unkeep);
+	return call_locked(handle, &args->cell.ref, kpool_share_unkeep);
 }
 
-static int look_up_and_hold(struct kpool_handle *handle, struct kpool_ioc_ref *ref)
+static int look_up_and_hold(struct kpool_holder *holder, struct kpool_ioc_ref *ref)
 {
-	return kpool_share_lookup(handle, ref) ?: kpool_share_hold(handle, ref);
+	return kpool_share_lookup(holder, ref) ?: kpool_share_hold(holder, ref);
 }
 
 int kpool_ioctl_lookup(struct kpool_handle *handle, union kpool_args *args,
@@ -117,46 +136,48 @@ int kpool_ioctl_lookup(struct kpool_handle *handle, union kpool_args *args,
 	int err;
 
 	if (!(args->cell.flags & KPOOL_LOOKUP_HOLD))
-		return locked(handle, ref, kpool_share_lookup) ?: kpool_reply(user->cell.ref, *ref);
+		return call_locked(handle, ref, kpool_share_lookup) ?:
+		       kpool_reply(user->cell.ref, *ref);
 
-	err = put_user(0, &user->cell.ref.bytes) ?: locked(handle, ref, look_up_and_hold);
+	err = put_user(0, &user->cell.ref.bytes) ?: call_locked(handle, ref, look_up_and_hold);
 	if (err)
 		return err;
 	err = kpool_reply(user->cell.ref, *ref);
 	if (err)
-		locked(handle, ref, kpool_share_drop);
+		call_locked(handle, ref, kpool_share_drop);
 	return err;
 }
 
-static int get_root(struct kpool_handle *handle, struct kpool_ioc_ref *root)
+static void read_root(struct kpool_shared_heap *shared, struct kpool_ioc_ref *root)
 {
-	if (handle->segment->pool)
-		kpool_shares_get_root(handle->segment, root);
+	lockdep_assert_held(&shared->lock);
+	if (shared->pool)
+		kpool_shares_get_root(&shared->shares, root);
 	else
-		*root = (struct kpool_ioc_ref){ .offset = handle->segment->marks.root };
-	return 0;
+		*root = (struct kpool_ioc_ref){ .offset = shared->arena.root };
 }
 
 int kpool_ioctl_get_root(struct kpool_handle *handle, union kpool_args *args,
 			 union kpool_args __user *user)
 {
-	return locked(handle, &args->root.root, get_root) ?:
-	       kpool_reply(user->root.root, args->root.root);
+	mutex_lock(&handle->shared->lock);
+	read_root(handle->shared, &args->root.root);
+	mutex_unlock(&handle->shared->lock);
+	return kpool_reply(user->root.root, args->root.root);
 }
 
-static int swap_root(struct kpool_handle *handle, struct kpool_ioc_root *request)
+static int swap_root(struct kpool_shared_heap *shared, struct kpool_ioc_root *request)
 {
 	struct kpool_ioc_ref expected = request->root, *new_root = &request->new_root;
-	struct kpool_segment *segment = handle->segment;
 
-	if (segment->arena && (new_root->ticket || new_root->offset >= segment->window.size))
+	if (!shared->pool && (new_root->ticket || new_root->offset >= shared->window.size))
 		return -EINVAL;
-	get_root(handle, &request->root);
+	read_root(shared, &request->root);
 	if (request->root.offset != expected.offset || request->root.ticket != expected.ticket)
 		return -EAGAIN;
-	if (segment->pool)
-		return kpool_shares_set_root(segment, new_root);
-	segment->marks.root = new_root->offset;
+	if (shared->pool)
+		return kpool_shares_set_root(&shared->shares, new_root);
+	shared->arena.root = new_root->offset;
 	return 0;
 }
 
@@ -165,9 +186,9 @@ int kpool_ioctl_set_root(struct kpool_handle *handle, union kpool_args *args,
 {
 	int err;
 
-	mutex_lock(&handle->segment->lock);
-	err = swap_root(handle, &args->root);
-	mutex_unlock(&handle->segment->lock);
+	mutex_lock(&handle->shared->lock);
+	err = swap_root(handle->shared, &args->root);
+	mutex_unlock(&handle->shared->lock);
 	return err == -EAGAIN ? kpool_reply(user->root.root, args->root.root) ?: err : err;
 }
 
@@ -176,9 +197,9 @@ int kpool_ioctl_gc_begin(struct kpool_handle *handle, union kpool_args *args,
 {
 	int err;
 
-	mutex_lock(&handle->segment->lock);
-	err = kpool_cycle_begin(handle);
-	mutex_unlock(&handle->segment->lock);
+	mutex_lock(&handle->shared->lock);
+	err = kpool_cycle_begin(&handle->holder);
+	mutex_unlock(&handle->shared->lock);
 	return err;
 }
 
@@ -187,22 +208,22 @@ int kpool_ioctl_gc_abort(struct kpool_handle *handle, union kpool_args *args,
 {
 	int err;
 
-	mutex_lock(&handle->segment->lock);
-	err = kpool_cycle_abort(handle);
-	mutex_unlock(&handle->segment->lock);
+	mutex_lock(&handle->shared->lock);
+	err = kpool_cycle_abort(&handle->holder);
+	mutex_unlock(&handle->shared->lock);
 	return err;
 }
 
-static int mark_batch(struct kpool_segment *segment, struct kpool_ioc_gc_mark *request)
+static int mark_batch(struct kpool_shared_heap *shared, struct kpool_ioc_gc_mark *request)
 {
 	unsigned int count, wanted = min(KPOOL_BATCH, request->count - request->done);
 	u64 offsets[KPOOL_BATCH] __uninitialized;
 	int stale;
 
 	count = kpool_read_words(offsets, kpool_word_at(request->offsets, request->done), wanted);
-	mutex_lock(&segment->lock);
-	stale = kpool_cycle_mark(segment, offsets, count);
-	mutex_unlock(&segment->lock);
+	mutex_lock(&shared->lock);
+	stale = kpool_cycle_mark(&shared->shares, offsets, count);
+	mutex_unlock(&shared->lock);
 	if (stale < 0)
 		return stale;
 	request->done += count;
@@ -222,7 +243,7 @@ int kpool_ioctl_gc_mark(struct kpool_handle *handle, union kpool_args *args,
 	request->stale = 0;
 	err = kpool_reply(user->gc_mark, args->gc_mark);
 	while (!err && request->done < request->count)
-		err = mark_batch(handle->segment, request) ?: kpool_breathe();
+		err = mark_batch(handle->shared, request) ?: kpool_breathe();
 	return kpool_reply(user->gc_mark, args->gc_mark) ?: err;
 }
 
@@ -237,8 +258,47 @@ int kpool_ioctl_gc_sweep(struct kpool_handle *handle, union kpool_args *args,
 	err = kpool_reply(user->gc_sweep, args->gc_sweep);
 	if (err)
 		return err;
-	mutex_lock(&handle->segment->lock);
-	err = kpool_cycle_sweep(handle, &sweep->cells, &sweep->bytes);
-	mutex_unlock(&handle->segment->lock);
+	mutex_lock(&handle->shared->lock);
+	err = kpool_cycle_sweep(&handle->holder, &sweep->cells, &sweep->bytes);
+	mutex_unlock(&handle->shared->lock);
 	return err ?: kpool_reply(user->gc_sweep, args->gc_sweep);
+}
+
+int kpool_ioctl_save(struct kpool_handle *handle, union kpool_args *args,
+		     union kpool_args __user *user)
+{
+	struct kpool_shared_heap *shared = handle->shared;
+	int err = kpool_reply(user->mark.mark, args->mark.mark);
+	unsigned int round = 0;
+
+	if (err)
+		return err;
+	do {
+		mutex_lock(&shared->lock);
+		err = kpool_shared_arena_save(&shared->arena, &args->mark.mark);
+		mutex_unlock(&shared->lock);
+	} while (retry_record(shared, err, &round));
+	return err ?: kpool_reply(user->mark.mark, args->mark.mark);
+}
+
+int kpool_ioctl_rewind(struct kpool_handle *handle, union kpool_args *args,
+		       union kpool_args __user *user)
+{
+	int err;
+
+	mutex_lock(&handle->shared->lock);
+	err = kpool_shared_arena_rewind(&handle->shared->arena, args->mark.mark);
+	mutex_unlock(&handle->shared->lock);
+	return err;
+}
+
+int kpool_ioctl_reset(struct kpool_handle *handle, union kpool_args *args,
+		      union kpool_args __user *user)
+{
+	int err;
+
+	mutex_lock(&handle->shared->lock);
+	err = kpool_shared_arena_reset(&handle->shared->arena);
+	mutex_unlock(&handle->shared->lock);
+	return err;
 }

@@ -1,126 +1,311 @@
 // SPDX-License-Identifier: GPL-2.0
+/*
+ * Every page and record of a shared heap must fit under four limits: the heap's
+ * own, its creator's account, a memory cgroup, and the machine. A payer stands
+ * for those on behalf of one heap.
+ *
+ * The first two are exact counts, changed under the heap's charge lock. The last
+ * two are estimates. A heap's memory cannot be reclaimed, so if it filled a
+ * cgroup or the machine to the brim, the next page table or stack page would
+ * wake the OOM killer. Growth therefore stops short, and leaves room for the
+ * page tables that touching the heaps will need.
+ *
+ * The cgroup is the creator's, whoever causes the growth, with two exceptions.
+ * A cgroup that has been removed limits nothing any more. And one that is pushed
+ * past memory.high from outside throttles its own members, not the culprit. In
+ * both cases the process that causes the growth pays for it.
+ */
+#include <linux/cpuset.h>
 #include <linux/jiffies.h>
 #include <linux/memcontrol.h>
-#include <linux/mm.h>
+#include <linux/sched/mm.h>
+#include <linux/swap.h>
 
 #include "heap/heap.h"
 #include "heap/registry.h"
 #include "payer.h"
-#include "quota.h"
 
-#define CREDIT		SZ_128K
+#define PROBE_CREDIT	SZ_128K
 #define REFUSAL_LASTS	(HZ / 10)
+/* A page table maps 512 pages, so this is enough for four processes to touch everything. */
+#define TABLES_DIVISOR	128
+/* Records ask about the machine only once in so many bytes. */
+#define MACHINE_STEP	SZ_32K
 
-void kpool_payer_init(struct kpool_payer *payer, const struct kpool_backing *backing,
-		      struct kpool_user *user)
+/* What each need leaves for others. */
+static const struct margin {
+	size_t in_cgroup;
+	unsigned int machine_shift;	/* halves the machine's margin so many times */
+	unsigned int tables;		/* halves of the allowance for page tables */
+} margins[] = {
+	[KPOOL_FOR_MEMORY] = { SZ_1M, 0, 2 },
+	[KPOOL_FOR_SHARES] = { SZ_512K, 1, 1 },
+	[KPOOL_FOR_HOLDS] = { SZ_256K + SZ_128K, 1, 1 },
+	[KPOOL_FOR_CLEANUP] = { SZ_256K, 2, 0 },
+};
+
+/* In pages. */
+struct machine {
+	unsigned long size;
+	long available;
+};
+
+/* A heap's pages never move, so they cannot come from ZONE_MOVABLE or from CMA. */
+static void survey_node(struct pglist_data *node, struct machine *machine, unsigned long *anon)
 {
-	refcount_inc(&user->refs);
-	payer->origin = (struct kpool_origin){ .backing = backing, .data = payer };
-	payer->user = user;
-	payer->memcg = get_mem_cgroup_from_mm(current->mm);
-	payer->refused_at = jiffies - REFUSAL_LASTS;
+	enum zone_type type, highest = gfp_zone(GFP_HIGHUSER);
+
+	for (type = 0; type <= highest; type++) {
+		struct zone *zone = &node->node_zones[type];
+		long spare = zone_page_state(zone, NR_FREE_PAGES) -
+			     zone_page_state(zone, NR_FREE_CMA_PAGES) +
+			     zone_page_state(zone, NR_ZONE_INACTIVE_FILE) +
+			     zone_page_state(zone, NR_ZONE_ACTIVE_FILE) -
+			     high_wmark_pages(zone) - zone->lowmem_reserve[highest];
+
+		machine->size += zone_managed_pages(zone) - zone_cma_pages(zone);
+		machine->available += max(spare, 0L);
+		*anon += zone_page_state(zone, NR_ZONE_INACTIVE_ANON) +
+			 zone_page_state(zone, NR_ZONE_ACTIVE_ANON);
+	}
 }
 
-void kpool_payer_exit(struct kpool_payer *payer)
+static struct machine survey_machine(const nodemask_t *nodes)
 {
-	mem_cgroup_put(payer->memcg);
-	kpool_user_put(payer->user);
+	struct machine machine = {};
+	unsigned long anon = 0;
+	int node;
+
+	for_each_node_state(node, N_MEMORY) {
+		if (node_isset(node, *nodes))
+			survey_node(NODE_DATA(node), &machine, &anon);
+	}
+	machine.available += min_t(long, anon, get_nr_swap_pages());
+	/* Some of the reclaimable slab is in use. */
+	machine.available += global_node_page_state_pages(NR_SLAB_RECLAIMABLE_B) / 2;
+	return machine;
 }
 
-bool kpool_payer_backing_charge(struct kpool_heap *heap, size_t bytes)
+size_t kpool_usable_memory(void)
 {
-	return kpool_user_charge(((struct kpool_payer *)heap->backing_data)->user, bytes);
+	return survey_machine(&node_states[N_MEMORY]).size << PAGE_SHIFT;
 }
 
-void kpool_payer_backing_uncharge(struct kpool_heap *heap, size_t bytes)
+/* For heaps that hold at most @most pages. */
+static unsigned long page_tables(unsigned long most, enum kpool_need need)
 {
-	kpool_user_uncharge(((struct kpool_payer *)heap->backing_data)->user, bytes);
+	return min(most, PFN_DOWN(kpool_total_usage())) * margins[need].tables / 2 / TABLES_DIVISOR;
 }
 
-/* A hint only. */
-size_t kpool_payer_room(const struct kpool_payer *payer)
+static bool machine_can_spare(size_t bytes, enum kpool_need need)
 {
-	return min(kpool_heap_room(payer->origin.heap), kpool_user_room(payer->user));
-}
+	size_t usage = kpool_total_usage();
+	struct machine machine;
+	unsigned long margin;
 
-/* Pages left under the tightest memory.max above @memcg. Nothing exported tells that. */
-static unsigned long cgroup_margin(struct mem_cgroup *memcg)
-{
-	unsigned long margin = ULONG_MAX;
+	if (need != KPOOL_FOR_MEMORY && usage % MACHINE_STEP + bytes < MACHINE_STEP)
+		return true;
+	machine = survey_machine(&cpuset_current_mems_allowed);
+	margin = clamp(machine.size / 32, PFN_DOWN(SZ_16M), PFN_DOWN(SZ_256M));
+	margin = (margin >> margins[need].machine_shift) + page_tables(machine.size, need);
+	return machine.available >= (long)(margin + PFN_UP(bytes));
+}
 
 #ifdef CONFIG_MEMCG
+/* The nearest cgroup from @memcg upwards that @bytes would take close to its memory.high. */
+static struct mem_cgroup *cgroup_near_high(struct mem_cgroup *memcg, size_t bytes)
+{
 	for (; memcg; memcg = parent_mem_cgroup(memcg)) {
-		unsigned long max = READ_ONCE(memcg->memory.max);
-		unsigned long used = page_counter_read(&memcg->memory);
+		unsigned long high = READ_ONCE(memcg->memory.high);
 
-		/* A removed cgroup's charges go to its parent, and its counter is stale. */
-		if (mem_cgroup_online(memcg))
-			margin = min(margin, max > used ? max - used : 0);
+		if (page_counter_read(&memcg->memory) + PFN_UP(bytes + SZ_1M) > high - high / 16)
+			break;
 	}
-#endif
-	return margin;
+	return memcg;
 }
 
-/* Gives up after one round of reclaim, well before a neighbour would give up and kill. */
-static bool can_reclaim(const struct kpool_payer *payer, unsigned long pages)
+/* Returns 0 if every memory.max from @memcg upwards leaves room, or else the pages needed. */
+static unsigned long cgroup_shortage(struct mem_cgroup *memcg, size_t bytes, enum kpool_need need)
 {
-	struct mem_cgroup *outer = kpool_payer_enter(payer);
+	unsigned long most = 0;
+
+	for (; memcg; memcg = parent_mem_cgroup(memcg)) {
+		unsigned long used = page_counter_read(&memcg->memory);
+		unsigned long pages = PFN_UP(bytes + margins[need].in_cgroup) +
+				      page_tables(used, need);
+
+		if (used + pages > READ_ONCE(memcg->memory.max))
+			most = max(most, pages);
+	}
+	return most;
+}
+
+static void choose_cgroup(struct kpool_bill *bill, size_t bytes)
+{
+	struct mem_cgroup *creator = bill->memcg, *crowded, *own;
+
+	if (!creator)
+		return;
+	crowded = cgroup_near_high(creator, bytes);
+	if (!crowded && mem_cgroup_online(creator))
+		return;
+	/* A worker, or a process on its way out, has no cgroup that could stand in. */
+	if (!current->mm) {
+		bill->unpayable = true;
+		return;
+	}
+	own = get_mem_cgroup_from_mm(current->mm);
+	if (crowded && mem_cgroup_online(creator) && mem_cgroup_is_descendant(own, crowded)) {
+		mem_cgroup_put(own);
+		return;
+	}
+	bill->memcg = own;
+	bill->borrowed = true;
+}
+#else
+static unsigned long cgroup_shortage(struct mem_cgroup *memcg, size_t bytes, enum kpool_need need)
+{
+	return 0;
+}
+
+static void choose_cgroup(struct kpool_bill *bill, size_t bytes) {}
+#endif
+
+void kpool_bill_open(struct kpool_bill *bill, struct kpool_payer *payer, size_t bytes)
+{
+	*bill = (struct kpool_bill){ .payer = payer, .memcg = payer->memcg };
+	choose_cgroup(bill, bytes);
+	bill->outer = set_active_memcg(bill->memcg);
+}
+
+void kpool_bill_close(struct kpool_bill *bill)
+{
+	set_active_memcg(bill->outer);
+	if (bill->borrowed)
+		mem_cgroup_put(bill->memcg);
+}
+
+/*
+ * Allocates up to @pages in the open bill's cgroup, frees them, and returns how
+ * many it got. It gives up after one round of reclaim, well before a neighbour
+ * would give up and kill.
+ */
+static unsigned long probe_cgroup(unsigned long pages)
+{
 	struct folio *folio, *next;
+	unsigned long got;
 	LIST_HEAD(probe);
 
-	for (; pages; pages--) {
+	for (got = 0; got < pages; got++) {
 		folio = folio_alloc((KPOOL_GFP & ~__GFP_RETRY_MAYFAIL) | __GFP_NORETRY, 0);
 		if (!folio)
 			break;
 		list_add(&folio->lru, &probe);
 		cond_resched();
 	}
-	kpool_payer_leave(outer);
 	list_for_each_entry_safe(folio, next, &probe, lru)
 		folio_put(folio);
-	return !pages;
+	return got;
 }
 
 /*
- * A heap's memory cannot be reclaimed. If it filled its cgroup to the brim, the
- * next page table or stack page would wake the OOM killer in our place. A cgroup
- * that looks full may only be full of cache, and allocating is the one way to
- * tell. That is slow, so either answer is good for a while.
+ * A cgroup that looks full may only be full of cache, and allocating is the one
+ * way to tell. That is slow, so either answer is good for a while.
  */
-bool kpool_payer_has_headroom(struct kpool_payer *payer, size_t bytes, size_t headroom)
+static bool cgroup_can_spare(const struct kpool_bill *bill, size_t bytes, enum kpool_need need)
 {
-	unsigned long pages = PFN_UP(headroom + bytes);
+	unsigned long pages = cgroup_shortage(bill->memcg, bytes, need), wanted, got;
+	struct kpool_payer *payer = bill->payer;
 
-	if (cgroup_margin(payer->memcg) >= pages ||
-	    atomic_long_sub_return(bytes, &payer->credit) >= 0)
+	if (!pages)
 		return true;
-	if (jiffies - READ_ONCE(payer->refused_at) < REFUSAL_LASTS)
-		return false;
-	if (can_reclaim(payer, pages + PFN_UP(CREDIT))) {
-		atomic_long_set(&payer->credit, CREDIT);
-		return true;
+	if (READ_ONCE(payer->probed) == bill->memcg) {
+		if (atomic_long_sub_return(bytes, &payer->credit) >= 0)
+			return true;
+		if (jiffies - READ_ONCE(payer->refused_at) < REFUSAL_LASTS &&
+		    pages >= READ_ONCE(payer->refused_pages))
+			return false;
 	}
+
+	/* Reclaiming half as much again spares the next calls a probe. */
+	wanted = pages + max(PFN_UP(PROBE_CREDIT), pages / 2);
+	got = probe_cgroup(wanted);
+	WRITE_ONCE(payer->probed, bill->memcg);
+	atomic_long_set(&payer->credit, got >= pages + PFN_UP(PROBE_CREDIT) ? PROBE_CREDIT : 0);
+	WRITE_ONCE(payer->refused_pages, got < wanted ? min(pages, got) : ULONG_MAX);
 	WRITE_ONCE(payer->refused_at, jiffies);
-	return false;
+	return got >= pages + PFN_UP(PROBE_CREDIT);
 }
 
-static bool has_room(struct kpool_payer *payer, size_t bytes)
+bool kpool_bill_affordable(const struct kpool_bill *bill, size_t bytes, enum kpool_need need)
 {
-	return kpool_payer_room(payer) >= bytes &&
-	       kpool_payer_has_headroom(payer, bytes, KPOOL_HEADROOM_RECORDS);
+	might_sleep();
+	return !bill->unpayable && machine_can_spare(bytes, need) &&
+	       cgroup_can_spare(bill, bytes, need);
 }
 
-/* A pool's empty chunks must not stand in the way of its records. */
-static bool make_room(struct kpool_payer *payer, size_t bytes)
+void kpool_payer_init(struct kpool_payer *payer, struct kpool_account *account)
 {
-	struct kpool *pool = payer->origin.heap->identity->pool;
-
-	return has_room(payer, bytes) || (pool && kpool_trim(pool) && has_room(payer, bytes));
+	refcount_inc(&account->refs);
+	payer->account = account;
+	payer->memcg = get_mem_cgroup_from_mm(current->mm);
 }
 
-bool kpool_payer_charge(struct kpool_payer *payer, size_t bytes)
+void kpool_payer_exit(struct kpool_payer *payer)
 {
-	return make_room(payer, bytes) && kpool_heap_charge(payer->origin.heap, bytes);
+	mem_cgroup_put(payer->memcg);
+	kpool_account_put(payer->account);
+}
+
+static size_t heap_room_for(const struct kpool_heap *heap, enum kpool_need need)
+{
+	return kpool_room_under(heap->limit - kpool_slack(heap->limit, KPOOL_CLEANUP_SLACK, need),
+				READ_ONCE(heap->usage));
+}
+
+size_t kpool_payer_heap_room(const struct kpool_payer *payer)
+{
+	return heap_room_for(payer->origin.heap, KPOOL_FOR_MEMORY);
+}
+
+size_t kpool_payer_room(const struct kpool_payer *payer)
+{
+	return min(kpool_payer_heap_room(payer), kpool_account_room(payer->account));
+}
+
+bool kpool_payer_admit(struct kpool_payer *payer, size_t bytes, enum kpool_need need)
+{
+	struct kpool_heap *heap = payer->origin.heap;
+
+	lockdep_assert_held(&heap->identity->charge_lock);
+	return bytes <= heap_room_for(heap, need) &&
+	       kpool_account_charge(payer->account, bytes, need);
+}
+
+/* As kpool_heap_charge(), which knows of no need but memory. */
+static bool charge_bill(const struct kpool_bill *bill, size_t bytes, enum kpool_need need)
+{
+	struct kpool_heap *heap = bill->payer->origin.heap;
+	unsigned long flags;
+	bool charged;
+
+	if (!kpool_bill_affordable(bill, bytes, need))
+		return false;
+	spin_lock_irqsave(&heap->identity->charge_lock, flags);
+	charged = kpool_payer_admit(bill->payer, bytes, need) && __kpool_heap_charge(heap, bytes);
+	spin_unlock_irqrestore(&heap->identity->charge_lock, flags);
+	return charged;
+}
+
+bool kpool_payer_charge(struct kpool_payer *payer, size_t bytes, enum kpool_need need)
+{
+	struct kpool_bill bill;
+	bool charged;
+
+	kpool_bill_open(&bill, payer, bytes);
+	charged = charge_bill(&bill, bytes, need);
+	kpool_bill_close(&bill);
+	return charged;
 }
 
 void kpool_payer_uncharge(struct kpool_payer *payer, size_t bytes)
@@ -128,23 +313,24 @@ void kpool_payer_uncharge(struct kpool_payer *payer, size_t bytes)
 	kpool_heap_uncharge(payer->origin.heap, bytes);
 }
 
-/* Not zeroed. */
-void *kpool_payer_alloc(struct kpool_payer *payer, size_t size)
+void *kpool_record_alloc(struct kpool_payer *payer, size_t size, enum kpool_need need)
 {
-	struct mem_cgroup *outer;
-	void *record;
+	struct kpool_bill bill;
+	void *record = NULL;
 
-	size = kpool_books_size(size, KPOOL_GFP);
-	if (!make_room(payer, size))
-		return NULL;
-	outer = kpool_payer_enter(payer);
-	record = kpool_books_get(payer->origin.heap, size, KPOOL_GFP);
-	kpool_payer_leave(outer);
+	size = kmalloc_size_roundup(size);
+	kpool_bill_open(&bill, payer, size);
+	if (charge_bill(&bill, size, need)) {
+		record = kvmalloc(size, KPOOL_GFP);
+		if (!record)
+			kpool_payer_uncharge(payer, size);
+	}
+	kpool_bill_close(&bill);
 	return record;
 }
 
-void kpool_payer_free(struct kpool_payer *payer, const void *record, size_t size)
+void kpool_record_free(struct kpool_payer *payer, const void *record, size_t size)
 {
-	if (record)
-		kpool_books_put(payer->origin.heap, record, kpool_books_size(size, KPOOL_GFP));
+	kvfree(record);
+	kpool_payer_uncharge(payer, kmalloc_size_roundup(size));
 }

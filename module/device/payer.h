@@ -1,54 +1,69 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Who pays for a device heap's memory: the heap's limit, and its creator's user and cgroup. */
+/* Who pays for a shared heap's memory. See payer.c. */
 #ifndef KPOOL_DEVICE_PAYER_H
 #define KPOOL_DEVICE_PAYER_H
 
-#include <linux/sched/mm.h>
-#include <linux/sizes.h>
+#include "account.h"
+#include "heap/backing.h"
 
-#include "pool/owned.h"
+/* What a heap's limit keeps for cleanup. */
+#define KPOOL_CLEANUP_SLACK SZ_32K
 
-/* __GFP_RETRY_MAYFAIL reclaims, but wakes neither the cgroup's nor the machine's OOM killer. */
-#define KPOOL_GFP (GFP_KERNEL_ACCOUNT | __GFP_RETRY_MAYFAIL | __GFP_NOWARN)
-
-/* What is left in the cgroup for its processes. Pages stop first, so that records still fit. */
-#define KPOOL_HEADROOM_PAGES	SZ_1M
-#define KPOOL_HEADROOM_RECORDS	SZ_512K
-
+/**
+ * struct kpool_payer - The limits on one shared heap.
+ * @origin: Leads to the heap, once the allocator has made it.
+ * @account: The creator's.
+ * @memcg: The creator's memory cgroup.
+ * @probed: The cgroup that the next three are about. It is only compared.
+ * @credit: The bytes that the last probe vouched for.
+ * @refused_at: When a probe last failed, in jiffies.
+ * @refused_pages: The room which that probe did not find.
+ *
+ * The last four are hints, and no lock covers them.
+ */
 struct kpool_payer {
-	struct kpool_origin origin;	/* the core passes its heap's charges on to @user */
-	struct kpool_user *user;
+	struct kpool_origin origin;
+	struct kpool_account *account;
 	struct mem_cgroup *memcg;
-	atomic_long_t credit;		/* bytes that the last probe of @memcg vouched for */
-	unsigned long refused_at;	/* when one last failed, in jiffies */
+	const struct mem_cgroup *probed;
+	atomic_long_t credit;
+	unsigned long refused_at;
+	unsigned long refused_pages;
 };
 
-/* Takes its own reference on @user, and the caller's cgroup. */
-void kpool_payer_init(struct kpool_payer *payer, const struct kpool_backing *backing,
-		      struct kpool_user *user);
+/* While a bill is open, its cgroup pays for what the task allocates with KPOOL_GFP. */
+struct kpool_bill {
+	struct kpool_payer *payer;
+	struct mem_cgroup *memcg;
+	struct mem_cgroup *outer;
+	bool borrowed;			/* @memcg is the caller's, and has a reference */
+	bool unpayable;			/* no cgroup has a claim to the memory */
+};
+
+/* The size of the zones that heaps can use. */
+size_t kpool_usable_memory(void);
+
+/* Takes a reference to @account, and to the caller's cgroup. */
+void kpool_payer_init(struct kpool_payer *payer, struct kpool_account *account);
 void kpool_payer_exit(struct kpool_payer *payer);
-bool kpool_payer_backing_charge(struct kpool_heap *heap, size_t bytes);
-void kpool_payer_backing_uncharge(struct kpool_heap *heap, size_t bytes);
 
-/* Between these two, the creator's cgroup pays for what is allocated with KPOOL_GFP. */
-static inline struct mem_cgroup *kpool_payer_enter(const struct kpool_payer *payer)
-{
-	return set_active_memcg(payer->memcg);
-}
+/* Chooses the cgroup that pays for about @bytes. Bills may be nested. */
+void kpool_bill_open(struct kpool_bill *bill, struct kpool_payer *payer, size_t bytes);
+void kpool_bill_close(struct kpool_bill *bill);
+/* Can the bill's cgroup, and the machine, spare @bytes? May sleep. */
+bool kpool_bill_affordable(const struct kpool_bill *bill, size_t bytes, enum kpool_need need);
 
-static inline void kpool_payer_leave(struct mem_cgroup *outer)
-{
-	set_active_memcg(outer);
-}
-
+/* For the backing's charge operation, which runs under the heap's charge lock. */
+bool __must_check kpool_payer_admit(struct kpool_payer *payer, size_t bytes, enum kpool_need need);
+/* What is left for memory under the heap's limit alone, and under the caps too. Hints. */
+size_t kpool_payer_heap_room(const struct kpool_payer *payer);
 size_t kpool_payer_room(const struct kpool_payer *payer);
-/* Can the cgroup take @bytes more, and still have @headroom? May sleep. */
-bool kpool_payer_has_headroom(struct kpool_payer *payer, size_t bytes, size_t headroom);
 
-/* The device's own records. These may trim the pool, so are not for the source's ops. */
-bool __must_check kpool_payer_charge(struct kpool_payer *payer, size_t bytes);
+/* Counts memory that is allocated elsewhere, if there is room for it. May sleep. */
+bool __must_check kpool_payer_charge(struct kpool_payer *payer, size_t bytes, enum kpool_need need);
 void kpool_payer_uncharge(struct kpool_payer *payer, size_t bytes);
-void *kpool_payer_alloc(struct kpool_payer *payer, size_t size);
-void kpool_payer_free(struct kpool_payer *payer, const void *record, size_t size);
+/* The device's own records. They are not zeroed. */
+void *kpool_record_alloc(struct kpool_payer *payer, size_t size, enum kpool_need need);
+void kpool_record_free(struct kpool_payer *payer, const void *record, size_t size);
 
 #endif /* KPOOL_DEVICE_PAYER_H */

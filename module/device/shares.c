@@ -1,27 +1,77 @@
 // SPDX-License-Identifier: GPL-2.0
+/*
+ * A shared cell belongs to no handle. It lives while some handle holds it or the
+ * pool keeps it. Its record has a ticket that is never used again, so a stale
+ * reference cannot reach a newer cell at the same offset. Each handle has a
+ * record for each cell that it holds, so its holds can go with it.
+ *
+ * A kept cell is on one of two lists. A collection cycle begins by condemning
+ * them all, and marking a cell moves it back. The sweep visits only those that
+ * are left, and spares any that is held or is the root.
+ *
+ * A cell that was there when some handle departed may still be the target of
+ * that handle's I/O. When it dies, it goes by way of the quarantine.
+ *
+ * The shared heap's lock covers all of this.
+ */
 #include <linux/random.h>
 
-#include "share.h"
+#include "shares.h"
 
-void kpool_shares_init(struct kpool_segment *segment)
+struct kpool_share {
+	struct kpool_node node;
+	struct list_head keep;		/* empty unless it is kept */
+	u64 ticket;
+	u32 size;
+	u32 holders;			/* handles, each counted once */
+};
+
+/* One handle's holds on one cell. */
+struct hold {
+	struct kpool_node node;		/* by offset */
+	struct kpool_share *share;
+	u32 count;
+};
+
+#define share_of(n)	container_of(n, struct kpool_share, node)
+#define hold_of(n)	container_of(n, struct hold, node)
+
+static struct kpool_share *share_at(struct kpool_shares *shares, u64 offset)
 {
-	struct kpool_shares *shares = &segment->shares;
+	struct kpool_node *node = kpool_table_find(&shares->cells, offset);
 
-	kpool_table_init(&shares->cells, &segment->window.payer);
-	INIT_LIST_HEAD(&shares->kept);
-	INIT_LIST_HEAD(&shares->condemned);
-	/* At random, so that a reference or mark from another heap is stale here. */
+	lockdep_assert_held(shares->lock);
+	return node ? share_of(node) : NULL;
+}
+
+static bool is_kept(const struct kpool_share *share)
+{
+	return !list_empty(&share->keep);
+}
+
+void kpool_shares_init(struct kpool_shares *shares, struct kpool_quarantine *quarantine,
+		       struct mutex *lock)
+{
+	*shares = (struct kpool_shares){
+		.quarantine = quarantine,
+		.window = quarantine->window,
+		.lock = lock,
+		.kept = LIST_HEAD_INIT(shares->kept),
+		.condemned = LIST_HEAD_INIT(shares->condemned),
+	};
+	kpool_table_init(&shares->cells, shares->window->payer);
+	/* At random, so that a reference from another heap is stale here. */
 	atomic64_set(&shares->last_ticket, get_random_u64() >> 2);
 }
 
-u64 kpool_shares_ticket(struct kpool_segment *segment)
+u64 kpool_shares_ticket(struct kpool_shares *shares)
 {
-	return atomic64_inc_return(&segment->shares.last_ticket);
+	return atomic64_inc_return(&shares->last_ticket);
 }
 
-static struct kpool_share *resolve(struct kpool_segment *segment, const struct kpool_ioc_ref *ref)
+static struct kpool_share *resolve_ref(struct kpool_shares *shares, const struct kpool_ioc_ref *ref)
 {
-	struct kpool_share *share = share_at(segment, ref->offset);
+	struct kpool_share *share = share_at(shares, ref->offset);
 
 	return share && share->ticket == ref->ticket ? share : NULL;
 }
@@ -31,13 +81,13 @@ static struct kpool_ioc_ref ref_to(const struct kpool_share *share)
 	return (struct kpool_ioc_ref){ share->node.key, share->ticket, share->size };
 }
 
-static void spare(struct kpool_shares *shares, struct kpool_share *share)
+static void spare_share(struct kpool_shares *shares, struct kpool_share *share)
 {
 	if (is_kept(share))
 		list_move_tail(&share->keep, &shares->kept);
 }
 
-static void keep(struct kpool_shares *shares, struct kpool_share *share)
+static void keep_share(struct kpool_shares *shares, struct kpool_share *share)
 {
 	if (!is_kept(share)) {
 		shares->changes++;
@@ -47,7 +97,7 @@ static void keep(struct kpool_shares *shares, struct kpool_share *share)
 	list_move_tail(&share->keep, &shares->kept);
 }
 
-static void unkeep(struct kpool_shares *shares, struct kpool_share *share)
+static void unkeep_share(struct kpool_shares *shares, struct kpool_share *share)
 {
 	if (!is_kept(share))
 		return;
@@ -57,152 +107,161 @@ static void unkeep(struct kpool_shares *shares, struct kpool_share *share)
 	WRITE_ONCE(shares->kept_bytes, shares->kept_bytes - share->size);
 }
 
-static void free_if_unused(struct kpool_segment *segment, struct kpool_share *share)
+static void free_share_if_unused(struct kpool_shares *shares, struct kpool_share *share)
 {
+	unsigned long start = shares->window->base + share->node.key;
+	bool suspect = share->ticket <= shares->suspect;
+	size_t size = share->size;
+
+	lockdep_assert_held(shares->lock);
 	if (share->holders || is_kept(share))
 		return;
-	kpool_owned_free(segment->pool, segment->window.base + share->node.key, KPOOL_TAG_SHARED);
-	segment->shares.bytes -= share->size;
-	kpool_table_remove(&segment->shares.cells, &share->node);
-	kpool_payer_free(&segment->window.payer, share, sizeof(*share));
+	shares->bytes -= size;
+	kpool_table_remove(&shares->cells, &share->node);
+	kpool_record_free(shares->window->payer, share, sizeof(*share));
+	if (suspect)
+		kpool_quarantine_shared(shares->quarantine, start, size);
+	else
+		kpool_owned_free(shares->quarantine->pool, start, KPOOL_TAG_SHARED);
 }
 
-static int add_holder(struct kpool_handle *handle, struct kpool_share *share)
+static int add_hold(struct kpool_holder *holder, struct kpool_share *share, enum kpool_need need)
 {
-	struct kpool_payer *payer = &handle->segment->window.payer;
-	struct kpool_cap *cap = handle->cap;
+	struct kpool_payer *payer = holder->shares->window->payer;
+	struct kpool_cap *cap = holder->cap;
 	struct hold *hold;
 
 	/* A failure counts too: our caller may have resized a table. */
-	handle->segment->shares.changes++;
+	holder->shares->changes++;
 	if (cap && share->size > cap->limit - cap->held)
 		return -EDQUOT;
-	hold = kpool_payer_alloc(payer, sizeof(*hold));
+	hold = kpool_record_alloc(payer, sizeof(*hold), need);
 	if (!hold)
 		return -ENOMEM;
 	*hold = (struct hold){ .node.key = share->node.key, .share = share, .count = 1 };
-	if (kpool_table_insert(&handle->holds, &hold->node)) {
-		kpool_payer_free(payer, hold, sizeof(*hold));
+	if (kpool_table_insert(&holder->holds, &hold->node, need)) {
+		kpool_record_free(payer, hold, sizeof(*hold));
 		return -ENOMEM;
 	}
 	share->holders++;
-	WRITE_ONCE(handle->held_bytes, handle->held_bytes + share->size);
+	WRITE_ONCE(holder->bytes, holder->bytes + share->size);
 	if (cap)
 		cap->held += share->size;
 	return 0;
 }
 
 /* @hold has left the handle's table. */
-static void remove_holder(struct kpool_handle *handle, struct hold *hold)
+static void remove_hold(struct kpool_holder *holder, struct hold *hold)
 {
-	struct kpool_segment *segment = handle->segment;
+	struct kpool_shares *shares = holder->shares;
 	struct kpool_share *share = hold->share;
 
-	kpool_payer_free(&segment->window.payer, hold, sizeof(*hold));
-	WRITE_ONCE(handle->held_bytes, handle->held_bytes - share->size);
-	if (handle->cap)
-		handle->cap->held -= share->size;
+	kpool_record_free(shares->window->payer, hold, sizeof(*hold));
+	WRITE_ONCE(holder->bytes, holder->bytes - share->size);
+	if (holder->cap)
+		holder->cap->held -= share->size;
 	share->holders--;
-	segment->shares.changes++;
+	shares->changes++;
 	/* A sweep sees the holds that last; this covers those that end during its cycle. */
-	spare(&segment->shares, share);
-	free_if_unused(segment, share);
+	spare_share(shares, share);
+	free_share_if_unused(shares, share);
 }
 
-int kpool_share_create(struct kpool_handle *handle, const struct kpool_owned_cell *cell, u64 ticket,
+int kpool_share_create(struct kpool_holder *holder, const struct kpool_owned_cell *cell, u64 ticket,
 		       bool and_keep)
 {
-	struct kpool_segment *segment = handle->segment;
-	struct kpool_shares *shares = &segment->shares;
+	struct kpool_shares *shares = holder->shares;
 	struct kpool_share *share;
 	int err;
 
-	share = kpool_payer_alloc(&segment->window.payer, sizeof(*share));
+	lockdep_assert_held(shares->lock);
+	share = kpool_record_alloc(shares->window->payer, sizeof(*share), KPOOL_FOR_SHARES);
 	if (!share)
 		return -ENOMEM;
 	*share = (struct kpool_share){
-		.node.key = cell->start - segment->window.base,
+		.node.key = cell->start - shares->window->base,
 		.keep = LIST_HEAD_INIT(share->keep),
 		.ticket = ticket,
 		.size = cell->size,
 	};
-	err = kpool_table_insert(&shares->cells, &share->node);
+	err = kpool_table_insert(&shares->cells, &share->node, KPOOL_FOR_SHARES);
 	if (err)
 		goto free;
-	err = add_holder(handle, share);
+	err = add_hold(holder, share, KPOOL_FOR_SHARES);
 	if (err)
 		goto remove;
 
 	shares->bytes += share->size;
 	if (and_keep)
-		keep(shares, share);
+		keep_share(shares, share);
 	kpool_publish(cell, KPOOL_TAG_SHARED);
 	return 0;
 
 remove:
 	kpool_table_remove(&shares->cells, &share->node);
 free:
-	kpool_payer_free(&segment->window.payer, share, sizeof(*share));
+	kpool_record_free(shares->window->payer, share, sizeof(*share));
 	return err;
 }
 
-int kpool_share_hold(struct kpool_handle *handle, struct kpool_ioc_ref *ref)
+int kpool_share_hold(struct kpool_holder *holder, struct kpool_ioc_ref *ref)
 {
-	struct kpool_share *share = resolve(handle->segment, ref);
+	struct kpool_share *share = resolve_ref(holder->shares, ref);
 	struct kpool_node *node;
 
 	if (!share)
 		return -ESTALE;
 	ref->bytes = share->size;
-	node = kpool_table_find(&handle->holds, ref->offset);
+	node = kpool_table_find(&holder->holds, ref->offset);
 	if (!node)
-		return add_holder(handle, share);
+		return add_hold(holder, share, kpool_need_for_record(&holder->holds));
 	if (hold_of(node)->count == U32_MAX)
 		return -EOVERFLOW;
 	hold_of(node)->count++;
 	return 0;
 }
 
-int kpool_share_drop(struct kpool_handle *handle, struct kpool_ioc_ref *ref)
+int kpool_share_drop(struct kpool_holder *holder, struct kpool_ioc_ref *ref)
 {
-	struct kpool_node *node = kpool_table_find(&handle->holds, ref->offset);
+	struct kpool_node *node = kpool_table_find(&holder->holds, ref->offset);
 
+	lockdep_assert_held(holder->shares->lock);
 	if (!node || hold_of(node)->share->ticket != ref->ticket)
-		return resolve(handle->segment, ref) ? -ENOLCK : -ESTALE;
+		return resolve_ref(holder->shares, ref) ? -ENOLCK : -ESTALE;
 	if (--hold_of(node)->count)
 		return 0;
-	kpool_table_remove(&handle->holds, node);
-	remove_holder(handle, hold_of(node));
+	kpool_table_remove(&holder->holds, node);
+	remove_hold(holder, hold_of(node));
 	return 0;
 }
 
-int kpool_share_keep(struct kpool_handle *handle, struct kpool_ioc_ref *ref)
+int kpool_share_keep(struct kpool_holder *holder, struct kpool_ioc_ref *ref)
 {
-	struct kpool_share *share = resolve(handle->segment, ref);
+	struct kpool_share *share = resolve_ref(holder->shares, ref);
 
 	if (!share)
 		return -ESTALE;
-	keep(&handle->segment->shares, share);
+	keep_share(holder->shares, share);
 	return 0;
 }
 
-int kpool_share_unkeep(struct kpool_handle *handle, struct kpool_ioc_ref *ref)
+int kpool_share_unkeep(struct kpool_holder *holder, struct kpool_ioc_ref *ref)
 {
-	struct kpool_segment *segment = handle->segment;
-	struct kpool_share *share = resolve(segment, ref);
+	struct kpool_shares *shares = holder->shares;
+	struct kpool_share *share = resolve_ref(shares, ref);
 
 	if (!share)
 		return -ESTALE;
-	if (share == segment->shares.root)
+	if (share == shares->root)
 		return -EBUSY;
-	unkeep(&segment->shares, share);
-	free_if_unused(segment, share);
+	unkeep_share(shares, share);
+	free_share_if_unused(shares, share);
 	return 0;
 }
 
-int kpool_share_lookup(struct kpool_handle *handle, struct kpool_ioc_ref *ref)
+int kpool_share_lookup(struct kpool_holder *holder, struct kpool_ioc_ref *ref)
 {
-	struct kpool_share *share = share_at(handle->segment, ref->offset);
+	struct kpool_share *share = share_at(holder->shares, ref->offset);
 
 	if (!share || !is_kept(share))
 		return -ESTALE;
@@ -210,42 +269,44 @@ int kpool_share_lookup(struct kpool_handle *handle, struct kpool_ioc_ref *ref)
 	return 0;
 }
 
-void kpool_shares_get_root(struct kpool_segment *segment, struct kpool_ioc_ref *ref)
+void kpool_shares_get_root(struct kpool_shares *shares, struct kpool_ioc_ref *ref)
 {
-	*ref = segment->shares.root ? ref_to(segment->shares.root) : (struct kpool_ioc_ref){};
+	lockdep_assert_held(shares->lock);
+	*ref = shares->root ? ref_to(shares->root) : (struct kpool_ioc_ref){};
 }
 
-int kpool_shares_set_root(struct kpool_segment *segment, const struct kpool_ioc_ref *ref)
+int kpool_shares_set_root(struct kpool_shares *shares, const struct kpool_ioc_ref *ref)
 {
-	struct kpool_share *share = resolve(segment, ref);
-	struct kpool_shares *shares = &segment->shares;
+	struct kpool_share *share = resolve_ref(shares, ref);
 
 	if (!share && (ref->offset || ref->ticket))
 		return -ESTALE;
 	if (share)
-		keep(shares, share);
+		keep_share(shares, share);
 	if (shares->root)
-		spare(shares, shares->root);
+		spare_share(shares, shares->root);
 	shares->root = share;
 	return 0;
 }
 
-int kpool_cycle_begin(struct kpool_handle *handle)
+int kpool_cycle_begin(struct kpool_holder *holder)
 {
-	struct kpool_shares *shares = &handle->segment->shares;
+	struct kpool_shares *shares = holder->shares;
 
+	lockdep_assert_held(shares->lock);
 	if (shares->collector)
 		return -EBUSY;
-	shares->collector = handle;
+	shares->collector = holder;
 	list_splice_init(&shares->kept, &shares->condemned);
 	return 0;
 }
 
-int kpool_cycle_abort(struct kpool_handle *handle)
+int kpool_cycle_abort(struct kpool_holder *holder)
 {
-	struct kpool_shares *shares = &handle->segment->shares;
+	struct kpool_shares *shares = holder->shares;
 
-	if (shares->collector != handle)
+	lockdep_assert_held(shares->lock);
+	if (shares->collector != holder)
 		return -ESRCH;
 	shares->collector = NULL;
 	shares->cycle++;
@@ -253,31 +314,32 @@ int kpool_cycle_abort(struct kpool_handle *handle)
 	return 0;
 }
 
-int kpool_cycle_mark(struct kpool_segment *segment, const u64 *offsets, unsigned int count)
+int kpool_cycle_mark(struct kpool_shares *shares, const u64 *offsets, unsigned int count)
 {
 	unsigned int i, stale = 0;
 
-	if (!segment->shares.collector)
+	lockdep_assert_held(shares->lock);
+	if (!shares->collector)
 		return -ESRCH;
 	for (i = 0; i < count; i++) {
-		struct kpool_share *share = share_at(segment, offsets[i]);
+		struct kpool_share *share = share_at(shares, offsets[i]);
 
 		if (share)
-			spare(&segment->shares, share);
+			spare_share(shares, share);
 		else if (offsets[i])
 			stale++;
 	}
 	return stale;
 }
 
-int kpool_cycle_sweep(struct kpool_handle *handle, u64 *cells, u64 *bytes)
+int kpool_cycle_sweep(struct kpool_holder *holder, u64 *cells, u64 *bytes)
 {
-	struct kpool_segment *segment = handle->segment;
-	struct kpool_shares *shares = &segment->shares;
+	struct kpool_shares *shares = holder->shares;
 	u64 cycle = shares->cycle;
 	unsigned long step;
 
-	if (shares->collector != handle)
+	lockdep_assert_held(shares->lock);
+	if (shares->collector != holder)
 		return -ESRCH;
 	/* In a pause another thread may end this cycle, and even begin the next. */
 	for (step = 0; shares->cycle == cycle; step++) {
@@ -285,47 +347,186 @@ int kpool_cycle_sweep(struct kpool_handle *handle, u64 *cells, u64 *bytes)
 
 		share = list_first_entry_or_null(&shares->condemned, struct kpool_share, keep);
 		if (!share)
-			return kpool_cycle_abort(handle);
+			return kpool_cycle_abort(holder);
 		if (share->holders || share == shares->root) {
-			spare(shares, share);
+			spare_share(shares, share);
 		} else {
 			*cells += 1;
 			*bytes += share->size;
-			unkeep(shares, share);
-			free_if_unused(segment, share);
+			unkeep_share(shares, share);
+			free_share_if_unused(shares, share);
 		}
-		if (!kpool_segment_pause(segment, step))
+		if (!kpool_pause(shares->lock, step))
 			return -EINTR;
 	}
 	return 0;
 }
 
-void kpool_shares_forget(struct kpool_handle *handle)
+int kpool_holder_join(struct kpool_holder *holder, struct kpool_shares *shares,
+		      struct kpool_cap *inherited, u64 hold_cap)
 {
+	struct kpool_cap *cap = inherited;
+
+	lockdep_assert_held(shares->lock);
+	if (hold_cap) {
+		cap = kpool_record_alloc(shares->window->payer, sizeof(*cap), KPOOL_FOR_CLEANUP);
+		if (!cap)
+			return -ENOMEM;
+		*cap = (struct kpool_cap){ .limit = hold_cap };
+	}
+	if (cap)
+		cap->holders++;
+	*holder = (struct kpool_holder){ .shares = shares, .cap = cap };
+	kpool_table_init(&holder->holds, shares->window->payer);
+	return 0;
+}
+
+void kpool_holder_leave(struct kpool_holder *holder)
+{
+	struct kpool_shares *shares = holder->shares;
 	unsigned long cursor = 0, step = 0;
 	struct kpool_node *node;
 
-	kpool_cycle_abort(handle);
-	while ((node = kpool_table_pop(&handle->holds, &cursor))) {
-		remove_holder(handle, hold_of(node));
-		kpool_segment_pause(handle->segment, step++);
+	lockdep_assert_held(shares->lock);
+	/* It may have used any shared cell: following a stored offset needs no hold. */
+	shares->suspect = atomic64_read(&shares->last_ticket);
+	kpool_cycle_abort(holder);
+	while ((node = kpool_table_pop(&holder->holds, &cursor))) {
+		remove_hold(holder, hold_of(node));
+		kpool_pause(shares->lock, step++);
 	}
+	if (holder->cap && !--holder->cap->holders)
+		kpool_record_free(shares->window->payer, holder->cap, sizeof(*holder->cap));
+	holder->cap = NULL;
 }
 
-void kpool_shares_clear(struct kpool_segment *segment)
+void kpool_shares_clear(struct kpool_shares *shares)
 {
-	struct kpool_shares *shares = &segment->shares;
 	unsigned long cursor = 0;
 	struct kpool_node *node;
 
+	lockdep_assert_held(shares->lock);
 	shares->root = NULL;
 	shares->changes++;
 	while ((node = kpool_table_pop(&shares->cells, &cursor))) {
 		struct kpool_share *share = share_of(node);
 
-		unkeep(shares, share);
-		kpool_payer_free(&segment->window.payer, share, sizeof(*share));
+		unkeep_share(shares, share);
+		kpool_record_free(shares->window->payer, share, sizeof(*share));
 		cond_resched();
 	}
 	shares->bytes = 0;
+}
+
+/*
+ * Any holder may ask for a check, so it must not keep the others out for long.
+ * It pauses between buckets, and its place is only a number, which survives a
+ * resize or a handle's departure.
+ */
+struct audit {
+	struct kpool_shares *shares;
+	struct xarray *all_holders;
+	u64 changes;			/* as it was at the start */
+	unsigned long steps;
+	unsigned long holds, holders, cells, kept_cells;
+	size_t bytes, kept_bytes;
+};
+
+static bool audit_undisturbed(const struct audit *audit)
+{
+	return audit->shares->changes == audit->changes;
+}
+
+static int audit_holds(struct audit *audit, unsigned long tag)
+{
+	struct kpool_shares *shares = audit->shares;
+	struct kpool_holder *holder;
+	struct kpool_node *node;
+	size_t bytes = 0;
+	unsigned long i;
+
+	for (i = 0; (holder = xa_load(audit->all_holders, tag)); i++) {
+		if (i >= kpool_table_size(&holder->holds))
+			break;
+		for (node = holder->holds.buckets[i]; node; node = node->next) {
+			struct hold *hold = hold_of(node);
+
+			if (!hold->count || hold->share != share_at(shares, node->key))
+				return -EUCLEAN;
+			bytes += hold->share->size;
+			audit->holds++;
+		}
+		if (!kpool_pause(shares->lock, audit->steps++))
+			return -EINTR;
+	}
+	if (!holder || !audit_undisturbed(audit))
+		return 0;
+	if (holder->cap && (bytes > holder->cap->held || holder->cap->held > holder->cap->limit))
+		return -EUCLEAN;
+	return bytes == holder->bytes ? 0 : -EUCLEAN;
+}
+
+static bool share_is_sound(const struct kpool_shares *shares, const struct kpool_share *share)
+{
+	unsigned long start = shares->window->base + share->node.key;
+	size_t size;
+	u16 tag;
+
+	return (share->holders || is_kept(share)) &&
+	       !kpool_owned_find(shares->quarantine->pool, start, &tag, &size) &&
+	       tag == KPOOL_TAG_SHARED && size == share->size;
+}
+
+static int audit_cells(struct audit *audit)
+{
+	struct kpool_shares *shares = audit->shares;
+	struct kpool_table *cells = &shares->cells;
+	struct kpool_node *node;
+	unsigned long i;
+
+	for (i = 0; i < kpool_table_size(cells); i++) {
+		for (node = cells->buckets[i]; node; node = node->next) {
+			struct kpool_share *share = share_of(node);
+
+			if (!share_is_sound(shares, share))
+				return -EUCLEAN;
+			audit->cells++;
+			audit->bytes += share->size;
+			audit->holders += share->holders;
+			audit->kept_cells += is_kept(share);
+			audit->kept_bytes += is_kept(share) ? share->size : 0;
+		}
+		if (!kpool_pause(shares->lock, audit->steps++))
+			return -EINTR;
+	}
+	return 0;
+}
+
+static bool totals_agree(const struct audit *audit, const struct kpool_shares *shares)
+{
+	return audit->holds == audit->holders && audit->cells == shares->cells.count &&
+	       audit->bytes == shares->bytes && audit->kept_cells == shares->kept_cells &&
+	       audit->kept_bytes == shares->kept_bytes;
+}
+
+int kpool_shares_check(struct kpool_shares *shares, struct xarray *holders)
+{
+	struct audit audit = { .shares = shares, .all_holders = holders, .changes = shares->changes };
+	struct kpool_holder *holder;
+	unsigned long tag;
+	int err;
+
+	lockdep_assert_held(shares->lock);
+	if ((shares->root && !is_kept(shares->root)) ||
+	    (!shares->collector && !list_empty(&shares->condemned)))
+		return -EUCLEAN;
+	xa_for_each(holders, tag, holder) {
+		err = audit_holds(&audit, tag);
+		if (err)
+			return err;
+	}
+	err = audit_cells(&audit);
+	if (!err && audit_undisturbed(&audit) && !totals_agree(&audit, shares))
+		return -EUCLEAN;
+	return err;
 }

@@ -1,69 +1,102 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* A pool's shared cells, and what keeps each alive: holds, keep and the root. */
+/* A pool's shared cells, and what keeps each alive. See shares.c. */
 #ifndef KPOOL_DEVICE_SHARES_H
 #define KPOOL_DEVICE_SHARES_H
 
-#include <linux/atomic.h>
-#include <linux/list.h>
+#include <linux/xarray.h>
 #include <uapi/linux/kpool.h>
 
+#include "quarantine.h"
 #include "table.h"
 
-struct kpool;
-struct kpool_handle;
-struct kpool_segment;
-struct kpool_owned_cell;
-
-/*
- * A kept cell is on one of two lists. A cycle begins by condemning them all,
- * marking moves one back, and the sweep visits only those that are left.
+/**
+ * struct kpool_shares - The shared cells of one pool.
+ * @quarantine: Where dead cells may have to wait. It leads to the pool.
+ * @window: The pool's pages.
+ * @last_ticket: The last one given out. It needs no lock.
+ * @lock: The shared heap's lock, which covers all below, and the holders.
+ * @cells: By offset.
+ * @bytes: Their sizes, summed.
+ * @kept: The kept cells that the next sweep will spare.
+ * @condemned: The other kept cells. It is empty unless a cycle is running.
+ * @kept_cells: The cells on those two lists.
+ * @kept_bytes: Their sizes, summed. It may be read unlocked.
+ * @root: A kept cell, or NULL.
+ * @collector: Whose cycle is running.
+ * @cycle: Changes when a cycle ends.
+ * @changes: Counts changes to the tables and totals, to tell a check if it was alone.
+ * @suspect: A cell with a ticket up to this one was there when a handle departed.
  */
 struct kpool_shares {
-	struct kpool_table cells;	/* by offset */
+	struct kpool_quarantine *quarantine;
+	struct kpool_window *window;
+	atomic64_t last_ticket;
+	struct mutex *lock;
+	struct kpool_table cells;
 	size_t bytes;
 	struct list_head kept;
 	struct list_head condemned;
 	unsigned long kept_cells;
 	size_t kept_bytes;
 	struct kpool_share *root;
-	struct kpool_handle *collector;	/* whose cycle is running */
-	u64 cycle;			/* changes when one ends */
-	u64 changes;			/* to the tables or totals: tells a check if it was alone */
-	atomic64_t last_ticket;		/* needs no lock */
+	struct kpool_holder *collector;
+	u64 cycle;
+	u64 changes;
+	u64 suspect;
 };
 
-void kpool_shares_init(struct kpool_segment *segment);
-u64 kpool_shares_ticket(struct kpool_segment *segment);
+/* A hold cap. Handles made from a capped one share it, or making them would raise it. */
+struct kpool_cap {
+	unsigned int holders;
+	u64 limit;
+	u64 held;
+};
+
+/* The part of a handle that holds cells. */
+struct kpool_holder {
+	struct kpool_shares *shares;
+	struct kpool_table holds;	/* by offset */
+	size_t bytes;			/* of the cells; it may be read unlocked */
+	struct kpool_cap *cap;
+};
+
+void kpool_shares_init(struct kpool_shares *shares, struct kpool_quarantine *quarantine,
+		       struct mutex *lock);
+u64 kpool_shares_ticket(struct kpool_shares *shares);
 
 /*
- * The rest need the segment's lock, and give the errnos of the ioctls. Those
- * marked "pauses" drop the lock and take it again as they go.
+ * The rest need the lock, and give the errnos of the ioctls. Those that are said
+ * to pause drop the lock and take it again as they go.
  */
 
-/* @cell is reserved by the caller, and is left so on failure. */
-int kpool_share_create(struct kpool_handle *handle, const struct kpool_owned_cell *cell, u64 ticket,
+/* Give at most one of @inherited and @hold_cap. */
+int __must_check kpool_holder_join(struct kpool_holder *holder, struct kpool_shares *shares,
+				   struct kpool_cap *inherited, u64 hold_cap);
+/* Ends the holder's cycle and holds. Pauses. */
+void kpool_holder_leave(struct kpool_holder *holder);
+
+/* @cell is pending, and is left so on failure. */
+int kpool_share_create(struct kpool_holder *holder, const struct kpool_owned_cell *cell, u64 ticket,
 		       bool keep);
 /* Fills in the size. */
-int kpool_share_hold(struct kpool_handle *handle, struct kpool_ioc_ref *ref);
-int kpool_share_drop(struct kpool_handle *handle, struct kpool_ioc_ref *ref);
-int kpool_share_keep(struct kpool_handle *handle, struct kpool_ioc_ref *ref);
-int kpool_share_unkeep(struct kpool_handle *handle, struct kpool_ioc_ref *ref);
-int kpool_share_lookup(struct kpool_handle *handle, struct kpool_ioc_ref *ref);
-void kpool_shares_get_root(struct kpool_segment *segment, struct kpool_ioc_ref *ref);
-int kpool_shares_set_root(struct kpool_segment *segment, const struct kpool_ioc_ref *ref);
+int kpool_share_hold(struct kpool_holder *holder, struct kpool_ioc_ref *ref);
+int kpool_share_drop(struct kpool_holder *holder, struct kpool_ioc_ref *ref);
+int kpool_share_keep(struct kpool_holder *holder, struct kpool_ioc_ref *ref);
+int kpool_share_unkeep(struct kpool_holder *holder, struct kpool_ioc_ref *ref);
+int kpool_share_lookup(struct kpool_holder *holder, struct kpool_ioc_ref *ref);
+void kpool_shares_get_root(struct kpool_shares *shares, struct kpool_ioc_ref *ref);
+int kpool_shares_set_root(struct kpool_shares *shares, const struct kpool_ioc_ref *ref);
 
-int kpool_cycle_begin(struct kpool_handle *handle);
-int kpool_cycle_abort(struct kpool_handle *handle);
+int kpool_cycle_begin(struct kpool_holder *holder);
+int kpool_cycle_abort(struct kpool_holder *holder);
 /* Returns how many were stale. */
-int kpool_cycle_mark(struct kpool_segment *segment, const u64 *offsets, unsigned int count);
+int kpool_cycle_mark(struct kpool_shares *shares, const u64 *offsets, unsigned int count);
 /* Pauses. */
-int kpool_cycle_sweep(struct kpool_handle *handle, u64 *cells, u64 *bytes);
+int kpool_cycle_sweep(struct kpool_holder *holder, u64 *cells, u64 *bytes);
 
-/* Ends a departing handle's cycle and holds. Pauses. */
-void kpool_shares_forget(struct kpool_handle *handle);
-/* Frees the records of a segment that has no handle left, but not their cells. */
-void kpool_shares_clear(struct kpool_segment *segment);
+/* Frees the records of a pool that has no holder left, but not their cells. */
+void kpool_shares_clear(struct kpool_shares *shares);
 /* Pauses, and compares the totals only if nothing changed meanwhile. */
-int kpool_shares_check(struct kpool_segment *segment, struct kpool *pool);
+int kpool_shares_check(struct kpool_shares *shares, struct xarray *holders);
 
 #endif /* KPOOL_DEVICE_SHARES_H */

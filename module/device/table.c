@@ -1,9 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0
+/*
+ * A table finds records by a 64-bit key: shared cells and holds by offset, and
+ * savepoints by ticket. Each record embeds its node. The buckets double and
+ * shrink in the call that needs it, at the heap's expense. An rhashtable resizes
+ * from a worker, where no heap or cgroup could be charged, or could refuse.
+ *
+ * A table has no lock. Each is covered by its shared heap's.
+ */
 #include <linux/log2.h>
 #include <linux/random.h>
 #include <linux/sched.h>
 
-#include "payer.h"
 #include "table.h"
 
 #define SHRINK_FACTOR	8
@@ -36,24 +43,24 @@ static void link_node(struct kpool_table *table, struct kpool_node *node)
 	*bucket = node;
 }
 
-static void breathe(unsigned long bucket)
+static void yield_between_buckets(unsigned long bucket)
 {
 	if (bucket % RESCHED_BUCKETS == RESCHED_BUCKETS - 1)
 		cond_resched();
 }
 
-static int resize(struct kpool_table *table, unsigned int bits)
+static int resize_table(struct kpool_table *table, unsigned int bits, enum kpool_need need)
 {
 	struct kpool_node **old = table->buckets, **new = table->first_buckets, *node;
 	unsigned long i, old_size = kpool_table_size(table);
 
 	if (bits > KPOOL_TABLE_MIN_BITS)
-		new = kpool_payer_alloc(table->payer, sizeof(*new) << bits);
+		new = kpool_record_alloc(table->payer, sizeof(*new) << bits, need);
 	if (!new)
 		return -ENOMEM;
 	for (i = 0; i < BIT(bits); i++) {
 		new[i] = NULL;
-		breathe(i);
+		yield_between_buckets(i);
 	}
 	table->buckets = new;
 	table->bits = bits;
@@ -62,10 +69,10 @@ static int resize(struct kpool_table *table, unsigned int bits)
 			old[i] = node->next;
 			link_node(table, node);
 		}
-		breathe(i);
+		yield_between_buckets(i);
 	}
 	if (old != table->first_buckets)
-		kpool_payer_free(table->payer, old, sizeof(*old) * old_size);
+		kpool_record_free(table->payer, old, sizeof(*old) * old_size);
 	return 0;
 }
 
@@ -78,9 +85,9 @@ struct kpool_node *kpool_table_find(const struct kpool_table *table, u64 key)
 	return node;
 }
 
-int kpool_table_insert(struct kpool_table *table, struct kpool_node *node)
+int kpool_table_insert(struct kpool_table *table, struct kpool_node *node, enum kpool_need need)
 {
-	if (table->count == kpool_table_size(table) && resize(table, table->bits + 1))
+	if (table->count == kpool_table_size(table) && resize_table(table, table->bits + 1, need))
 		return -ENOMEM;
 	link_node(table, node);
 	table->count++;
@@ -88,14 +95,15 @@ int kpool_table_insert(struct kpool_table *table, struct kpool_node *node)
 }
 
 /* This may fail, so it is tried only each time the count has halved. The last try cannot fail. */
-static void shrink(struct kpool_table *table)
+static void shrink_table(struct kpool_table *table)
 {
 	unsigned long count = table->count;
 
 	if (table->bits == KPOOL_TABLE_MIN_BITS || (count & (count - 1)) ||
 	    count > kpool_table_size(table) / SHRINK_FACTOR)
 		return;
-	resize(table, max_t(unsigned int, fls_long(count), KPOOL_TABLE_MIN_BITS));
+	resize_table(table, max_t(unsigned int, fls_long(count), KPOOL_TABLE_MIN_BITS),
+		     KPOOL_FOR_HOLDS);
 }
 
 void kpool_table_remove(struct kpool_table *table, struct kpool_node *node)
@@ -106,7 +114,7 @@ void kpool_table_remove(struct kpool_table *table, struct kpool_node *node)
 		link = &(*link)->next;
 	*link = node->next;
 	table->count--;
-	shrink(table);
+	shrink_table(table);
 }
 
 struct kpool_node *kpool_table_pop(struct kpool_table *table, unsigned long *cursor)
@@ -114,11 +122,11 @@ struct kpool_node *kpool_table_pop(struct kpool_table *table, unsigned long *cur
 	struct kpool_node *node;
 
 	if (!table->count) {
-		shrink(table);
+		shrink_table(table);
 		return NULL;
 	}
 	while (!table->buckets[*cursor])
-		breathe((*cursor)++);
+		yield_between_buckets((*cursor)++);
 	node = table->buckets[*cursor];
 	table->buckets[*cursor] = node->next;
 	table->count--;

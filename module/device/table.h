@@ -1,17 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/*
- * A hash table that grows and shrinks at its payer's expense. An rhashtable
- * resizes from a worker, where no heap or cgroup could be charged, or refuse.
- * The caller locks.
- */
+/* A hash table whose memory is charged to a shared heap. See table.c. */
 #ifndef KPOOL_DEVICE_TABLE_H
 #define KPOOL_DEVICE_TABLE_H
 
-#include <linux/types.h>
+#include <linux/sched/signal.h>
+
+#include "payer.h"
 
 #define KPOOL_TABLE_MIN_BITS 3
-
-struct kpool_payer;
 
 struct kpool_node {
 	struct kpool_node *next;
@@ -32,9 +28,31 @@ static inline unsigned long kpool_table_size(const struct kpool_table *table)
 	return 1UL << table->bits;
 }
 
+/* What one more hold or savepoint in @table is needed for. */
+static inline enum kpool_need kpool_need_for_record(const struct kpool_table *table)
+{
+	return table->count < KPOOL_CLEANUP_RECORDS ? KPOOL_FOR_CLEANUP : KPOOL_FOR_HOLDS;
+}
+
+/*
+ * For each @step of a long walk under @lock: now and then lets the other users,
+ * and the scheduler, in. Returns false if the caller is being killed.
+ */
+static inline bool kpool_pause(struct mutex *lock, unsigned long step)
+{
+	lockdep_assert_held(lock);
+	if (step % 256 != 255)
+		return true;
+	mutex_unlock(lock);
+	cond_resched();
+	mutex_lock(lock);
+	return !fatal_signal_pending(current);
+}
+
 void kpool_table_init(struct kpool_table *table, struct kpool_payer *payer);
 struct kpool_node *kpool_table_find(const struct kpool_table *table, u64 key);
-int __must_check kpool_table_insert(struct kpool_table *table, struct kpool_node *node);
+int __must_check kpool_table_insert(struct kpool_table *table, struct kpool_node *node,
+				    enum kpool_need need);
 /* An empty table holds no memory. */
 void kpool_table_remove(struct kpool_table *table, struct kpool_node *node);
 /* Removes any node; NULL when none is left. Start @cursor at 0, and change nothing between. */

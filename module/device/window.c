@@ -1,62 +1,223 @@
 // SPDX-License-Identifier: GPL-2.0
+/*
+ * A window is a file with holes. Its pages live in the page cache of an inode of
+ * its own, so futexes, fork(), direct I/O and core dumps treat them as they do a
+ * memfd's. Unlike a memfd's, they are allocated when the heap grows and not when
+ * they are touched, and they are never reclaimed or moved. So touching allocated
+ * memory cannot fail, and a fault in a hole gives SIGBUS.
+ *
+ * The allocator gets stretches of pages, placed lowest first, and may give back
+ * any page by itself. A bitmap says which are taken. Large stretches are made of
+ * huge folios where the machine has them, and all others of single pages.
+ *
+ * A page that is given back is marked as leaving, and normally leaves at once.
+ * If it is pinned, it moves to the window's pins, and its offset is free for
+ * another page. But a part of a huge folio can leave only if the folio is split,
+ * which a pin on any part prevents. Such a page stays where it is, still marked,
+ * and a worker tries again. Either way it stays charged until it is freed.
+ *
+ * A page with a memory error leaves a hole behind, so its owners get SIGBUS. The
+ * allocator does not know, so from then on each allocation is inspected.
+ *
+ * The window's lock covers the bitmaps and the pins. Faults take it for reading,
+ * so that their passing references do not look like pins while pages leave. No
+ * page is allocated under it.
+ */
 #include <linux/mm.h>
 #include <linux/pagemap.h>
+#include <linux/personality.h>
 #include <linux/random.h>
+#include <linux/sched/mm.h>
 #include <linux/sched/signal.h>
-#include <linux/sizes.h>
+#include <linux/userfaultfd_k.h>
+#include <uapi/linux/kpool.h>
 
 #include "heap/heap.h"
-#include "pins.h"
 #include "window.h"
 
 /* Offsets are cheap, and gaps between chunks should not refuse what the limit allows. */
 #define WINDOW_FACTOR	4
-#define BATCH_SIZE	SZ_2M
-#define PAGE_GFP	(KPOOL_GFP | GFP_HIGHUSER | __GFP_ZERO)
+/* The bitmap calls take an int. */
+#define MOST_PAGES	BIT(31)
+
+/* Pages come, go and are mapped a section at a time. A huge folio fills one. */
+#define SECTION_BYTES	SZ_2M
+#define SECTION_PAGES	(SECTION_BYTES / PAGE_SIZE)
+#define HAS_HUGE_FOLIOS	(IS_ENABLED(CONFIG_TRANSPARENT_HUGEPAGE) && PMD_SIZE == SECTION_BYTES)
+#define EVICT_BATCH	32
+
+/* The page cache charges the cgroup, so the page allocator must not. */
+#define PAGE_GFP	((KPOOL_GFP & ~__GFP_ACCOUNT) | GFP_HIGHUSER | __GFP_ZERO)
+#define HUGE_GFP	((PAGE_GFP & ~(__GFP_KSWAPD_RECLAIM | __GFP_RETRY_MAYFAIL)) | __GFP_NORETRY)
 /* A call that cannot sleep would otherwise be let into the reserves for atomic ones. */
-#define BLOCK_GFP	((PAGE_GFP & ~(__GFP_RECLAIM | __GFP_RETRY_MAYFAIL)) | __GFP_NOMEMALLOC)
+#define BULK_GFP	((PAGE_GFP & ~(__GFP_RECLAIM | __GFP_RETRY_MAYFAIL)) | __GFP_NOMEMALLOC)
 
-/* One chunk or block. Its pages are all there from the start, so touching it cannot fail. */
-struct span {
-	struct kpool_range range;
-	struct page *pages[];
-};
+/* One page for all heaps, which any handle may map for reading. */
+static struct kpool_status *status;
+static DEFINE_SPINLOCK(status_lock);
 
-static struct kpool_window *window_of(struct kpool_heap *heap)
+static pgoff_t index_of(const struct kpool_window *window, unsigned long address)
 {
-	return container_of(heap->backing_data, struct kpool_window, payer);
+	return (address - window->base) >> PAGE_SHIFT;
 }
 
-static struct span *span_at(struct kpool_window *window, pgoff_t index)
+static unsigned long address_of(const struct kpool_window *window, pgoff_t index)
 {
-	struct kpool_range *range = kpool_ranges_find(&window->spans, index);
-
-	return range ? container_of(range, struct span, range) : NULL;
+	return window->base + (index << PAGE_SHIFT);
 }
 
-static size_t span_size(unsigned long count)
+static pgoff_t section_end(pgoff_t index, pgoff_t end)
 {
-	return kpool_books_size(sizeof(struct span) + count * sizeof(struct page *), KPOOL_GFP);
+	return min(ALIGN(index + 1, SECTION_PAGES), end);
 }
 
-/* What chunks leave of the limit, so that a full heap still takes handles and holds. */
-static size_t slack_for_records(size_t limit)
+/* Returns a reference, or NULL for a hole. */
+static struct folio *folio_at(const struct kpool_window *window, pgoff_t index)
 {
-	return min_t(size_t, limit / 64, SZ_256K);
+	struct folio *folio = filemap_get_folio(window->inode->i_mapping, index);
+
+	return IS_ERR(folio) ? NULL : folio;
 }
 
-size_t kpool_window_max_reserve(size_t limit)
+static bool lies_within(struct folio *folio, pgoff_t first, pgoff_t end)
 {
-	size_t metadata = 2 * slack_for_records(limit) + limit / 256 + SZ_32K;
-
-	return limit > metadata ? ALIGN_DOWN(limit - metadata, PAGE_SIZE) : 0;
+	return folio->index >= first && folio_next_index(folio) <= end;
 }
 
-/* A large block is much cheaper by the page, but is not worth reclaiming for. */
-static struct page *alloc_block(unsigned int *order)
+/* Offsets */
+
+static size_t bitmaps_size(unsigned long capacity)
+{
+	return 2 * capacity / BITS_PER_BYTE;
+}
+
+/* Moves both bitmaps to @bits, which has room for every taken page. */
+static void move_bitmaps(struct kpool_window *window, unsigned long *bits, unsigned long capacity)
+{
+	unsigned long *leaving = bits + capacity / BITS_PER_LONG;
+	unsigned long common = min(capacity, window->capacity);
+
+	lockdep_assert_held_write(&window->lock);
+	memset(bits, 0, bitmaps_size(capacity));
+	bitmap_copy(bits, window->taken, common);
+	bitmap_copy(leaving, window->leaving, common);
+	if (window->taken != window->first_bits)
+		kpool_record_free(window->payer, window->taken, bitmaps_size(window->capacity));
+	window->taken = bits;
+	window->leaving = leaving;
+	window->capacity = capacity;
+}
+
+static bool grow_bitmaps(struct kpool_window *window, pgoff_t end)
+{
+	unsigned long capacity = roundup_pow_of_two(end);
+	unsigned long *bits;
+
+	bits = kpool_record_alloc(window->payer, bitmaps_size(capacity), KPOOL_FOR_MEMORY);
+	if (!bits)
+		return false;
+	down_write(&window->lock);
+	if (capacity > window->capacity)
+		move_bitmaps(window, bits, capacity);
+	else
+		kpool_record_free(window->payer, bits, bitmaps_size(capacity));
+	up_write(&window->lock);
+	return true;
+}
+
+static void shrink_bitmaps(struct kpool_window *window)
+{
+	unsigned long capacity = window->capacity;
+
+	if (capacity > KPOOL_WINDOW_FIRST_PAGES && window->nr_taken <= KPOOL_WINDOW_FIRST_PAGES &&
+	    find_next_bit(window->taken, capacity, KPOOL_WINDOW_FIRST_PAGES) == capacity)
+		move_bitmaps(window, window->first_bits, KPOOL_WINDOW_FIRST_PAGES);
+}
+
+/* The lowest @count free pages from @first on that start at a multiple of @align. */
+static pgoff_t find_gap(const struct kpool_window *window, pgoff_t first, unsigned long count,
+			unsigned long align)
+{
+	lockdep_assert_held_write(&window->lock);
+	while (first < window->capacity) {
+		pgoff_t end, taken;
+
+		first = ALIGN(find_next_zero_bit(window->taken, window->capacity, first), align);
+		end = min(first + count, window->capacity);
+		taken = find_next_bit(window->taken, end, first);
+		if (taken == end)
+			break;
+		first = taken;
+	}
+	return first;
+}
+
+/* Returns the first of @count free pages, which is @wanted unless that is 0; or 0. */
+static pgoff_t choose_offsets(struct kpool_window *window, pgoff_t wanted, unsigned long count)
+{
+	pgoff_t first, end = min(window->size >> PAGE_SHIFT, MOST_PAGES);
+
+	if (wanted)
+		return wanted + count <= end && find_gap(window, wanted, count, 1) == wanted ?
+		       wanted : 0;
+
+	window->lowest_free = find_gap(window, window->lowest_free, 1, 1);
+	if (HAS_HUGE_FOLIOS && count > SECTION_PAGES) {
+		first = find_gap(window, window->lowest_free, count, SECTION_PAGES);
+		if (first + count <= end)
+			return first;
+	}
+	first = find_gap(window, window->lowest_free, count, 1);
+	return first + count <= end ? first : 0;
+}
+
+static pgoff_t take_offsets(struct kpool_window *window, pgoff_t wanted, unsigned long count)
+{
+	pgoff_t first;
+	bool fits;
+
+	do {
+		down_write(&window->lock);
+		first = choose_offsets(window, wanted, count);
+		fits = first && first + count <= window->capacity;
+		if (fits) {
+			bitmap_set(window->taken, first, count);
+			window->nr_taken += count;
+		}
+		up_write(&window->lock);
+	} while (first && !fits && grow_bitmaps(window, first + count));
+	return fits ? first : 0;
+}
+
+static void free_offsets(struct kpool_window *window, pgoff_t first, pgoff_t end)
+{
+	lockdep_assert_held_write(&window->lock);
+	bitmap_clear(window->taken, first, end - first);
+	window->nr_taken -= end - first;
+	window->lowest_free = min(window->lowest_free, first);
+}
+
+/* Pages that come */
+
+/* Consumes the caller's reference. */
+static bool add_folio(struct kpool_window *window, struct folio *folio, pgoff_t index)
+{
+	int err;
+
+	/* The kernel drops a clean folio when it likes, and all of one that it fails to split. */
+	folio_set_dirty(folio);
+	err = filemap_add_folio(window->inode->i_mapping, folio, index, KPOOL_GFP);
+	if (!err)
+		folio_unlock(folio);
+	folio_put(folio);
+	return !err;
+}
+
+/* Neighbouring pages are much cheaper by the page, but are not worth reclaiming for. */
+static struct page *alloc_single_pages(unsigned int *order)
 {
 	for (; *order; --*order) {
-		struct page *page = alloc_pages(BLOCK_GFP, *order);
+		struct page *page = alloc_pages(BULK_GFP, *order);
 
 		if (page) {
 			split_page(page, *order);
@@ -66,193 +227,590 @@ static struct page *alloc_block(unsigned int *order)
 	return alloc_page(PAGE_GFP);
 }
 
-/* Returns how many it got. */
-static unsigned long fill_pages(struct kpool_payer *payer, struct page **pages, unsigned long count)
+static bool add_single_pages(struct kpool_window *window, pgoff_t index, pgoff_t end)
 {
-	unsigned int i, order = get_order(BATCH_SIZE);
-	unsigned long filled = 0;
+	unsigned int i, order = ilog2(SECTION_PAGES);
+	bool added = true;
 
-	while (filled < count && !fatal_signal_pending(current)) {
-		struct page *block;
+	while (added && index < end) {
+		struct page *pages;
 
-		order = min_t(unsigned int, order, ilog2(count - filled));
-		if (!kpool_payer_has_headroom(payer, PAGE_SIZE << order, KPOOL_HEADROOM_PAGES))
-			break;
-		block = alloc_block(&order);
-		if (!block)
-			break;
-		for (i = 0; i < 1U << order; i++)
-			pages[filled++] = block + i;
+		order = min_t(unsigned int, order, ilog2(end - index));
+		pages = alloc_single_pages(&order);
+		if (!pages)
+			return false;
+		for (i = 0; i < 1U << order; i++) {
+			if (added)
+				added = add_folio(window, page_folio(pages + i), index++);
+			else
+				put_page(pages + i);
+		}
 		cond_resched();
 	}
+	return added;
+}
+
+/* Fills a hole within one section. Clears *@huge when the machine has no more huge folios. */
+static bool fill_section(struct kpool_window *window, pgoff_t first, pgoff_t end, bool *huge)
+{
+	size_t bytes = (end - first) << PAGE_SHIFT;
+	struct folio *folio = NULL;
+	struct kpool_bill bill;
+	bool filled;
+
+	kpool_bill_open(&bill, window->payer, bytes);
+	filled = kpool_bill_affordable(&bill, bytes, KPOOL_FOR_MEMORY);
+	if (filled && *huge && bytes == SECTION_BYTES) {
+		folio = folio_alloc(HUGE_GFP, ilog2(SECTION_PAGES));
+		*huge = folio;
+	}
+	if (filled)
+		filled = folio ? add_folio(window, folio, first) :
+				 add_single_pages(window, first, end);
+	/* Others may have been growing at the same time, into the same margin. */
+	filled = filled && kpool_bill_affordable(&bill, 0, KPOOL_FOR_SHARES);
+	kpool_bill_close(&bill);
 	return filled;
 }
 
-/* A shared futex is keyed by its page's mapping and index, and refused without them. */
-static void label_pages(struct kpool_window *window, struct span *span)
+static void truncate_pages(struct kpool_window *window, pgoff_t first, pgoff_t end)
 {
-	unsigned long i;
+	/* Splitting a folio allocates, and must neither fail nor kill in a full cgroup. */
+	unsigned int flags = memalloc_noreclaim_save();
 
-	for (i = 0; i < span->range.count; i++) {
-		struct folio *folio = page_folio(span->pages[i]);
+	truncate_inode_pages_range(window->inode->i_mapping, (loff_t)first << PAGE_SHIFT,
+				   ((loff_t)end << PAGE_SHIFT) - 1);
+	memalloc_noreclaim_restore(flags);
+}
 
-		folio->mapping = window->mapping;
-		folio->index = span->range.first + i;
+/*
+ * Fills a hole, or leaves it as it was. A fault maps only a folio that is up to
+ * date, and these become so last of all, so that a failure finds none pinned.
+ */
+static bool fill_hole(struct kpool_window *window, pgoff_t first, pgoff_t end, bool huge)
+{
+	pgoff_t index;
+
+	for (index = first; index < end; index = section_end(index, end)) {
+		if ((index != first && fatal_signal_pending(current)) ||
+		    !fill_section(window, index, section_end(index, end), &huge)) {
+			truncate_inode_pages_range(window->inode->i_mapping,
+						   (loff_t)first << PAGE_SHIFT,
+						   ((loff_t)end << PAGE_SHIFT) - 1);
+			return false;
+		}
 	}
+	for (index = first; index < end; index++) {
+		struct folio *folio = folio_at(window, index);
+
+		if (folio) {
+			folio_mark_uptodate(folio);
+			index = folio_next_index(folio) - 1;
+			folio_put(folio);
+		}
+		if (index % SECTION_PAGES == SECTION_PAGES - 1)
+			cond_resched();
+	}
+	return true;
 }
 
-static bool place(struct kpool_window *window, struct span *span, unsigned long count)
+static unsigned long back_pages(struct kpool_window *window, pgoff_t wanted, size_t size)
 {
-	bool placed;
+	unsigned long count = size >> PAGE_SHIFT;
+	pgoff_t first = take_offsets(window, wanted, count);
 
-	down_write(&window->lock);
-	placed = kpool_ranges_place(&window->spans, &span->range, count);
-	if (placed)
-		label_pages(window, span);
-	up_write(&window->lock);
-	return placed;
-}
-
-static unsigned long get_span(struct kpool_window *window, unsigned long count)
-{
-	struct kpool_heap *heap = window->payer.origin.heap;
-	struct span *span = kpool_books_get(heap, span_size(count), KPOOL_GFP);
-	unsigned long filled;
-
-	if (!span)
+	if (!first)
 		return 0;
-	filled = fill_pages(&window->payer, span->pages, count);
-	if (filled == count && place(window, span, count))
-		return window->base + (span->range.first << PAGE_SHIFT);
-
-	while (filled--) {
-		put_page(span->pages[filled]);
-		cond_resched();
-	}
-	kpool_books_put(heap, span, span_size(count));
+	/* Ordinary chunks are no larger than a section, and lose their pages one by one. */
+	if (fill_hole(window, first, first + count, HAS_HUGE_FOLIOS && count > SECTION_PAGES))
+		return address_of(window, first);
+	down_write(&window->lock);
+	free_offsets(window, first, first + count);
+	shrink_bitmaps(window);
+	up_write(&window->lock);
 	return 0;
 }
 
-/* Whoever calls the core for memory has entered the payer's cgroup. */
 static unsigned long window_get(struct kpool_heap *heap, size_t size, gfp_t gfp)
 {
-	struct kpool_window *window = window_of(heap);
-
-	if (kpool_payer_room(&window->payer) < slack_for_records(heap->limit))
-		return 0;
-	return get_span(window, size >> PAGE_SHIFT);
+	return back_pages(heap->backing_data, 0, size);
 }
 
-/* The page is unmapped, so it can gain no new pin. Returns whether it still has one. */
-static bool release_page(struct kpool_window *window, struct folio *folio)
+static unsigned long window_extend(struct kpool_heap *heap, unsigned long start, size_t size,
+				   size_t more, gfp_t gfp)
 {
-	if (folio_ref_count(folio) == 1) {
-		folio->mapping = NULL;
-		folio_put(folio);
-		return false;
-	}
-	/* Its pinner may be dirtying it, and follows the mapping under this lock. */
+	struct kpool_window *window = heap->backing_data;
+
+	return back_pages(window, index_of(window, start + size), more) ? start : 0;
+}
+
+/* Pages that go */
+
+/* The caller has a reference to @folio. */
+static bool is_pinned_in_window(struct folio *folio)
+{
+	long known = 1 + folio_nr_pages(folio);
+	bool pinned;
+
 	folio_lock(folio);
-	folio->mapping = NULL;
+	pinned = kpool_folio_pinned(folio, known);
+	if (pinned) {
+		/* mlock() and munlock() leave references in a batch on their CPU. */
+		kpool_lru_drain();
+		pinned = kpool_folio_pinned(folio, known);
+	}
 	folio_unlock(folio);
-	kpool_pins_add(window->pins, folio);
-	return true;
+	return pinned;
+}
+
+/* A poisoned folio is still in the window only if it was huge, and pinned at the time. */
+static bool is_poisoned(struct folio *folio)
+{
+	return folio_test_large(folio) ? folio_test_has_hwpoisoned(folio) :
+					 PageHWPoison(&folio->page);
+}
+
+/* Frees these pages, or moves them to the pins. No folio lies partly among them. */
+static void evict_pages(struct kpool_window *window, pgoff_t index, pgoff_t end)
+{
+	lockdep_assert_held_write(&window->lock);
+	/* This also clears the entries that stand for poisoned pages. */
+	unmap_mapping_pages(window->inode->i_mapping, index, end - index, true);
+	while (index < end) {
+		struct folio *folios[EVICT_BATCH];
+		unsigned int count = 0;
+		pgoff_t first = index;
+
+		while (index < end && count < EVICT_BATCH) {
+			struct folio *folio = folio_at(window, index);
+
+			index = folio ? folio_next_index(folio) : index + 1;
+			if (folio)
+				folios[count++] = folio;
+		}
+		truncate_pages(window, first, index);
+		while (count)
+			kpool_pins_add(&window->pins, folios[--count]);
+	}
+}
+
+/*
+ * The pages from *@first to *@end are leaving, and @index is at one end of them.
+ * If its folio reaches beyond them, splits it, or else leaves it out of the range.
+ */
+static void split_edge_folio(struct kpool_window *window, pgoff_t index, pgoff_t *first,
+			     pgoff_t *end)
+{
+	struct folio *folio = folio_at(window, index);
+	bool across, may_split;
+	pgoff_t low, high;
+
+	if (!folio)
+		return;
+	low = folio->index;
+	high = folio_next_index(folio);
+	across = !lies_within(folio, *first, *end);
+	/* Truncation zeroes the page even if the split fails, and a pipe may still want it. */
+	may_split = across && !is_poisoned(folio) && !is_pinned_in_window(folio);
+	folio_put(folio);
+	if (!across)
+		return;
+
+	/* Taking out one page needs only one split, which is all or nothing on every kernel. */
+	if (may_split)
+		truncate_pages(window, index, index + 1);
+	if (!xa_load(&window->inode->i_mapping->i_pages, index))
+		return;
+	if (index == *first)
+		*first = high;
+	else
+		*end = low;
+}
+
+static void evict_leaving_pages(struct kpool_window *window, pgoff_t first, pgoff_t end)
+{
+	split_edge_folio(window, first, &first, &end);
+	if (first < end)
+		split_edge_folio(window, end - 1, &first, &end);
+	if (first >= end)
+		return;
+	evict_pages(window, first, end);
+	bitmap_clear(window->leaving, first, end - first);
+	window->nr_leaving -= end - first;
+	free_offsets(window, first, end);
+}
+
+static void evict_leaving_section(struct kpool_window *window, pgoff_t index)
+{
+	pgoff_t first = ALIGN_DOWN(index, SECTION_PAGES), end;
+	pgoff_t limit = section_end(index, window->capacity);
+
+	lockdep_assert_held_write(&window->lock);
+	for_each_set_bitrange_from(first, end, window->leaving, limit)
+		evict_leaving_pages(window, first, end);
+	shrink_bitmaps(window);
+}
+
+/*
+ * Ends a change in which @given more bytes were given up. Returns how many bytes,
+ * of those or of earlier ones, have been freed and may be uncharged.
+ */
+static size_t settle_and_unlock(struct kpool_window *window, size_t given)
+{
+	size_t pinned = (window->nr_leaving << PAGE_SHIFT) + window->pins.bytes;
+	size_t freed = window->pinned + given - pinned;
+
+	lockdep_assert_held_write(&window->lock);
+	WRITE_ONCE(window->pinned, pinned);
+	if (pinned && window->running)
+		queue_delayed_work(system_long_wq, &window->retry, KPOOL_PINS_INTERVAL);
+	up_write(&window->lock);
+	cond_resched();
+	return freed;
 }
 
 static size_t window_put(struct kpool_heap *heap, unsigned long start, size_t size)
 {
-	struct kpool_window *window = window_of(heap);
-	unsigned long i, offset = start - window->base, count = size >> PAGE_SHIFT;
-	struct span *span;
-	size_t pinned = 0;
+	struct kpool_window *window = heap->backing_data;
+	pgoff_t index = index_of(window, start), end = index_of(window, start + size);
+	size_t freed = 0;
 
-	/* One step, or the offsets could be given out again with these pages still mapped. */
-	down_write(&window->lock);
-	span = span_at(window, offset >> PAGE_SHIFT);
-	kpool_ranges_remove(&window->spans, &span->range);
-	unmap_mapping_range(window->mapping, offset, size, 1);
-	up_write(&window->lock);
+	while (index < end) {
+		unsigned long count = section_end(index, end) - index;
 
-	for (i = 0; i < count; i++) {
-		if (release_page(window, page_folio(span->pages[i])))
-			pinned += PAGE_SIZE;
-		cond_resched();
+		down_write(&window->lock);
+		bitmap_set(window->leaving, index, count);
+		window->nr_leaving += count;
+		evict_leaving_section(window, index);
+		freed += settle_and_unlock(window, count << PAGE_SHIFT);
+		index += count;
 	}
-	kpool_books_put(heap, span, span_size(count));
-	return pinned;
+	if (freed <= size)
+		return size - freed;
+	/* Pages that had been waiting went with these. */
+	kpool_heap_uncharge(heap, freed - size);
+	return 0;
+}
+
+void kpool_window_release_pins(struct kpool_window *window)
+{
+	pgoff_t index = 0;
+	bool done;
+
+	if (!READ_ONCE(window->pinned))
+		return;
+	do {
+		down_write(&window->lock);
+		index = find_next_bit(window->leaving, window->capacity, index);
+		done = index >= window->capacity;
+		if (done)
+			kpool_pins_sift(&window->pins, &window->pins);
+		else
+			evict_leaving_section(window, index);
+		kpool_payer_uncharge(window->payer, settle_and_unlock(window, 0));
+		index = ALIGN(index + 1, SECTION_PAGES);
+	} while (!done);
+}
+
+static void retry_window_pins(struct work_struct *work)
+{
+	kpool_window_release_pins(container_of(work, struct kpool_window, retry.work));
+}
+
+static bool window_charge(struct kpool_heap *heap, size_t bytes)
+{
+	struct kpool_window *window = heap->backing_data;
+
+	return kpool_payer_admit(window->payer, bytes, KPOOL_FOR_MEMORY);
+}
+
+static void window_uncharge(struct kpool_heap *heap, size_t bytes)
+{
+	struct kpool_window *window = heap->backing_data;
+
+	kpool_account_uncharge(window->payer->account, bytes);
+}
+
+static size_t window_room(const struct kpool_heap *heap)
+{
+	const struct kpool_window *window = heap->backing_data;
+
+	return kpool_payer_room(window->payer);
 }
 
 const struct kpool_backing kpool_window_backing = {
 	.owned = true,
+	.divisible = true,
 	.largest = KPOOL_SIZE_MAX,
 	.get = window_get,
 	.put = window_put,
-	.charge = kpool_payer_backing_charge,
-	.uncharge = kpool_payer_backing_uncharge,
+	.extend = window_extend,
+	.charge = window_charge,
+	.uncharge = window_uncharge,
+	.room = window_room,
 };
 
-int kpool_window_init(struct kpool_window *window, struct kpool_user *user,
-		      struct address_space *mapping, size_t limit)
+/* Pinned and poisoned pages in allocated memory */
+
+static void note_damage(struct kpool_window *window)
 {
-	window->pins = kpool_pins_create(user);
-	if (!window->pins)
-		return -ENOMEM;
-	kpool_payer_init(&window->payer, &kpool_window_backing, user);
-	/* Chunks start a page in. Those that share no tile of the core's map are found faster. */
-	window->base = ALIGN_DOWN(BIT(60) | get_random_u64() >> 4, SZ_64K) - PAGE_SIZE;
-	window->size = ALIGN(WINDOW_FACTOR * limit, BATCH_SIZE);
-	window->mapping = mapping;
+	WRITE_ONCE(window->damaged, true);
+	spin_lock(&status_lock);
+	/* A process that sees the new count and then allocates must find the window damaged. */
+	smp_store_release(&status->lost_pages, status->lost_pages + 1);
+	spin_unlock(&status_lock);
+}
+
+/* Puts new pages in the place of one folio. Returns false if it is still there. */
+static bool replace_folio(struct kpool_window *window, pgoff_t first, pgoff_t end)
+{
+	size_t bytes = (end - first) << PAGE_SHIFT;
+
+	if (!kpool_payer_charge(window->payer, bytes, KPOOL_FOR_MEMORY))
+		return false;
+	down_write(&window->lock);
+	evict_pages(window, first, end);
+	kpool_payer_uncharge(window->payer, settle_and_unlock(window, bytes));
+	if (!fill_hole(window, first, end, HAS_HUGE_FOLIOS))
+		note_damage(window);
+	return true;
+}
+
+static bool replace_lost_page(struct kpool_window *window, pgoff_t index)
+{
+	if (!fill_hole(window, index, index + 1, false))
+		return false;
+	unmap_mapping_pages(window->inode->i_mapping, index, 1, true);
+	return true;
+}
+
+unsigned long kpool_window_inspect(struct kpool_window *window, unsigned long start, size_t size,
+				   enum kpool_flaw flaw, bool replace)
+{
+	pgoff_t index = index_of(window, start), end = index_of(window, start + size - 1) + 1;
+	pgoff_t own_first = index_of(window, start + PAGE_SIZE - 1);
+	pgoff_t own_end = replace ? index_of(window, start + size) : 0;
+	unsigned long past_flaws = 0;
+
+	while (index < end) {
+		struct folio *folio = folio_at(window, index);
+		pgoff_t first = folio ? folio->index : index;
+		pgoff_t next = folio ? folio_next_index(folio) : index + 1;
+		bool own = first >= own_first && next <= own_end;
+		bool flawed;
+
+		if (folio) {
+			flawed = flaw == KPOOL_PINNED ? is_pinned_in_window(folio) :
+							is_poisoned(folio);
+			folio_put(folio);
+			if (flawed && own && replace_folio(window, first, next)) {
+				/* Look again if it matters that the new pages could not be had. */
+				index = flaw == KPOOL_POISONED ? first : next;
+				continue;
+			}
+		} else {
+			flawed = flaw == KPOOL_POISONED && !(own && replace_lost_page(window, index));
+		}
+		if (flawed)
+			past_flaws = address_of(window, next);
+		index = next;
+		if (index % SECTION_PAGES == 0)
+			cond_resched();
+	}
+	return past_flaws;
+}
+
+/* The page cache */
+
+static int window_remove_poisoned(struct address_space *mapping, kpool_poisoned_t *poisoned)
+{
+	note_damage(mapping->host->i_private);
+	return kpool_remove_poisoned(mapping, poisoned);
+}
+
+static int __maybe_unused window_refuse_migration(struct address_space *mapping, struct folio *to,
+						  struct folio *from, enum migrate_mode mode)
+{
+	return -EBUSY;
+}
+
+static const struct address_space_operations window_aops = {
+	.dirty_folio = noop_dirty_folio,
+	.migrate_folio = window_refuse_migration,
+	.kpool_error_remove = window_remove_poisoned,
+};
+
+/* The file can be named through /proc/PID/map_files, and truncating it would lose live cells. */
+static int window_refuse_setattr(kpool_idmap_t *idmap, struct dentry *dentry, struct iattr *attr)
+{
+	return -EPERM;
+}
+
+static const struct inode_operations window_iops = {
+	.setattr = window_refuse_setattr,
+};
+
+void kpool_window_init(struct kpool_window *window, struct kpool_payer *payer, struct inode *inode,
+		       size_t limit)
+{
+	payer->origin = (struct kpool_origin){ .backing = &kpool_window_backing, .data = window };
+	*window = (struct kpool_window){
+		/* The base is random, so that a stray address of one heap misses all others. */
+		.base = ALIGN_DOWN(BIT(60) | get_random_u64() >> 4, SZ_64K) - PAGE_SIZE,
+		.size = ALIGN(WINDOW_FACTOR * limit, SECTION_BYTES),
+		.payer = payer,
+		.inode = inode,
+		.taken = window->first_bits,
+		.leaving = window->first_bits + KPOOL_WINDOW_FIRST_PAGES / BITS_PER_LONG,
+		.capacity = KPOOL_WINDOW_FIRST_PAGES,
+		.nr_taken = 1,
+		.first_bits = { 1 },
+	};
 	init_rwsem(&window->lock);
-	/* The first page is never backed: offset 0 is null. */
-	kpool_ranges_init(&window->spans, 1, window->size >> PAGE_SHIFT);
+	INIT_DELAYED_WORK(&window->retry, retry_window_pins);
+
+	/* Only a regular file can lose a poisoned page. One with no name is dumped as a memfd is. */
+	inode->i_mode |= S_IFREG;
+	clear_nlink(inode);
+	inode->i_flags |= S_NOATIME | S_NOCMTIME;
+	inode->i_op = &window_iops;
+	inode->i_private = window;
+	i_size_write(inode, window->size);
+	inode->i_mapping->a_ops = &window_aops;
+	mapping_set_gfp_mask(inode->i_mapping, GFP_HIGHUSER);
+	mapping_set_unevictable(inode->i_mapping);
+	mapping_set_large_folios(inode->i_mapping);
+}
+
+void kpool_window_start(struct kpool_window *window)
+{
+	down_write(&window->lock);
+	window->running = true;
+	settle_and_unlock(window, 0);
+}
+
+void kpool_window_stop(struct kpool_window *window)
+{
+	down_write(&window->lock);
+	window->running = false;
+	up_write(&window->lock);
+	cancel_delayed_work_sync(&window->retry);
+}
+
+/* Every page has been given back, so none is left leaving: whole folios need no split. */
+void kpool_window_exit(struct kpool_window *window)
+{
+	kpool_account_inherit_pins(window->payer->account, &window->pins);
+}
+
+/* Mappings */
+
+/* Maps the page that faulted, and the others that share its page table. */
+static vm_fault_t map_neighbours(struct vm_fault *vmf)
+{
+	struct vm_area_struct *vma = vmf->vma;
+	unsigned long address = vmf->address & PAGE_MASK;
+	unsigned long low = max(ALIGN_DOWN(address, SECTION_BYTES), vma->vm_start);
+	unsigned long high = min(ALIGN(address + 1, SECTION_BYTES), vma->vm_end);
+
+	if (userfaultfd_armed(vma))
+		return 0;
+	return filemap_map_pages(vmf, vmf->pgoff - ((address - low) >> PAGE_SHIFT),
+				 vmf->pgoff + ((high - address) >> PAGE_SHIFT) - 1);
+}
+
+/* Waits for a page that was locked, and has the caller map it. */
+static vm_fault_t map_one_page(struct kpool_window *window, struct vm_fault *vmf)
+{
+	struct folio *folio = filemap_lock_folio(window->inode->i_mapping, vmf->pgoff);
+
+	if (IS_ERR_OR_NULL(folio))
+		return VM_FAULT_SIGBUS;
+	if (!folio_test_uptodate(folio)) {
+		folio_unlock(folio);
+		folio_put(folio);
+		return VM_FAULT_SIGBUS;
+	}
+	if (is_poisoned(folio) && !kpool_window_damaged(window))
+		note_damage(window);
+	vmf->page = folio_file_page(folio, vmf->pgoff);
+	return VM_FAULT_LOCKED;
+}
+
+/* This does the work of a map_pages operation too, which would serve reads alone and unlocked. */
+static vm_fault_t window_fault(struct vm_fault *vmf)
+{
+	struct kpool_window *window = vmf->vma->vm_private_data;
+	vm_fault_t result;
+
+	/* A core dump asks for every page of every hole. */
+	if (!xa_load(&window->inode->i_mapping->i_pages, vmf->pgoff))
+		return VM_FAULT_SIGBUS;
+	down_read(&window->lock);
+	result = map_neighbours(vmf) ?: map_one_page(window, vmf);
+	up_read(&window->lock);
+	return result;
+}
+
+static bool fits_window(const struct kpool_window *window, struct vm_area_struct *vma)
+{
+	unsigned long pages = window->size >> PAGE_SHIFT;
+
+	return vma->vm_pgoff <= pages && vma_pages(vma) <= pages - vma->vm_pgoff;
+}
+
+/* VM_DONTEXPAND would say this better, but mlock() and MADV_DODUMP refuse such a mapping. */
+static int window_mremap(struct vm_area_struct *vma)
+{
+	return fits_window(vma->vm_private_data, vma) ? 0 : -EINVAL;
+}
+
+static const struct vm_operations_struct window_vm_ops = {
+	.fault = window_fault,
+	.mremap = window_mremap,
+};
+
+static vm_fault_t status_fault(struct vm_fault *vmf)
+{
+	vmf->page = virt_to_page(status);
+	get_page(vmf->page);
 	return 0;
 }
 
-void kpool_window_exit(struct kpool_window *window)
+static const struct vm_operations_struct status_vm_ops = {
+	.fault = status_fault,
+};
+
+int kpool_window_mmap(struct kpool_window *window, struct vm_area_struct *vma, bool writable)
 {
-	kpool_pins_abandon(window->pins);
-	kpool_payer_exit(&window->payer);
+	bool is_status = vma->vm_pgoff == KPOOL_STATUS_OFFSET(window->size) >> PAGE_SHIFT &&
+			 vma_pages(vma) == 1;
+	unsigned long denied = VM_EXEC | VM_MAYEXEC;
+
+	if (!(vma->vm_flags & VM_MAYSHARE) || !(is_status || fits_window(window, vma)))
+		return -EINVAL;
+	/* Under this personality the kernel adds PROT_EXEC to whatever is readable. */
+	if ((vma->vm_flags & VM_EXEC) && !(current->personality & READ_IMPLIES_EXEC))
+		return -EACCES;
+	if (is_status || !writable) {
+		if (vma->vm_flags & VM_WRITE)
+			return -EACCES;
+		denied |= VM_MAYWRITE;
+	}
+
+	kpool_vm_flags_mod(vma, is_status ? VM_DONTEXPAND | VM_DONTDUMP : 0, denied);
+	vma->vm_ops = is_status ? &status_vm_ops : &window_vm_ops;
+	vma->vm_private_data = window;
+	return 0;
 }
 
-/* Maps the page that faulted, and as many of its neighbours as share its span and page table. */
-static vm_fault_t map_around(struct span *span, struct vm_fault *vmf)
+int __init kpool_windows_init(void)
 {
-	unsigned long index = vmf->pgoff - span->range.first, address = vmf->address & PAGE_MASK;
-	unsigned long low = max(ALIGN_DOWN(address, BATCH_SIZE), vmf->vma->vm_start);
-	unsigned long high = min(ALIGN(address + 1, BATCH_SIZE), vmf->vma->vm_end);
-	unsigned long before = min(index, (address - low) >> PAGE_SHIFT);
-	unsigned long onward = min(span->range.count - index, (high - address) >> PAGE_SHIFT);
-	unsigned long left = onward;
-	int err;
-
-	/*
-	 * Each insertion stops with -EBUSY at the first page that is mapped already, or with
-	 * -EFAULT if MADV_DONTNEED has just freed the page table. The access is then tried again.
-	 */
-	err = vm_insert_pages(vmf->vma, address, span->pages + index, &left);
-	if (left == onward && err != -EBUSY && err != -EFAULT)
-		return vmf_error(err);
-	if (before)
-		vm_insert_pages(vmf->vma, address - (before << PAGE_SHIFT),
-				span->pages + index - before, &before);
-	return VM_FAULT_NOPAGE;
+	status = (struct kpool_status *)get_zeroed_page(GFP_KERNEL);
+	return status ? 0 : -ENOMEM;
 }
 
-vm_fault_t kpool_window_fault(struct kpool_window *window, struct vm_fault *vmf)
+void kpool_windows_exit(void)
 {
-	struct span *span;
-	vm_fault_t result;
-
-	/*
-	 * Some kernels let userfaultfd leave a marker here. No page can be inserted over
-	 * one, so a user copy would fault for ever, and could not be killed.
-	 */
-	if ((vmf->flags & FAULT_FLAG_ORIG_PTE_VALID) && !pte_none(vmf->orig_pte))
-		return VM_FAULT_SIGBUS;
-
-	down_read(&window->lock);
-	span = span_at(window, vmf->pgoff);
-	result = span ? map_around(span, vmf) : VM_FAULT_SIGBUS;
-	up_read(&window->lock);
-	return result;
+	free_page((unsigned long)status);
 }

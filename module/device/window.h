@@ -1,33 +1,107 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* A device heap's pages: the core's source of memory, and what processes map. */
+/* A shared heap's pages: the allocator's backing, and what processes map. See window.c. */
 #ifndef KPOOL_DEVICE_WINDOW_H
 #define KPOOL_DEVICE_WINDOW_H
 
 #include <linux/mm_types.h>
 #include <linux/rwsem.h>
+#include <linux/workqueue.h>
 
 #include "payer.h"
-#include "ranges.h"
 
+/* A window whose pages all lie below this one needs no memory for its bitmaps. */
+#define KPOOL_WINDOW_FIRST_PAGES 1024UL
+
+/**
+ * struct kpool_window - The offsets of one shared heap, and the pages behind them.
+ * @base: The allocator's address for offset 0. It is never dereferenced.
+ * @damaged: A page has been lost to a memory error. This is never cleared.
+ * @size: In bytes.
+ * @payer: Who pays for the pages.
+ * @inode: Its page cache holds the pages.
+ * @lock: Covers all below. Faults take it for reading.
+ * @taken: A bit for each page that is backed, or about to be. The page of
+ *	offset 0 is always taken, and never backed.
+ * @leaving: A bit for each taken page that the allocator has given back.
+ * @capacity: The bits in each of those two. The pages beyond are free.
+ * @lowest_free: No page below this one is free.
+ * @nr_taken: The bits set in @taken.
+ * @nr_leaving: The bits set in @leaving.
+ * @pins: Pages that have left the page cache, but are pinned.
+ * @pinned: The size of @pins and of the leaving pages. It may be read unlocked.
+ * @running: The heap is complete, so @retry may be queued.
+ * @retry: Looks at the pinned pages again.
+ * @first_bits: Both bitmaps, while they are small.
+ */
 struct kpool_window {
-	struct kpool_payer payer;
-	unsigned long base;		/* the core's address for offset 0; never dereferenced */
+	unsigned long base;
+	bool damaged;
 	size_t size;
-	struct address_space *mapping;
-	struct kpool_pins *pins;
-	struct rw_semaphore lock;	/* @spans, and mapping or unmapping their pages */
-	struct kpool_ranges spans;
+	struct kpool_payer *payer;
+	struct inode *inode;
+
+	struct rw_semaphore lock;
+	unsigned long *taken;
+	unsigned long *leaving;
+	unsigned long capacity;
+	pgoff_t lowest_free;
+	unsigned long nr_taken;
+	unsigned long nr_leaving;
+	struct kpool_pins pins;
+	size_t pinned;
+	bool running;
+	struct delayed_work retry;
+	DECLARE_BITMAP(first_bits, 2 * KPOOL_WINDOW_FIRST_PAGES);
 };
 
 extern const struct kpool_backing kpool_window_backing;
 
-/* @mapping is the heap's own, and outlives the window. */
-int __must_check kpool_window_init(struct kpool_window *window, struct kpool_user *user,
-				   struct address_space *mapping, size_t limit);
-/* After the core's heap is destroyed. */
+/* Before the first window, and after the last. */
+int __must_check kpool_windows_init(void);
+void kpool_windows_exit(void);
+
+/*
+ * The order is init, create the allocator's heap from @payer's origin, start;
+ * and then stop, destroy that heap, exit. @inode is new, and outlives the window.
+ */
+void kpool_window_init(struct kpool_window *window, struct kpool_payer *payer, struct inode *inode,
+		       size_t limit);
+void kpool_window_start(struct kpool_window *window);
+void kpool_window_stop(struct kpool_window *window);
 void kpool_window_exit(struct kpool_window *window);
-/* The most that a heap with @limit can reserve. */
-size_t kpool_window_max_reserve(size_t limit);
-vm_fault_t kpool_window_fault(struct kpool_window *window, struct vm_fault *vmf);
+
+/* Checks a new mapping and sets it up, all but its file. */
+int __must_check kpool_window_mmap(struct kpool_window *window, struct vm_area_struct *vma,
+				   bool writable);
+
+/* Frees the pages that were given back while pinned, and no longer are. */
+void kpool_window_release_pins(struct kpool_window *window);
+
+enum kpool_flaw {
+	KPOOL_PINNED,
+	KPOOL_POISONED,
+};
+
+/*
+ * Looks for pages with @flaw in allocated memory. If @replace is set, the caller
+ * has no use for its contents, and the pages that lie wholly inside it are
+ * replaced where that can be paid for. Returns 0 if no flawed page is left, or
+ * else the address just past the last one.
+ */
+unsigned long kpool_window_inspect(struct kpool_window *window, unsigned long start, size_t size,
+				   enum kpool_flaw flaw, bool replace);
+
+static inline bool kpool_window_damaged(const struct kpool_window *window)
+{
+	return unlikely(READ_ONCE(window->damaged));
+}
+
+/* For memory that has just been allocated: has it no poisoned page, at least by now? */
+static inline bool kpool_window_fit_for_use(struct kpool_window *window, unsigned long start,
+					    size_t size)
+{
+	return !kpool_window_damaged(window) ||
+	       !kpool_window_inspect(window, start, size, KPOOL_POISONED, true);
+}
 
 #endif /* KPOOL_DEVICE_WINDOW_H */

@@ -42,6 +42,7 @@
  * @charge: Agrees to @bytes more of the heap's usage, for memory or for books.
  *	Must not sleep. Optional.
  * @uncharge: Notes @bytes less of usage. Must not sleep. Goes with @charge.
+ * @room: About the most that @charge would agree to. Must not sleep. Optional.
  */
 struct kpool_backing {
 	bool touchable;
@@ -58,6 +59,7 @@ struct kpool_backing {
 				size_t more, gfp_t gfp);
 	bool (*charge)(struct kpool_heap *heap, size_t bytes);
 	void (*uncharge)(struct kpool_heap *heap, size_t bytes);
+	size_t (*room)(const struct kpool_heap *heap);
 };
 
 /* Kernel memory for arenas: kmalloc() and vmalloc(). */

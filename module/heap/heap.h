@@ -113,6 +113,8 @@ static inline size_t kpool_heap_room(const struct kpool_heap *heap)
 {
 	size_t limit = READ_ONCE(heap->limit), usage = READ_ONCE(heap->usage);
 
+	if (heap->backing->room)
+		return heap->backing->room(heap);
 	return limit > usage ? limit - usage : 0;
 }
 

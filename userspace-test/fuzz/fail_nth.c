@@ -126,6 +126,9 @@ static void sweep_scene(struct scene *scene)
 		stage(scene, NULL);
 		arm(&sweep);
 		result = play(scene);
+		/* This is how a cell that cannot grow for want of memory is refused. */
+		if (scene->spec->request == KPOOL_IOC_GROW && result == -ENOSPC)
+			result = -ENOMEM;
 		if (was_refused(&sweep, result))
 			assert_clean_failure(scene, result);
 	}

@@ -324,3 +324,161 @@ TEST(info_says_how_much_room_is_left)
 	trim(pool);
 	assert_in_range(info_of(pool).room, MIB + MIB / 2, 2 * MIB);
 }
+
+static void fill_with_kept_cells(int pool, uint64_t *last)
+{
+	int64_t cell;
+
+	while ((cell = try_alloc(pool, 64)) > 0) {
+		struct kpool_ioc_ref ref;
+
+		if (try_share(pool, cell, KPOOL_SHARE_KEEP, &ref))
+			break;
+		assert_ok(try_drop(pool, ref));
+		*last = cell;
+	}
+}
+
+/* Attaches sixteen handles, each of which can hold @cell if it is given. */
+static void assert_room_for_cleanup(int fd, uint64_t cell)
+{
+	for (int i = 0; i < 16; i++) {
+		int handle = new_writer(fd);
+
+		if (cell)
+			assert_ok(try_lookup(handle, cell, KPOOL_LOOKUP_HOLD, NULL));
+	}
+}
+
+TEST(a_full_heap_still_takes_a_cleanup)
+{
+	int pool = new_heap(KPOOL_KIND_POOL, 256 * KIB), arena = new_heap(KPOOL_KIND_ARENA, MIB);
+	uint64_t cell = 0;
+
+	fill_with_kept_cells(pool, &cell);
+	assert_room_for_cleanup(pool, cell);
+	assert_ok(call_plain(pool, KPOOL_IOC_GC_BEGIN));
+	assert_true(try_sweep(pool) > 100);
+
+	assert_errno(allocate_blocks(arena), ENOMEM);
+	save(arena);
+	assert_room_for_cleanup(arena, 0);
+}
+
+TEST(a_user_at_the_cap_can_still_attach_and_clean_up)
+{
+	const char *caps[] = { "user_limit", "total_limit" };
+
+	require_idle_device();
+	for (size_t i = 0; i < ARRAY_SIZE(caps); i++) {
+		int pool = new_pool(), other = new_pool();
+		uint64_t cell = 0;
+
+		note("%s", caps[i]);
+		set_parameter(caps[i], MIB / 2);
+		fill_with_kept_cells(pool, &cell);
+		assert_room_for_cleanup(pool, cell);
+		assert_room_for_cleanup(other, 0);
+		assert_true(total("usage") <= MIB / 2);
+		release_heaps();
+		restore_machine();
+	}
+}
+
+static void leave_idle_memory(int fd)
+{
+	uint64_t offset = alloc(fd, MIB);
+
+	assert_ok(info_of(fd).kind == KPOOL_KIND_POOL ? try_free(fd, offset) :
+							call_plain(fd, KPOOL_IOC_RESET));
+	assert_true(info_of(fd).usage > MIB);
+}
+
+TEST(idle_memory_in_other_heaps_makes_room_before_a_refusal)
+{
+	require_idle_device();
+	for_each_kind(kind) {
+		struct kpool_ioc_open arg = open_arg(KPOOL_OPEN_CREATE, kind, NULL);
+		int idle = new_heap(kind, CAP), fd = new_heap(kind, CAP);
+
+		set_parameter("user_limit", CAP);
+		leave_idle_memory(idle);
+		alloc(fd, MIB);
+		assert_zero(info_of(fd).failures);
+		close(fd);
+		leave_idle_memory(idle);
+		arg.reserve = MIB;
+		close(open_heap(arg));
+		restore_machine();
+
+		set_parameter("total_limit", CAP);
+		leave_idle_memory(idle);
+		alloc(pool_of(BOB, false), MIB);
+		release_heaps();
+		restore_machine();
+	}
+}
+
+static unsigned int count_frames(int fd, uint64_t bytes)
+{
+	unsigned int count = 0;
+
+	while (try_alloc(fd, bytes) > 0)
+		count++;
+	return count;
+}
+
+TEST(a_reserve_never_lowers_capacity)
+{
+	const uint64_t frame = 640 * 360 * 4, limit = 4 * frame + 160 * KIB;
+	const uint64_t reserves[] = { 0, frame / 2, 7 * frame / 2, 4 * frame, limit };
+
+	for_each_kind(kind) {
+		for (size_t i = 0; i < ARRAY_SIZE(reserves); i++) {
+			struct kpool_ioc_open arg = open_arg(KPOOL_OPEN_CREATE, kind, NULL);
+			int fd;
+
+			note("kind %u, reserve %" PRIu64, kind, reserves[i]);
+			arg.limit = limit;
+			arg.reserve = reserves[i];
+			fd = open_heap(arg);
+			assert_int_equal(count_frames(fd, frame), 4);
+			if (kind == KPOOL_KIND_ARENA) {
+				assert_ok(call_plain(fd, KPOOL_IOC_RESET));
+				assert_true(info_of(fd).usage >= MIN(reserves[i], 4 * frame));
+				assert_int_equal(count_frames(fd, 4 * frame), 1);
+			}
+			close(fd);
+		}
+	}
+}
+
+TEST(growth_passes_from_a_removed_cgroup_to_the_grower)
+{
+	int pool;
+
+	create_cgroup(4 * CAP);
+	pool = pool_of(ALICE, true);
+	restore_machine();
+	create_cgroup(4 * CAP);
+	if (in_child()) {
+		enter_cgroup();
+		/* The kernel takes a moment to finish with the old cgroup. */
+		assert_eventually(
+			(trim(pool), try_free(pool, alloc(pool, CAP)), cgroup_usage() >= CAP));
+		assert_in_range(count_frames(pool, MIB), 4, 8);
+		_exit(0);
+	}
+	assert_zero(cgroup_oom_events());
+}
+
+TEST(no_outsider_takes_the_creators_cgroup_past_its_high)
+{
+	int pool;
+
+	create_cgroup(TEST_LIMIT);
+	set_cgroup_high(4 * CAP);
+	pool = pool_of(ALICE, true);
+	alloc(pool, 8 * CAP);
+	assert_in_range(cgroup_usage(), CAP, 4 * CAP);
+}

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The rest of the kernel's memory management, turned on the window and the creator's cgroup. */
-#include <pthread.h>
+#include <sys/personality.h>
 
 #include "support/test.h"
 
@@ -23,6 +23,7 @@ TEST(a_read_only_mapping_leads_to_no_writable_one)
 	snprintf(path, sizeof(path), "/proc/self/map_files/%lx-%lx", (unsigned long)window,
 		 (unsigned long)(window + info_of(pool).window));
 	assert_sys_errno(open(path, O_RDWR), geteuid() ? EPERM : ENXIO);
+	assert_sys_errno(truncate(path, 0), EPERM);
 	assert_int_equal(pages[0], 0);
 }
 
@@ -146,4 +147,78 @@ TEST(a_heap_outlives_its_creators_cgroup)
 	restore_machine();
 	assert_eventually(try_alloc(pool, CGROUP_MAX) > 0);
 	assert_ok(try_check(pool, 0));
+}
+
+TEST(a_program_whose_reads_imply_exec_can_map_the_window)
+{
+	int pool = new_pool();
+
+	if (in_child()) {
+		char *cell;
+
+		skip_unless(personality(READ_IMPLIES_EXEC) >= 0, "that personality");
+		cell = map_window(pool) + assert_ok(try_alloc_aligned(pool, PAGE, PAGE));
+		assert_sys(mprotect(cell, PAGE, PROT_READ | PROT_WRITE));
+		fill(cell, PAGE, 1);
+		assert_sys_errno(mprotect(cell, PAGE, PROT_READ | PROT_EXEC), EACCES);
+		_exit(0);
+	}
+}
+
+/* A field of the calling process's mapping at @start, from /proc/self/smaps. */
+static uint64_t mapping_bytes(const void *start, const char *field)
+{
+	FILE *file = fopen("/proc/self/smaps", "r");
+	char line[256], heading[32];
+	bool found = false;
+
+	assert_non_null(file);
+	snprintf(heading, sizeof(heading), "%08lx-", (unsigned long)start);
+	while (fgets(line, sizeof(line), file) && !(found && !strncmp(line, field, strlen(field))))
+		found |= !strncmp(line, heading, strlen(heading));
+	assert_false(feof(file));
+	fclose(file);
+	return strtoull(line + strlen(field), NULL, 10) * KIB;
+}
+
+TEST(fork_copies_no_page_tables_of_the_window)
+{
+	int pool = new_pool();
+	char *window = map_window(pool), *cell = window + alloc(pool, MIB);
+
+	fill(cell, MIB, 1);
+	assert_true(mapping_bytes(window, "Rss:") >= MIB);
+	if (in_child()) {
+		assert_zero(mapping_bytes(window, "Rss:"));
+		assert_true(is_filled(cell, MIB, 1));
+		_exit(0);
+	}
+}
+
+TEST(a_cell_of_several_megabytes_has_huge_mappings, .only_in = "machine")
+{
+	for_each_kind(kind) {
+		int fd = new_heap(kind, TEST_LIMIT);
+		char *window = map_window(fd), *cell;
+
+		alloc(fd, 100);
+		cell = window + alloc(fd, 7 * MIB);
+		for (size_t at = 0; at < 7 * MIB; at += MIB)
+			cell[at] = 1;
+		assert_int_equal(mapping_bytes(window, "FilePmdMapped:"), 6 * MIB);
+	}
+}
+
+TEST(the_status_page_is_for_reading_only)
+{
+	int pool = new_pool();
+	uint64_t offset = KPOOL_STATUS_OFFSET(info_of(pool).window);
+	void *status = mmap(NULL, PAGE, PROT_READ, MAP_SHARED, pool, offset);
+
+	assert_ptr_not_equal(status, MAP_FAILED);
+	assert_zero(read_signal(status));
+	assert_sys_errno(mprotect(status, PAGE, PROT_READ | PROT_WRITE), EACCES);
+	assert_sys(munmap(status, PAGE));
+	assert_errno(try_map(pool, PAGE, PROT_READ | PROT_WRITE, MAP_SHARED, offset), EACCES);
+	assert_errno(try_map(pool, 2 * PAGE, PROT_READ, MAP_SHARED, offset), EINVAL);
 }

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Creating and attaching: names, options, users and modes. */
+#include <sched.h>
+
 #include "support/test.h"
 
 #define EITHER (KPOOL_OPEN_CREATE | KPOOL_OPEN_ATTACH)
@@ -232,4 +234,30 @@ TEST(the_mode_decides_who_attaches)
 		assert_ok(try_attach_to(ALICE, 0));
 		close(fd);
 	}
+}
+
+TEST(each_ipc_namespace_has_names_of_its_own)
+{
+	struct kpool_ioc_open create = open_arg(KPOOL_OPEN_CREATE, KPOOL_KIND_POOL, "contained");
+	struct kpool_ioc_open attach = open_arg(KPOOL_OPEN_ATTACH, KPOOL_KIND_POOL, "contained");
+	uint64_t outer;
+
+	require_root();
+	skip_unless(!access("/proc/self/ns/ipc", F_OK), "IPC namespaces");
+	outer = info_of(open_heap(create)).id;
+	if (in_child()) {
+		uint64_t inner;
+
+		assert_sys(unshare(CLONE_NEWIPC));
+		assert_errno(try_open(&attach), ENOENT);
+		inner = info_of(open_heap(create)).id;
+		assert_int_equal(info_of(open_heap(attach)).id, inner);
+		/* The heap outlives its namespace's last process, and no later namespace finds it. */
+		for (int i = 0; i < 3; i++) {
+			assert_sys(unshare(CLONE_NEWIPC));
+			assert_errno(try_open(&attach), ENOENT);
+		}
+		_exit(0);
+	}
+	assert_int_equal(info_of(open_heap(attach)).id, outer);
 }

@@ -225,3 +225,43 @@ TEST(the_largest_allocation_works)
 		release_heaps();
 	}
 }
+
+TEST(a_cell_grows_where_it_lies_to_fill_its_heap)
+{
+	int pool = new_heap(KPOOL_KIND_POOL, 8 * MIB);
+	uint64_t cell = alloc(pool, 100 * KIB), size = 100 * KIB;
+	char *memory = map_window(pool) + cell;
+	int64_t granted;
+
+	fill(memory, size, 1);
+	while ((granted = try_grow(pool, cell, size + 60 * KIB)) > 0) {
+		assert_true((uint64_t)granted >= size + 60 * KIB);
+		size = granted;
+		assert_zero(write_signal(memory + size - 1));
+	}
+	assert_errno(granted, ENOSPC);
+	assert_true(size > 7 * MIB && is_filled(memory, 100 * KIB, 1));
+	assert_int_equal(try_grow(pool, cell, 1), size);
+	assert_int_equal(try_cell_size(pool, cell), size);
+	assert_int_equal(info_of(pool).private_bytes, size);
+	assert_zero(info_of(pool).failures);
+	assert_ok(try_free(pool, cell));
+	assert_zero(info_of(pool).private_bytes);
+}
+
+TEST(a_cell_grows_only_for_its_owner_and_into_free_space)
+{
+	int pool = new_pool();
+	uint64_t first = alloc(pool, MIB), second = alloc(pool, MIB), small = alloc(pool, 16);
+
+	assert_errno(try_grow(pool, first, second - first + 1), ENOSPC);
+	assert_errno(try_grow(pool, small, 17), ENOSPC);
+	assert_errno(try_grow(pool, second, UINT64_MAX), ENOSPC);
+	assert_errno(try_grow(pool, second, 0), EINVAL);
+	assert_errno(try_grow(pool, 0, MIB), EINVAL);
+	assert_errno(try_grow(pool, second + 16, 2 * MIB), EINVAL);
+	assert_errno(try_grow(new_writer(pool), second, 2 * MIB), EPERM);
+	assert_ok(try_share(pool, second, 0, NULL));
+	assert_errno(try_grow(pool, second, 2 * MIB), EPERM);
+	assert_int_equal(info_of(pool).private_bytes, MIB + 16);
+}

@@ -26,9 +26,9 @@ const struct ioctl_spec ioctl_specs[IOCTL_COUNT] = {
 	SPEC(INFO, info, ANY, REPLIES),
 	SPEC(CHECK, check, ANY),
 	SPEC(TRIM, plain, ANY, WRITERS),
-	SPEC(ALLOC, alloc, ANY, WRITERS, REPLIES),
+	SPEC(ALLOC, alloc, ANY, WRITERS, REPLIES, .flags = KPOOL_ALLOC_TENTATIVE),
 	SPEC(FREE, free, POOL, WRITERS),
-	SPEC(ALLOC_ARRAY, alloc_array, ANY, WRITERS, REPLIES),
+	SPEC(ALLOC_ARRAY, alloc_array, ANY, WRITERS, REPLIES, .flags = KPOOL_ALLOC_TENTATIVE),
 	SPEC(FREE_ARRAY, array, POOL, WRITERS, REPLIES),
 	SPEC(CELL_SIZE, cell, POOL, REPLIES),
 	SPEC(SHARE, cell, POOL, WRITERS, REPLIES, .flags = KPOOL_SHARE_KEEP),
@@ -46,6 +46,7 @@ const struct ioctl_spec ioctl_specs[IOCTL_COUNT] = {
 	SPEC(SAVE, mark, ARENA, WRITERS, REPLIES),
 	SPEC(REWIND, mark, ARENA, WRITERS),
 	SPEC(RESET, plain, ARENA, WRITERS),
+	SPEC(GROW, cell, POOL, WRITERS, REPLIES),
 };
 
 static int device_directory = AT_FDCWD;
@@ -143,6 +144,13 @@ int64_t try_cell_size(int fd, uint64_t offset)
 	struct kpool_ioc_ref ref;
 
 	return call_on_offset(fd, KPOOL_IOC_CELL_SIZE, offset, 0, &ref) ?: (int64_t)ref.bytes;
+}
+
+int64_t try_grow(int fd, uint64_t offset, uint64_t bytes)
+{
+	struct kpool_ioc_cell arg = ARG(cell, .ref = { .offset = offset, .bytes = bytes });
+
+	return call(fd, KPOOL_IOC_GROW, &arg) ?: (int64_t)arg.ref.bytes;
 }
 
 int try_share(int fd, uint64_t offset, uint32_t flags, struct kpool_ioc_ref *ref)

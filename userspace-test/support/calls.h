@@ -47,7 +47,7 @@ struct ioctl_spec {
 	bool replies; /* a successful call writes to its struct */
 };
 
-#define IOCTL_COUNT 25
+#define IOCTL_COUNT 26
 
 /* By ioctl number. */
 extern const struct ioctl_spec ioctl_specs[IOCTL_COUNT];
@@ -76,6 +76,8 @@ int64_t try_alloc_aligned(int fd, uint64_t bytes, uint64_t align);
 
 int try_free(int fd, uint64_t offset);
 int64_t try_cell_size(int fd, uint64_t offset);
+/* Returns the size granted. */
+int64_t try_grow(int fd, uint64_t offset, uint64_t bytes);
 int try_share(int fd, uint64_t offset, uint32_t flags, struct kpool_ioc_ref *ref);
 int try_lookup(int fd, uint64_t offset, uint32_t flags, struct kpool_ioc_ref *ref);
 int try_hold(int fd, struct kpool_ioc_ref ref);

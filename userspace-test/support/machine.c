@@ -68,6 +68,12 @@ int try_set_parameter(const char *name, const char *text)
 	return try_write_text(path, text);
 }
 
+void change_setting(const char *path, const char *text)
+{
+	save_setting(path);
+	assert_ok(try_write_text(path, text));
+}
+
 static const char *decimal(uint64_t value)
 {
 	static char text[24];
@@ -88,6 +94,11 @@ void create_cgroup(uint64_t max)
 	skip_unless(!access(CGROUP_ROOT "/cgroup.controllers", F_OK) && !mkdir(cgroup, 0755) &&
 			    !try_write_text(path_in(cgroup, "memory.max"), decimal(max)),
 		    "cgroup2 with the memory controller");
+}
+
+void set_cgroup_high(uint64_t high)
+{
+	assert_ok(try_write_text(path_in(cgroup, "memory.high"), decimal(high)));
 }
 
 void enter_cgroup(void)

@@ -18,8 +18,12 @@ uint64_t parameter(const char *name);
 int try_set_parameter(const char *name, const char *text);
 void set_parameter(const char *name, uint64_t value);
 
+/* Writes to a file of /proc/sys or /sys. */
+void change_setting(const char *path, const char *text);
+
 /* The test's one memory cgroup.  Only children enter it. */
 void create_cgroup(uint64_t max);
+void set_cgroup_high(uint64_t high);
 void enter_cgroup(void);
 uint64_t cgroup_usage(void);
 uint64_t cgroup_oom_events(void);

@@ -6,10 +6,12 @@
 #include "memory.h"
 
 #include <setjmp.h>
+#include <errno.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #include "runner.h"
 
@@ -136,4 +138,21 @@ int read_signal(const void *byte)
 int write_signal(void *byte)
 {
 	return guarded_copy(byte, "w", 1);
+}
+
+static void ignore_signal(int number __attribute__((unused)))
+{
+}
+
+int try_poison(char *byte)
+{
+	/* The kernel may signal the caller at once, and would override SIG_IGN. */
+	struct sigaction quiet = { .sa_handler = ignore_signal }, former;
+	int err;
+
+	*byte = 1;
+	sigaction(SIGBUS, &quiet, &former);
+	err = madvise(byte - (uintptr_t)byte % PAGE, PAGE, MADV_HWPOISON) ? -errno : 0;
+	sigaction(SIGBUS, &former, NULL);
+	return err;
 }

@@ -39,4 +39,7 @@ int guarded_copy(void *to, const void *from, size_t bytes);
 int read_signal(const void *byte);
 int write_signal(void *byte);
 
+/* Has the kernel treat the page of @byte as broken, for good.  Returns 0 or a negative errno. */
+int try_poison(char *byte);
+
 #endif

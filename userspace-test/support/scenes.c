@@ -104,6 +104,11 @@ static void stage_argument(struct scene *scene, struct payload *payload)
 	case KPOOL_IOC_SHARE:
 		arg->cell = ARG(cell, .flags = scene->spec->flags, .ref.offset = alloc(fd, 100));
 		break;
+	case KPOOL_IOC_GROW:
+		/* Larger than any gap, so the cell ends its chunk, and the chunk the window. */
+		arg->cell.ref.offset = alloc(fd, MIB);
+		arg->cell.ref.bytes = MIB + 2 * PAGE;
+		break;
 	case KPOOL_IOC_KEEP:
 		arg->cell.ref = new_shared(fd, 100);
 		break;

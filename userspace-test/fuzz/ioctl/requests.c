@@ -135,6 +135,10 @@ static void compose(struct request *request, struct handle_hints *hints, unsigne
 	case KPOOL_IOC_SHARE:
 		arg->cell.ref = recall(PICK(hints->cells));
 		break;
+	case KPOOL_IOC_GROW:
+		arg->cell.ref.offset = PICK(hints->cells)->offset;
+		arg->cell.ref.bytes = random_size(one_in(2) ? 20 : 14);
+		break;
 	case KPOOL_IOC_KEEP:
 	case KPOOL_IOC_UNKEEP:
 	case KPOOL_IOC_LOOKUP:
@@ -242,6 +246,8 @@ static void check_reply(const union any_arg *asked, const union any_arg *reply,
 		expect(reply->info.kept_bytes <= reply->info.shared_bytes);
 		expect(reply->info.private_bytes <= reply->info.limit);
 		expect(!reply->info.hold_cap || reply->info.held_bytes <= reply->info.hold_cap);
+	} else if (number == KPOOL_IOC_GROW) {
+		expect(reply->cell.ref.bytes >= asked->cell.ref.bytes);
 	} else if (number == KPOOL_IOC_SHARE) {
 		expect(reply->cell.ref.offset == asked->cell.ref.offset && reply->cell.ref.ticket);
 	}
@@ -253,7 +259,7 @@ static void check_errno(const struct ioctl_spec *spec, int result)
 	static const int possible[] = { 0,	EBADF,	ENOTTY,	     EFAULT, E2BIG,  EOPNOTSUPP,
 					EINVAL, EBADFD, EMEDIUMTYPE, EROFS,  ENOMEM, EMFILE,
 					ENOENT, EEXIST, EPERM,	     ESTALE, ENOLCK, EDQUOT,
-					EBUSY,	ESRCH,	EAGAIN,	     EINTR };
+					EBUSY,	ESRCH,	EAGAIN,	     EINTR,  ENOSPC };
 
 	for (size_t i = 0; i < ARRAY_SIZE(possible); i++)
 		if (result == -possible[i])

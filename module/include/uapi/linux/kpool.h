@@ -18,6 +18,10 @@
  * collection cycle with it. A heap, and its name, go with its last handle and
  * mapping. A mapping does not keep a handle alive.
  *
+ * Memory that a departed handle could use is not handed out again while I/O or
+ * a pipe still pins it. Its pinned pages are replaced, or else the dead cells on
+ * them wait, and count as pinned. So pin only memory that stays allocated.
+ *
  * dup(2), fork(2) and SCM_RIGHTS share one handle. A child that wants its own
  * calls KPOOL_IOC_NEW_HANDLE on the inherited descriptor and closes that; the
  * mappings it inherited stay good.
@@ -39,8 +43,28 @@
  *
  * mmap(2) fails with EINVAL for MAP_PRIVATE or a range past the window, EBADFD
  * on a fresh handle, and EACCES for PROT_EXEC, or PROT_WRITE on a read-only
- * handle. mprotect(2) can add neither.
+ * handle. mprotect(2) can add neither. Under the READ_IMPLIES_EXEC personality
+ * PROT_EXEC is ignored instead. A mapping is dumped, locked and inherited as a
+ * memfd's is.
+ *
+ * A page with a memory error gives SIGBUS to those who have memory on it, and is
+ * not handed out again.
  */
+
+/**
+ * struct kpool_status - A page that any bound handle can map, for reading only.
+ * @lost_pages: Changes when any heap on the machine loses a page to a memory
+ *	error. A library that caches freed cells must then give them back, and
+ *	not hand them out.
+ *
+ * It is one page at KPOOL_STATUS_OFFSET() of the window's size, and keeps the
+ * heap alive as any mapping does.
+ */
+struct kpool_status {
+	__u32 lost_pages;
+};
+
+#define KPOOL_STATUS_OFFSET(window) (2 * (__u64)(window))
 
 /**
  * DOC: Calls and errors
@@ -56,8 +80,8 @@
  * have taken effect, and the field done counts them. done is not written if the
  * struct itself or the handle is refused, so set it to 0 first.
  *
- * Free, drop and sweep cannot be undone. If the struct becomes unwritable while
- * one of them is running, the call gives EFAULT and has still taken effect.
+ * Free, drop, sweep and grow cannot be undone. If the struct becomes unwritable
+ * while one is running, the call gives EFAULT and has still taken effect.
  *
  * Each errno has one meaning:
  *
@@ -81,6 +105,7 @@
  * - ENOLCK: the handle has no hold on the cell.
  * - EDQUOT: past the handle's hold cap.
  * - EOVERFLOW: the handle holds the cell 2^32 - 1 times already.
+ * - ENOSPC: the cell cannot grow where it lies.
  * - EBUSY: something is in the way: a cycle, another writer, the root.
  * - ESRCH: no such collection cycle is running.
  * - EAGAIN: the root is not the one expected.
@@ -133,7 +158,8 @@ struct kpool_ioc_plain {
  *	KPOOL_OPEN_READ_ONLY, which does not go with CREATE (EROFS).
  *	KPOOL_OPEN_OWNER and KPOOL_OPEN_GROUP say that those fields are set.
  * @name: Up to 31 characters of [A-Za-z0-9._-], and a NUL. Each user has names
- *	of their own. The empty name, with CREATE alone, makes an anonymous heap.
+ *	of their own in each IPC namespace. The empty name, with CREATE alone,
+ *	makes an anonymous heap.
  * @kind: In: KPOOL_KIND_POOL or KPOOL_KIND_ARENA; with ATTACH alone,
  *	KPOOL_KIND_ANY too. Out: the heap's.
  * @owner: The user whose name it is. Default: the caller's effective user, who
@@ -157,7 +183,8 @@ struct kpool_ioc_plain {
  * @reserved: Must be 0.
  *
  * All of a heap's memory and metadata, whoever causes it, is charged to its
- * creator's user and memory cgroup.
+ * creator's user and memory cgroup. But if that cgroup has been removed, or an
+ * outsider would take it past its memory.high, the caller's own cgroup pays.
  */
 struct kpool_ioc_open {
 	__u32 size;
@@ -218,7 +245,8 @@ struct kpool_ioc_new_handle {
  * @usage: Bytes held from the system, metadata and @pinned included.
  * @in_use: Bytes allocated, with their rounding and padding.
  * @peak: The highest @usage so far.
- * @pinned: Bytes the heap has released but something, such as I/O, still pins.
+ * @pinned: Bytes that nobody has any more, but that something such as I/O still
+ *	pins. Dead cells that wait for this count in @in_use and @cells too.
  * @chunks: Chunks of a pool, or blocks of an arena.
  * @cells: Live cells, private and shared. 0 in an arena.
  * @failures: Allocations refused for want of memory.
@@ -289,7 +317,7 @@ struct kpool_ioc_check {
 #define KPOOL_IOC_CHECK		_IO(KPOOL_IOC_TYPE, 0x03)
 
 /*
- * Writers; &struct kpool_ioc_plain. Returns a pool's empty chunks, and released
+ * Writers; &struct kpool_ioc_plain. Returns a pool's empty pages, and released
  * pages that are no longer pinned, to the system.
  */
 #define KPOOL_IOC_TRIM		_IO(KPOOL_IOC_TYPE, 0x04)

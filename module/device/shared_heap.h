@@ -1,0 +1,116 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* A heap of the device. See shared_heap.c. */
+#ifndef KPOOL_DEVICE_SHARED_HEAP_H
+#define KPOOL_DEVICE_SHARED_HEAP_H
+
+#include "heap/registry.h"
+#include "shared_arena.h"
+#include "shares.h"
+
+struct cred;
+
+/**
+ * struct kpool_shared_heap - A pool or an arena that processes share.
+ * @pool: The pool, or NULL if it is an arena.
+ * @window: Its pages.
+ * @payer: The limits on it.
+ * @users: Handles and mappings. It is 0 until the heap is complete.
+ * @name_node: Its place among its account's names, under their lock.
+ * @ipc: The IPC namespace of its name, or NULL.
+ * @group: The group that @mode speaks of.
+ * @mode: Who may attach.
+ * @lock: Covers @holders, @nr_handles, @shares and @arena.
+ * @holders: The holder of each handle, by tag. Its own lock is enough to read it.
+ * @nr_handles: The number of those. It may be read unlocked.
+ * @shares: A pool's shared cells.
+ * @quarantine: A pool's dead cells that wait.
+ * @arena: An arena's savepoints and root.
+ */
+struct kpool_shared_heap {
+	struct kpool *pool;
+	struct kpool_window window;
+	struct kpool_payer payer;
+	refcount_t users;
+	struct rb_node name_node;
+	struct ns_common *ipc;
+	kgid_t group;
+	umode_t mode;
+
+	struct mutex lock;
+	struct xarray holders;
+	unsigned int nr_handles;
+	struct kpool_shares shares;
+	struct kpool_quarantine quarantine;
+	struct kpool_shared_arena arena;
+};
+
+/* @heap.reserve is lowered to what the limit allows. */
+struct kpool_shared_config {
+	const char *name;
+	bool arena;
+	kgid_t group;
+	umode_t mode;
+	struct kpool_config heap;
+};
+
+static inline struct kpool_identity *kpool_identity_of(const struct kpool_shared_heap *shared)
+{
+	return shared->payer.origin.heap->identity;
+}
+
+/* Gives NULL for a kernel heap. */
+static inline struct kpool_shared_heap *kpool_shared_heap_of(const struct kpool_identity *identity)
+{
+	if (identity->heap->backing != &kpool_window_backing)
+		return NULL;
+	return container_of(identity->heap->backing_data, struct kpool_shared_heap, window);
+}
+
+/* Gives INVALID_UID for a kernel heap. */
+static inline kuid_t kpool_creator_of(const struct kpool_identity *identity)
+{
+	struct kpool_shared_heap *shared = kpool_shared_heap_of(identity);
+
+	return shared ? shared->payer.account->uid : INVALID_UID;
+}
+
+/* The bytes that have no user any more, but cannot be freed or reused yet. */
+static inline size_t kpool_pinned_bytes(const struct kpool_shared_heap *shared)
+{
+	return READ_ONCE(shared->window.pinned) + READ_ONCE(shared->quarantine.bytes);
+}
+
+/*
+ * Both return a reference. Names are those of the caller's IPC namespace, and
+ * need @account's names_lock; the empty name does not.
+ */
+struct kpool_shared_heap *kpool_shared_heap_create(struct kpool_account *account,
+						   const struct kpool_shared_config *config);
+struct kpool_shared_heap *kpool_shared_heap_find(struct kpool_account *account, const char *name);
+/* May destroy the heap, so hold no lock, and be visiting none. */
+void kpool_shared_heap_put(struct kpool_shared_heap *shared);
+
+int kpool_shared_heap_mmap(struct kpool_shared_heap *shared, struct vm_area_struct *vma,
+			   bool writable);
+/* Gives back a pool's empty pages, and what is no longer pinned. Returns 0 or -EINTR. */
+int kpool_shared_heap_trim(struct kpool_shared_heap *shared);
+
+/*
+ * For a caller that has been refused about @bytes, and holds no lock. Frees idle
+ * memory, further afield each time, and returns whether to try again. Start
+ * *@round at 0. @shared is NULL if the refusal was of a new heap.
+ */
+bool kpool_seek_room(struct kpool_account *account, struct kpool_shared_heap *shared, u64 bytes,
+		     unsigned int *round);
+
+static inline bool kpool_seek_room_in(struct kpool_shared_heap *shared, u64 bytes,
+				      unsigned int *round)
+{
+	return kpool_seek_room(shared->payer.account, shared, bytes, round);
+}
+
+bool kpool_may_see(const struct cred *viewer, kuid_t creator);
+/* As kpool_registry_visit(), among the heaps that @viewer may see. */
+struct kpool_identity *kpool_visit_heap(const struct cred *viewer, u64 first, u64 last);
+
+#endif /* KPOOL_DEVICE_SHARED_HEAP_H */
