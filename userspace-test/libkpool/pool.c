@@ -232,6 +232,17 @@ TEST(a_growing_buffer_seldom_moves)
 	assert_in_range(grow_buffers(open_pool(64 * MIB), &buffer, 1, 4 * MIB), 1, 11);
 }
 
+TEST(a_lone_buffer_can_grow_to_fill_its_heap)
+{
+	for (size_t limit = 2 * MIB; limit <= 32 * MIB; limit = limit * 7 / 2) {
+		struct kpool *pool = open_pool(limit);
+		char *buffer = NULL;
+
+		assert_in_range(grow_buffers(pool, &buffer, 1, limit / 20 * 19 - 64 * KIB), 1, 13);
+		assert_int_equal(heap_info(pool).failures, 0);
+	}
+}
+
 TEST(buffers_that_grow_in_turn_stay_small)
 {
 	struct kpool *pool = open_pool(64 * MIB);
