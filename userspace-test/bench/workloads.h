@@ -62,6 +62,9 @@ struct allocator {
 	unsigned int slowness; /* it takes 2^slowness times fewer steps than the others */
 };
 
+/* Stops the compiler from doing, before a loop, the work that depends on @variable. */
+#define HIDE(variable) __asm__ volatile("" : "+r"(variable))
+
 static __always_inline void loop_batches(const struct load *load, void *(*alloc)(void *, size_t),
 					 void (*release)(void *, void *), void (*clear)(void *))
 {
@@ -89,9 +92,8 @@ static __always_inline void loop_pairs(const struct load *load, void *(*alloc)(v
 	void *heap = load->heap;
 
 	for (size_t left = load->shape.steps; left; left--) {
-		/* This stops the compiler from working out the size's class before the loop. */
 		if (!constant)
-			__asm__ volatile("" : "+r"(size));
+			HIDE(size);
 		release(heap, bench_use(alloc(heap, size), size));
 	}
 }
@@ -139,7 +141,7 @@ extern const struct allocator idle_allocator;
 
 static __always_inline void *idle_alloc(void *heap, size_t size)
 {
-	__asm__ volatile("" : "+r"(heap));
+	HIDE(heap);
 	return heap;
 }
 

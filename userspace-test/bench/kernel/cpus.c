@@ -63,7 +63,7 @@ static __always_inline void produce(void *heap, void *(*alloc)(void *heap, size_
 		while (batch - smp_load_acquire(&consumed) == RING_BATCHES)
 			cond_resched();
 		for (i = 0; i < BATCH; i++) {
-			OPTIMIZER_HIDE_VAR(size);
+			HIDE(size);
 			ring[batch % RING_BATCHES][i] = bench_use(alloc(heap, size), size);
 		}
 		/* Pairs with the acquire in consume(). */
