@@ -8,8 +8,10 @@ kpool-y += $(addprefix module/heap/, heap.o page_backing.o registry.o)
 
 kpool-y += $(addprefix module/arena/, arena.o helpers.o named.o)
 
-kpool-y += $(addprefix module/pool/, alloc.o cache.o chunk.o collect.o extent.o free.o map.o \
-	owned.o pool.o reclaim.o request.o run.o walk.o)
+kpool-y += $(addprefix module/pool/, alloc.o cache.o chunk.o collect.o dma.o extent.o free.o \
+	helpers.o map.o owned.o pool.o reclaim.o request.o run.o walk.o)
+
+kpool-y += module/range/range.o
 
 kpool-y += $(addprefix module/device/, account.o device.o handle.o ioctl_alloc.o \
 	ioctl_share.o payer.o quarantine.o shared_arena.o shared_heap.o shares.o table.o window.o)

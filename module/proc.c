@@ -20,6 +20,7 @@
 #include "arena/arena.h"
 #include "device/handle.h"
 #include "proc.h"
+#include "range/range.h"
 
 /*
  * Removing a directory waits for the reads in it, and a user can stall one for
@@ -37,7 +38,8 @@ struct directory {
 struct heap_row {
 	u64 id;
 	char name[KPOOL_NAME_SIZE];
-	bool pool;
+	const char *kind;
+	bool pool, range;
 	kuid_t creator;
 	struct kpool_stats stats;
 	unsigned int handles;
@@ -49,7 +51,7 @@ struct owner_row {
 	struct kpool_handle_report handle;	/* with KPOOL_TAG_SHARED, the kept cells */
 };
 
-/* A pool's chunks use only the cursor's info. */
+/* The chunks of a pool or a range use only the cursor's info. */
 struct place_row {
 	struct kpool_block_cursor block;
 	struct kpool_cell_info cell;
@@ -91,7 +93,9 @@ static bool next_heap(const struct cred *viewer, struct heap_row *row)
 	shared = kpool_shared_heap_of(identity);
 	*row = (struct heap_row){
 		.id = identity->id,
+		.kind = kpool_identity_kind(identity),
 		.pool = identity->pool,
+		.range = identity->range,
 		.creator = kpool_creator_of(identity),
 		.handles = shared ? READ_ONCE(shared->nr_handles) : 0,
 		.pinned = shared ? kpool_pinned_bytes(shared) : 0,
@@ -104,7 +108,7 @@ static bool next_heap(const struct cred *viewer, struct heap_row *row)
 
 static int show_stats(struct seq_file *file, void *unused)
 {
-	unsigned long pools = 0, arenas = 0, unlisted = 0, handles = 0;
+	unsigned long pools = 0, arenas = 0, ranges = 0, unlisted = 0, handles = 0;
 	const struct cred *viewer = file->file->f_cred;
 	bool all = kpool_may_see(viewer, INVALID_UID);
 	size_t pinned = kpool_accounts_pinned(all ? INVALID_UID : viewer->euid);
@@ -116,11 +120,12 @@ static int show_stats(struct seq_file *file, void *unused)
 	sum.usage += pinned;
 	while (next_heap(viewer, &row)) {
 		pools += row.pool;
-		arenas += !row.pool;
+		arenas += !row.pool && !row.range;
+		ranges += row.range;
 		handles += row.handles;
 		pinned += row.pinned;
 		sum.usage += row.stats.usage;
-		sum.in_use += row.stats.in_use;
+		sum.in_use += row.range ? 0 : row.stats.in_use;
 		sum.failures += row.stats.failures;
 		sum.bad_frees += row.stats.bad_frees;
 	}
@@ -128,6 +133,7 @@ static int show_stats(struct seq_file *file, void *unused)
 		   pools, arenas, unlisted, handles);
 	seq_printf(file, "usage %zu\nin_use %zu\npinned %zu\nfailures %lu\nbad_frees %lu\n",
 		   sum.usage, sum.in_use, pinned, sum.failures, sum.bad_frees);
+	seq_printf(file, "ranges %lu\n", ranges);
 	return 0;
 }
 
@@ -141,7 +147,7 @@ static void show_pool(struct seq_file *file, const struct reader *reader)
 	const struct heap_row *row = &reader->row.heap;
 
 	seq_printf(file, "%llu %s %s ", row->id, row->name[0] ? row->name : "(anonymous)",
-		   row->pool ? "pool" : "arena");
+		   row->kind);
 	if (uid_valid(row->creator))
 		seq_printf(file, "%u", from_kuid_munged(seq_user_ns(file), row->creator));
 	else
@@ -211,6 +217,8 @@ static bool advance_chunks(struct reader *reader)
 
 	if (reader->identity->pool)
 		return kpool_next_chunk(reader->identity->pool, &block->info);
+	if (reader->identity->range)
+		return kpool_range_next_chunk(reader->identity->range, &block->info);
 	return kpool_arena_next_block(reader->identity->arena, block);
 }
 
@@ -239,6 +247,8 @@ static bool advance_cells(struct reader *reader)
 
 	if (reader->identity->pool)
 		return kpool_next_cell(reader->identity->pool, cell);
+	if (reader->identity->range)
+		return kpool_range_next_piece(reader->identity->range, cell);
 
 	if (offset >= block->size) {
 		if (!advance_chunks(reader))

@@ -7,10 +7,9 @@
 #define KPOOL_DEFINES_ARENA_EXPORTS
 
 #include <linux/export.h>
-#include <linux/kernel.h>
-#include <linux/uaccess.h>
 
 #include "arena.h"
+#include "heap/copy.h"
 
 void *kpool_arena_alloc(struct kpool_arena *arena, size_t size, gfp_t gfp)
 {
@@ -59,19 +58,12 @@ EXPORT_SYMBOL_GPL(kpool_arena_memdup);
  */
 char *kpool_arena_strdup(struct kpool_arena *arena, const char *str, gfp_t gfp)
 {
-	size_t size;
-	char *copy;
+	size_t len;
 
 	if (!str)
 		return NULL;
-	size = strlen(str) + 1;
-	copy = __kpool_arena_alloc(arena, size, 1, gfp);
-	if (copy) {
-		memcpy(copy, str, size - 1);
-		/* Terminated even if @str has changed since it was measured. */
-		copy[size - 1] = '\0';
-	}
-	return copy;
+	len = strlen(str);
+	return kpool_fill_string(__kpool_arena_alloc(arena, len + 1, 1, gfp), str, len);
 }
 EXPORT_SYMBOL_GPL(kpool_arena_strdup);
 
@@ -87,15 +79,9 @@ EXPORT_SYMBOL_GPL(kpool_arena_strdup);
  */
 char *kpool_arena_vasprintf(struct kpool_arena *arena, gfp_t gfp, const char *fmt, va_list args)
 {
-	va_list again;
-	size_t size;
-	char *str;
+	size_t size = kpool_formatted_size(fmt, args);
+	char *str = __kpool_arena_alloc(arena, size, 1, gfp);
 
-	va_copy(again, args);
-	size = (size_t)vsnprintf(NULL, 0, fmt, again) + 1;
-	va_end(again);
-
-	str = __kpool_arena_alloc(arena, size, 1, gfp);
 	if (str)
 		vsnprintf(str, size, fmt, args);
 	return str;
@@ -166,27 +152,12 @@ EXPORT_SYMBOL_GPL(kpool_arena_memdup_user);
  */
 char *kpool_arena_strndup_user(struct kpool_arena *arena, const char __user *src, size_t max)
 {
-	size_t size;
-	char *copy;
+	ssize_t len = kpool_user_string_length(src, max);
+	char *copy = len < 0 ? ERR_PTR(len) : dup_user_bytes(arena, src, len + 1, 1);
 
-	/* strnlen_user() is not exported. */
-	for (size = 0; size < min(max, KPOOL_SIZE_MAX);) {
-		char piece[128];
-		long wanted = min(sizeof(piece), max - size);
-		long len = strncpy_from_user(piece, src + size, wanted);
-
-		if (len < 0)
-			return ERR_PTR(len);
-		size += len;
-		if (len < wanted) {
-			copy = dup_user_bytes(arena, src, size + 1, 1);
-			if (!IS_ERR(copy))
-				copy[size] = '\0';
-			return copy;
-		}
-		cond_resched();
-	}
-	return ERR_PTR(-EINVAL);
+	if (!IS_ERR(copy))
+		copy[len] = '\0';
+	return copy;
 }
 EXPORT_SYMBOL_GPL(kpool_arena_strndup_user);
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
  * A backing is where a heap's memory comes from: the kernel's slab or page
- * allocator, or a window that processes map. It is a constant table of
+ * allocator, a window that processes map, or a device's coherent memory. It is a constant table of
  * properties and operations. The allocators ask for one property at a time and
  * never for a backing's identity, so a new backing needs no change in them.
  *
@@ -27,14 +27,17 @@
  * @largest: The most that one @get can give.
  * @fallback: Serves a pool's large cell that this backing cannot, with a chunk
  *	for that cell alone. Optional.
- * @round: For arenas: gives the size to ask @get for, when @size bytes are needed. The
- *	default is whole pages.
+ * @round: Gives the size to ask @get for, when @size bytes are needed. The default
+ *	is whole pages.
  * @get: Takes @size bytes, which are already charged to the heap. Returns their
  *	address, or 0. For a pool the address is page-aligned and above PAGE_SIZE.
  * @put: Gives memory back, and returns how many of the bytes cannot be freed
  *	yet. Those stay charged, and the backing uncharges them later. A pool's
  *	worker calls @put and allocations wait for that worker, so @put must not
  *	take a lock that is held around calls into the allocator.
+ * @get_dma: Takes the place of @get for a pool whose memory has a second address,
+ *	under which a device sees it. Sleeps only if its flags allow.
+ * @put_dma: Takes the place of @put likewise, for exactly what one call gave. May sleep.
  * @extend: Lengthens the stretch of @size bytes at @start by @more bytes, which
  *	are already charged, and keeps its contents. Returns its address, or 0.
  *	Only a @fallback may change the address, and then the old stretch stays
@@ -55,6 +58,8 @@ struct kpool_backing {
 	size_t (*round)(const struct kpool_heap *heap, size_t size, gfp_t gfp);
 	unsigned long (*get)(struct kpool_heap *heap, size_t size, gfp_t gfp);
 	size_t (*put)(struct kpool_heap *heap, unsigned long start, size_t size);
+	unsigned long (*get_dma)(struct kpool_heap *heap, size_t size, gfp_t gfp, dma_addr_t *dma);
+	void (*put_dma)(struct kpool_heap *heap, unsigned long start, size_t size, dma_addr_t dma);
 	unsigned long (*extend)(struct kpool_heap *heap, unsigned long start, size_t size,
 				size_t more, gfp_t gfp);
 	bool (*charge)(struct kpool_heap *heap, size_t bytes);

@@ -35,6 +35,9 @@ int kpool_config_check(const struct kpool_config *config)
 		return -EINVAL;
 	if (config->cell_unit && !is_power_of_2(config->cell_unit))
 		return -EINVAL;
+	if (config->boundary && (!is_power_of_2(config->boundary) ||
+				 config->boundary < (config->cell_unit ?: KPOOL_MIN_ALIGN)))
+		return -EINVAL;
 	if (config->on_node && !kpool_node_usable(config->node))
 		return -EINVAL;
 	return 0;

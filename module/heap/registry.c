@@ -42,7 +42,7 @@ int kpool_identity_init(struct kpool_identity *identity, struct kpool_heap *heap
 	strscpy(identity->name, name, sizeof(identity->name));
 	identity->id = atomic64_inc_return(&last_id);
 	identity->heap = heap;
-	identity->shared = identity->pool || heap->backing->charge;
+	identity->shared = !identity->arena || heap->backing->charge;
 	atomic_set(&identity->visitors, 0);
 	spin_lock_init(&identity->charge_lock);
 	heap->identity = identity;
@@ -110,6 +110,8 @@ void kpool_identity_stats(const struct kpool_identity *identity, struct kpool_st
 {
 	if (identity->pool)
 		kpool_stats(identity->pool, stats);
+	else if (identity->range)
+		kpool_range_stats(identity->range, stats);
 	else
 		kpool_arena_stats(identity->arena, stats);
 }

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * The registry is the one list of heaps: every pool, and every arena that was
- * created with a name. Each of them embeds an identity, which holds its number
+ * The registry is the one list of heaps: every pool and range, and every arena that
+ * was created with a name. Each of them embeds an identity, which holds its number
  * and its name. /proc/kpool and the check ioctl find heaps here by number.
  *
  * Somebody who looks at a heap that is not theirs is a visitor. A heap leaves
@@ -23,8 +23,9 @@
  * @id: The heap's number. They start at 1, and none is used again.
  * @name: Empty only for an anonymous heap of the device.
  * @heap: The heap.
- * @pool: The pool, or NULL for an arena. Set before kpool_identity_init().
- * @arena: The arena, or NULL for a pool. Likewise.
+ * @pool: The heap as a pool. One of these three is set, before kpool_identity_init().
+ * @arena: The heap as an arena.
+ * @range: The heap as a range.
  * @node: Its place in the registry, under the registry's lock.
  * @visitors: Those between kpool_registry_visit() and kpool_registry_leave().
  * @observer_data: For the observer's own use.
@@ -37,12 +38,18 @@ struct kpool_identity {
 	struct kpool_heap *heap;
 	struct kpool *pool;
 	struct kpool_arena *arena;
+	struct kpool_range *range;
 	struct rb_node node;
 	atomic_t visitors;
 	void *observer_data;
 	bool shared;
 	spinlock_t charge_lock;
 };
+
+static inline const char *kpool_identity_kind(const struct kpool_identity *identity)
+{
+	return identity->pool ? "pool" : identity->arena ? "arena" : "range";
+}
 
 /**
  * struct kpool_observer - Somebody who is told of each heap, as /proc is.

@@ -15,14 +15,14 @@ DECLARE_EVENT_CLASS(kpool_heap,
 	TP_ARGS(identity),
 	TP_STRUCT__entry(__field(u64, heap)
 			 __field(size_t, peak)
-			 __field(bool, pool)
+			 __array(char, kind, sizeof("arena"))
 			 __array(char, name, KPOOL_NAME_SIZE)),
 	TP_fast_assign(__entry->heap = identity->id;
 		       __entry->peak = READ_ONCE(identity->heap->peak);
-		       __entry->pool = identity->pool;
+		       strscpy(__entry->kind, kpool_identity_kind(identity), sizeof(__entry->kind));
 		       memcpy(__entry->name, identity->name, KPOOL_NAME_SIZE);),
 	TP_printk("heap=%llu name=%s kind=%s peak=%zu", __entry->heap, __entry->name,
-		  __entry->pool ? "pool" : "arena", __entry->peak)
+		  __entry->kind, __entry->peak)
 );
 
 DEFINE_EVENT(kpool_heap, kpool_heap_create,
@@ -52,6 +52,14 @@ DEFINE_EVENT(kpool_bytes, kpool_chunk_free,
 	     TP_PROTO(const struct kpool_heap *heap, size_t size), TP_ARGS(heap, size));
 DEFINE_EVENT(kpool_bytes, kpool_alloc_fail,
 	     TP_PROTO(const struct kpool_heap *heap, size_t size), TP_ARGS(heap, size));
+
+TRACE_EVENT(kpool_bad_free,
+	TP_PROTO(const struct kpool_identity *identity),
+	TP_ARGS(identity),
+	TP_STRUCT__entry(__field(u64, heap)),
+	TP_fast_assign(__entry->heap = identity->id;),
+	TP_printk("heap=%llu", __entry->heap)
+);
 
 TRACE_EVENT(kpool_sweep,
 	TP_PROTO(const struct kpool_identity *identity, unsigned long freed),

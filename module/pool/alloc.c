@@ -81,7 +81,7 @@ static __always_inline void *serve_and_prepare(struct kpool *pool, struct kpool_
 {
 	void *cell;
 
-	request->size += KPOOL_REDZONE;
+	request->size += kpool_redzone(pool);
 	if (!kpool_serve(pool, request))
 		return NULL;
 	cell = (void *)kpool_cell_address(request->cell);
@@ -111,7 +111,7 @@ static noinline void *alloc_by_request(struct kpool *pool, size_t size, gfp_t gf
 /* Most find a gap and a spare descriptor at once, and need none of a request's set-up. */
 static noinline void *alloc_large(struct kpool *pool, size_t size, gfp_t gfp, size_t align)
 {
-	size_t cell_size = ALIGN(size + KPOOL_REDZONE, pool->granule);
+	size_t cell_size = ALIGN(size + kpool_redzone(pool), pool->granule);
 	struct kpool_extent *next;
 	void *cell = NULL;
 
@@ -133,7 +133,7 @@ static noinline void *alloc_large(struct kpool *pool, size_t size, gfp_t gfp, si
 static __always_inline bool choose_class(const struct kpool *pool, size_t size, size_t align,
 					 unsigned long *class)
 {
-	size_t last = kpool_last_aligned_byte(size + KPOOL_REDZONE, align);
+	size_t last = kpool_last_aligned_byte(size + kpool_redzone(pool), align);
 
 	if (KPOOL_KASAN && size - 1 >= KPOOL_MEDIUM_MAX)
 		return false;
@@ -307,8 +307,8 @@ ssize_t kpool_cell_size(struct kpool *pool, const void *cell)
 	size = measure_cell(pool, (unsigned long)cell);
 	if (!size)
 		return -EINVAL;
-	kpool_unpoison((unsigned long)cell, size - KPOOL_REDZONE);
-	return size - KPOOL_REDZONE;
+	kpool_unpoison((unsigned long)cell, size - kpool_redzone(pool));
+	return size - kpool_redzone(pool);
 }
 EXPORT_SYMBOL_GPL(kpool_cell_size);
 
@@ -330,7 +330,7 @@ static size_t with_headroom(const struct kpool *pool, size_t old, size_t size, s
 static void *grow_in_place(struct kpool *pool, const void *cell, size_t size, size_t capacity,
 			   bool extend, gfp_t gfp)
 {
-	size_t old = 0, cell_size = ALIGN(capacity + KPOOL_REDZONE, pool->granule);
+	size_t old = 0, cell_size = ALIGN(capacity + kpool_redzone(pool), pool->granule);
 	unsigned long start = 0;
 	struct kpool_cell found;
 
@@ -343,7 +343,8 @@ static void *grow_in_place(struct kpool *pool, const void *cell, size_t size, si
 	kpool_unlock(pool);
 	if (!start)
 		return NULL;
-	prepare_cell((void *)start + old - KPOOL_REDZONE, cell_size - old + KPOOL_REDZONE, 0, gfp);
+	prepare_cell((void *)start + old - kpool_redzone(pool),
+		     cell_size - old + kpool_redzone(pool), 0, gfp);
 	kpool_fence_cell(start, cell_size, size);
 	return (void *)start;
 }

@@ -99,27 +99,51 @@ bool kpool_release_some_descriptors(struct kpool *pool)
 	return destroy_descriptors(pool, &released);
 }
 
+static bool take_memory(struct kpool *pool, struct kpool_chunk *chunk, size_t size, gfp_t gfp)
+{
+	struct kpool_heap *heap = &pool->heap;
+
+	if (!chunk->backing->get_dma) {
+		chunk->start = kpool_memory_get(heap, chunk->backing, size, gfp);
+		return chunk->start;
+	}
+	if (!kpool_heap_charge(heap, size))
+		return false;
+	chunk->start = chunk->backing->get_dma(heap, size, gfp | heap->gfp, &chunk->dma);
+	if (!chunk->start)
+		kpool_heap_uncharge(heap, size);
+	return chunk->start;
+}
+
 static struct kpool_growth take_chunk(struct kpool *pool, const struct kpool_backing *backing,
 				      size_t size, enum kpool_tenure tenure, gfp_t gfp)
 {
 	struct kpool_chunk *chunk;
 
+	size = kpool_memory_size(&pool->heap, size, gfp);
 	if (size > backing->largest || size + CHUNK_DESCRIPTOR > kpool_heap_room(&pool->heap))
 		return (struct kpool_growth){};
 	chunk = kpool_books_get(&pool->heap, CHUNK_DESCRIPTOR, gfp);
 	if (!chunk)
 		return (struct kpool_growth){};
-	chunk->start = kpool_memory_get(&pool->heap, backing, size, gfp);
-	if (!chunk->start) {
+	chunk->backing = backing;
+	if (!take_memory(pool, chunk, size, gfp)) {
 		kpool_books_put(&pool->heap, chunk, CHUNK_DESCRIPTOR);
 		return (struct kpool_growth){};
 	}
-	chunk->backing = backing;
 	chunk->tenure = tenure;
 	if (backing->touchable)
 		kpool_poison(chunk->start, size, KPOOL_SHADOW_REDZONE);
 	trace_kpool_chunk_alloc(&pool->heap, size);
 	return (struct kpool_growth){ chunk, size };
+}
+
+/* A chunk that is no longer than a DMA pool's boundary does not cross it. */
+static size_t largest_chunk(const struct kpool *pool)
+{
+	size_t largest = pool->heap.backing->largest;
+
+	return pool->boundary >= PAGE_SIZE ? min(pool->boundary, largest) : largest;
 }
 
 /* Takes @size bytes, or else the most that halving finds, down to @least. */
@@ -128,7 +152,7 @@ static struct kpool_growth take_up_to(struct kpool *pool, size_t size, size_t le
 {
 	const struct kpool_backing *backing = pool->heap.backing;
 
-	size = max(min(size, backing->largest), least);
+	size = max(min(size, largest_chunk(pool)), least);
 	for (;;) {
 		/* Growing ahead of need is not worth a wait for contiguous pages. */
 		bool hasty = backing->atomic && tenure == KPOOL_GROWN &&
@@ -217,9 +241,14 @@ static void carve_oldest(struct kpool *pool, const struct kpool_release *how, si
 
 static void give_back(struct kpool *pool, const struct carving *carving)
 {
+	const struct kpool_backing *backing = carving->backing;
 	struct kpool_hole hole = carving->hole;
-	size_t bytes = hole.size - carving->backing->put(&pool->heap, hole.start, hole.size);
+	size_t bytes = hole.size;
 
+	if (backing->put_dma)
+		backing->put_dma(&pool->heap, hole.start, hole.size, carving->emptied->dma);
+	else
+		bytes -= backing->put(&pool->heap, hole.start, hole.size);
 	bytes += carving->emptied ? CHUNK_DESCRIPTOR : 0;
 	kfree(carving->emptied);
 	uncharge_less_unpaid(pool, bytes);
@@ -357,6 +386,9 @@ static size_t preferred_size(const struct kpool *pool, size_t need, size_t room,
 {
 	size_t held = kpool_hint(pool->space.chunk_bytes), size = pool->chunk_size;
 
+	/* On some machines, all drivers' atomic calls share a small stock of coherent memory. */
+	if (pool->runs.dma && !gfpflags_allow_blocking(gfp))
+		return need;
 	if (size && size <= room - room / 8)
 		return size;
 	if (!size)
@@ -487,7 +519,7 @@ static int add_staying(struct kpool *pool, size_t size, size_t piece, enum kpool
 			break;
 		growth.chunk->edge.start = growth.chunk->start + growth.size;
 		list_add_tail(&growth.chunk->edge.neighbours, &taken);
-		size -= growth.size;
+		size -= min(size, growth.size);
 		piece = growth.size;
 		if (may_sleep)
 			cond_resched();
@@ -521,8 +553,10 @@ static size_t room_to_reserve(const struct kpool *pool)
 	size_t piece = pool->chunk_size ?: KPOOL_SIZE_MAX, room = kpool_heap_room(&pool->heap);
 	size_t books;
 
-	/* A backing that has a fallback may find only single pages. */
-	books = (room / (backing->fallback ? PAGE_SIZE : piece) + 1) * CHUNK_DESCRIPTOR + SZ_2K;
+	/* Kernel memory, coherent or not, may be at hand only in single pages. */
+	if (backing->fallback || backing->get_dma)
+		piece = PAGE_SIZE;
+	books = (room / piece + 1) * CHUNK_DESCRIPTOR + SZ_2K;
 	return room > books ? ALIGN_DOWN(room - books, PAGE_SIZE) : 0;
 }
 

@@ -96,6 +96,7 @@ struct kpool_chunk {
 	const struct kpool_backing *backing;
 	u64 id;
 	unsigned long start;
+	dma_addr_t dma;			/* in a DMA pool, the device's address of @start */
 	enum kpool_tenure tenure;
 	struct kpool_extent edge;	/* its start is the chunk's end */
 };

@@ -10,6 +10,7 @@
 #include <linux/export.h>
 #include <linux/printk.h>
 
+#include "heap/trace.h"
 #include "pool.h"
 
 /* Cells of a bulk call per stretch without preemption. */
@@ -18,6 +19,9 @@
 int kpool_bad_free(struct kpool *pool, const void *cell)
 {
 	atomic_long_inc(&pool->bad_frees);
+	trace_kpool_bad_free(&pool->identity);
+	if (pool->runs.dma)
+		return -EINVAL;
 	pr_warn_ratelimited("kpool: %s: refused to free %p, which is not a live cell of this pool\n",
 			    pool->identity.name, cell);
 	return -EINVAL;
@@ -128,8 +132,8 @@ static noinline int sanitize_and_free(struct kpool *pool, const void *cell)
  * @cell: A cell of @pool, from any CPU. NULL and ZERO_SIZE_PTR are ignored.
  *
  * Context: Any; never sleeps.
- * Return: 0; or -EINVAL, logged and with nothing changed, for a freed cell, an
- * interior pointer or any other address.
+ * Return: 0; or -EINVAL, with nothing changed, for a freed cell, an interior
+ * pointer or any other address. That is counted and, but in a DMA pool, logged.
  */
 int kpool_free(struct kpool *pool, const void *cell)
 {

@@ -5,10 +5,12 @@
  * before anything is torn down.
  */
 #include <linux/export.h>
+#include <linux/printk.h>
 
 #include "pool.h"
 
 #define POOL_SIZE kmalloc_size_roundup(sizeof(struct kpool))
+#define LEAKS_LISTED 8
 
 static void configure_pool(struct kpool *pool, struct kpool_origin *origin,
 			   const struct kpool_config *config)
@@ -17,14 +19,16 @@ static void configure_pool(struct kpool *pool, struct kpool_origin *origin,
 
 	kpool_heap_init(&pool->heap, origin->backing, config);
 	kpool_heap_set_origin(&pool->heap, origin);
-	kpool_classes_map(&pool->front, unit);
+	pool->report_leaks = config && config->report_leaks;
+	pool->boundary = config && origin->backing->get_dma ? config->boundary : 0;
+	kpool_classes_map(&pool->front, unit, pool->boundary && pool->boundary < PAGE_SIZE);
 	pool->granule = max(unit, KPOOL_GRANULE);
 	pool->chunk_size = config ? PAGE_ALIGN(config->chunk_size) : 0;
 	raw_spin_lock_init(&pool->lock);
 	mutex_init(&pool->leaving);
 	kpool_map_init(&pool->map, &pool->lock);
 	kpool_space_init(&pool->space, &pool->lock);
-	kpool_runs_init(&pool->runs, &pool->space, &pool->map, origin->backing->owned);
+	kpool_runs_init(&pool->runs, &pool->space, &pool->map, origin->backing);
 	pool->identity.pool = pool;
 }
 
@@ -106,12 +110,36 @@ struct kpool *kpool_create(const char *name, const struct kpool_config *config)
 }
 EXPORT_SYMBOL_GPL(kpool_create);
 
+static void report_leaks(struct kpool *pool)
+{
+	struct kpool_cell_info cell = {};
+	unsigned int listed = 0;
+	struct kpool_stats stats;
+
+	/* A cell that only waits for its grace period is no leak. */
+	kpool_trim(pool);
+	kpool_stats(pool, &stats);
+	if (!stats.cells)
+		return;
+	pr_err("kpool: %s: destroyed with %lu live cells, of %zu bytes in all\n",
+	       pool->identity.name, stats.cells, stats.in_use);
+	while (listed < LEAKS_LISTED && kpool_next_cell(pool, &cell)) {
+		if (cell.used) {
+			pr_err("kpool: %s: leaked %zu bytes at %p\n", pool->identity.name,
+			       cell.size, cell.start);
+			listed++;
+		}
+		cond_resched();
+	}
+}
+
 /**
  * kpool_destroy() - Free a pool, with every cell that is still live.
  * @pool: The pool. NULL and error pointers are ignored.
  *
  * Waits for the grace period of any kpool_free_rcu(), so the caller's module
- * needs no rcu_barrier() for those.
+ * needs no rcu_barrier() for those. If the config had @report_leaks, the live
+ * cells are logged first.
  *
  * Context: May sleep.
  */
@@ -121,6 +149,8 @@ void kpool_destroy(struct kpool *pool)
 	if (IS_ERR_OR_NULL(pool))
 		return;
 	kpool_registry_remove(&pool->identity);
+	if (pool->report_leaks)
+		report_leaks(pool);
 	dismantle_pool(pool);
 }
 EXPORT_SYMBOL_GPL(kpool_destroy);
@@ -128,6 +158,11 @@ EXPORT_SYMBOL_GPL(kpool_destroy);
 static void destroy_managed_pool(void *pool)
 {
 	kpool_destroy(pool);
+}
+
+struct kpool *kpool_manage(struct device *dev, struct kpool *pool)
+{
+	return kpool_heap_manage(dev, pool, destroy_managed_pool);
 }
 
 /**
@@ -142,7 +177,7 @@ static void destroy_managed_pool(void *pool)
 struct kpool *devm_kpool_create(struct device *dev, const char *name,
 				const struct kpool_config *config)
 {
-	return kpool_heap_manage(dev, kpool_create(name, config), destroy_managed_pool);
+	return kpool_manage(dev, kpool_create(name, config));
 }
 EXPORT_SYMBOL_GPL(devm_kpool_create);
 

@@ -3,6 +3,7 @@
  * A pool, and what its source files share. Their calls run one way, from the top
  * of this list to the bottom:
  *
+ *	helpers.c, dma.c		copies and strings; pools of coherent memory
  *	pool.c, alloc.c, owned.c	the calls that create and allocate
  *	request.c			an allocation that its cache could not serve
  *	reclaim.c			when memory goes back
@@ -94,6 +95,8 @@ struct kpool {
 
 	atomic_long_t failures;
 	atomic_long_t bad_frees;
+	size_t boundary;		/* that no cell of a DMA pool crosses, or 0 */
+	bool report_leaks;
 	struct kpool_heap heap;
 	struct kpool_identity identity;
 };
@@ -144,6 +147,20 @@ static __always_inline unsigned long kpool_class_nospec(const struct kpool *pool
 static __always_inline u64 kpool_last_aligned_byte(u64 size, size_t align)
 {
 	return (size - 1) | (align - 1);
+}
+
+/* A red zone would push a cell of a boundary's size across it. */
+static __always_inline size_t kpool_redzone(const struct kpool *pool)
+{
+	return KPOOL_KASAN && !pool->boundary ? KPOOL_REDZONE : 0;
+}
+
+/* With the lock. @address lies in a chunk of a DMA pool. */
+static inline dma_addr_t kpool_dma_of(struct kpool *pool, unsigned long address)
+{
+	const struct kpool_chunk *chunk = kpool_chunk_from(&pool->space, address);
+
+	return chunk->dma + (address - chunk->start);
 }
 
 static inline bool kpool_sanitizes_on_free(const struct kpool *pool)
@@ -229,6 +246,9 @@ static inline void kpool_wait_for_readers(bool hurry)
 	else
 		synchronize_rcu();
 }
+
+/* pool.c: has @pool, which may be an error pointer, destroyed when @dev is unbound. */
+struct kpool *kpool_manage(struct device *dev, struct kpool *pool);
 
 /* chunk.c. None of these is called with the pool's lock. */
 

@@ -329,7 +329,7 @@ void kpool_reclaim_start(struct kpool *pool)
 {
 	mutex_init(&pool->maintenance);
 	mutex_init(&pool->releasing);
-	if (!pool->heap.backing->atomic) {
+	if (!pool->heap.backing->atomic && !pool->runs.dma) {
 		lockdep_set_class(&pool->maintenance, &sleeping_maintenance);
 		lockdep_set_class(&pool->releasing, &sleeping_releasing);
 	}

@@ -116,6 +116,9 @@ static noinline enum lack find_run(struct kpool *pool, struct attempt *attempt,
 	*run = attempt->descriptor;
 	attempt->descriptor = NULL;
 	kpool_run_start(runs, *run, next, align, shelf);
+	if (runs->dma)
+		*kpool_frame_dma(runs, attempt->class, kpool_extent_states(*run)) =
+			kpool_dma_of(pool, ALIGN_DOWN((*run)->start, KPOOL_FRAME));
 	return LACKS_NOTHING;
 }
 
@@ -188,7 +191,7 @@ static bool fetch_space(struct kpool *pool, struct attempt *attempt)
 			return true;
 	}
 
-	attempt->refused = PAGE_ALIGN(request->size) + margin;
+	attempt->refused = kpool_memory_size(&pool->heap, request->size, request->gfp) + margin;
 	if (!request->solo || attempt->thorough)
 		attempt->growth = kpool_grow(pool, request->size, margin, request->gfp);
 	if (attempt->growth.chunk || !attempt->may_fall_back)
@@ -278,6 +281,8 @@ bool kpool_serve(struct kpool *pool, struct kpool_request *request)
 	attempt.may_fall_back = request->size > PAGE_SIZE + KPOOL_REDZONE &&
 				pool->heap.backing->fallback;
 	attempt.class = classify(pool, request);
+	if (unlikely(pool->boundary) && request->size > pool->boundary)
+		return false;
 	lack = place_cell(pool, &attempt);
 	if (lack && !fetch_and_place(pool, &attempt, lack))
 		return false;
@@ -348,7 +353,7 @@ int kpool_grow_cell(struct kpool *pool, struct kpool_cell cell, size_t size, boo
 	bool fits = size <= (size_t)extent->size + next->gap;
 
 	lockdep_assert_held(&pool->lock);
-	if (extent->class < KPOOL_FIRST_MEDIUM)
+	if (extent->class < KPOOL_FIRST_MEDIUM || pool->boundary)
 		return -ENOSPC;
 	if (!fits && (!extend || next->class != KPOOL_CLASS_EDGE ||
 		      !container_of(next, struct kpool_chunk, edge)->backing->extend))

@@ -17,29 +17,33 @@
 #define OWNER_SPARES	2
 
 u16 kpool_class_sizes[KPOOL_CLASSES] __ro_after_init;
-/* Without owners, and with them. */
-static struct kpool_shape shapes[2][KPOOL_CLASSES + 1] __ro_after_init;
+/* What follows the states in a descriptor: nothing, a claim with tags, or a device's address. */
+enum layout { PLAIN, OWNED, DMA, NR_LAYOUTS };
 
-static struct kpool_shape shape_for(size_t cells, bool owned)
+static struct kpool_shape shapes[NR_LAYOUTS][KPOOL_CLASSES + 1] __ro_after_init;
+
+static struct kpool_shape shape_for(size_t cells, enum layout layout)
 {
 	size_t bytes = sizeof(struct kpool_extent) + ALIGN(cells, KPOOL_LANES);
 
-	if (owned)
+	if (layout == OWNED)
 		bytes += sizeof(struct kpool_claim) + cells * sizeof(u16);
+	if (layout == DMA)
+		bytes = roundup_pow_of_two(bytes + sizeof(dma_addr_t));
 	/* Whole cache lines, so that two CPUs' runs do not share one. */
 	return (struct kpool_shape){ cells, kmalloc_size_roundup(ALIGN(bytes, 64)) };
 }
 
 /* Leaving out a few cells can halve the descriptor, as kmalloc() rounds it up. */
-static struct kpool_shape cheapest_shape(size_t size, bool owned)
+static struct kpool_shape cheapest_shape(size_t size, enum layout layout)
 {
 	size_t cells = DIV_ROUND_UP(KPOOL_FRAME, size);
-	struct kpool_shape best = shape_for(cells, owned), fewer;
+	struct kpool_shape best = shape_for(cells, layout), fewer;
 
 	if (cells * size > KPOOL_FRAME + SLACK_MAX && cells < 16)
 		return best;
 	while (--cells) {
-		fewer = shape_for(cells, owned);
+		fewer = shape_for(cells, layout);
 		if ((KPOOL_FRAME + fewer.descriptor_size) * best.most_cells <
 		    (KPOOL_FRAME + best.descriptor_size) * fewer.most_cells)
 			best = fewer;
@@ -50,44 +54,47 @@ static struct kpool_shape cheapest_shape(size_t size, bool owned)
 void kpool_classes_init(void)
 {
 	size_t size = 0, step = KPOOL_MIN_ALIGN;
-	unsigned int class;
+	unsigned int class, layout;
 
 	for (class = 0; class < KPOOL_CLASSES; class++) {
 		if (size == 2 * CLASS_STEPS * step)
 			step *= 2;
 		size += step;
 		kpool_class_sizes[class] = size;
-		shapes[false][class] = cheapest_shape(size, false);
-		shapes[true][class] = cheapest_shape(size, true);
+		for (layout = 0; layout < NR_LAYOUTS; layout++)
+			shapes[layout][class] = cheapest_shape(size, layout);
 	}
-	shapes[false][KPOOL_CLASS_LARGE] = shape_for(1, false);
-	shapes[true][KPOOL_CLASS_LARGE] = shape_for(1, true);
+	for (layout = 0; layout < NR_LAYOUTS; layout++)
+		shapes[layout][KPOOL_CLASS_LARGE] = shape_for(1, layout);
 }
 
-static void map_sizes(u8 *class_of, size_t count, size_t step, size_t unit)
+static void map_sizes(u8 *class_of, size_t count, size_t step, size_t unit, bool natural)
 {
 	unsigned int i, class = 0;
 
 	for (i = 0; i < count; i++) {
-		while (kpool_class_sizes[class] < ALIGN((i + 1) * step, unit))
+		while (kpool_class_sizes[class] < ALIGN((i + 1) * step, unit) ||
+		       (natural && !is_power_of_2(kpool_class_sizes[class])))
 			class++;
 		class_of[i] = class;
 	}
 }
 
-void kpool_classes_map(struct kpool_front *front, size_t unit)
+void kpool_classes_map(struct kpool_front *front, size_t unit, bool natural)
 {
-	map_sizes(front->small_class, sizeof(front->small_class), KPOOL_MIN_ALIGN, unit);
-	map_sizes(front->medium_class, sizeof(front->medium_class), KPOOL_MEDIUM_STEP, unit);
+	map_sizes(front->small_class, sizeof(front->small_class), KPOOL_MIN_ALIGN, unit, natural);
+	map_sizes(front->medium_class, sizeof(front->medium_class), KPOOL_MEDIUM_STEP, unit,
+		  natural);
 }
 
 void kpool_runs_init(struct kpool_runs *runs, struct kpool_space *space, struct kpool_map *map,
-		     bool owned)
+		     const struct kpool_backing *backing)
 {
 	runs->space = space;
 	runs->map = map;
-	runs->owned = owned;
-	runs->shapes = shapes[owned];
+	runs->owned = backing->owned;
+	runs->dma = backing->get_dma;
+	runs->shapes = shapes[runs->owned ? OWNED : runs->dma ? DMA : PLAIN];
 	INIT_LIST_HEAD(&runs->shelves);
 	INIT_LIST_HEAD(&runs->mixed);
 }

@@ -58,6 +58,7 @@ struct kpool_runs {
 	struct kpool_map *map;
 	const struct kpool_shape *shapes;
 	bool owned;
+	bool dma;			/* the memory is a device's; see kpool_frame_dma() */
 	struct kpool_shelf *__percpu *cpu_shelves;	/* NULL without caches */
 	struct list_head shelves;	/* the CPUs' and the owners' */
 	unsigned int nr_shelves;
@@ -94,6 +95,19 @@ static __always_inline struct kpool_claim *kpool_claim_of(const struct kpool_run
 							  struct kpool_extent *extent)
 {
 	return (void *)extent->words + ALIGN(runs->shapes[extent->class].most_cells, KPOOL_LANES);
+}
+
+/*
+ * In a DMA pool, a run's descriptor ends with the device's address of the run's
+ * frame. Its size is a power of two, to which kmalloc() aligns it. So the pointer
+ * to a state, which a CPU's cache has at hand, leads there with no lookup.
+ */
+static __always_inline dma_addr_t *kpool_frame_dma(const struct kpool_runs *runs,
+						   unsigned long class, const u8 *state)
+{
+	unsigned long last = (unsigned long)state | (runs->shapes[class].descriptor_size - 1);
+
+	return (dma_addr_t *)(last + 1) - 1;
 }
 
 static __always_inline struct kpool_extent *kpool_run_first(struct hlist_head *list)
@@ -149,11 +163,14 @@ static __always_inline void kpool_run_gained(struct kpool_runs *runs, struct kpo
 
 /* Before the first pool is created. */
 void kpool_classes_init(void);
-/* Fills in the smallest class that holds each size in whole multiples of @unit. */
-void kpool_classes_map(struct kpool_front *front, size_t unit);
+/*
+ * Fills in the smallest class that holds each size in whole multiples of @unit.
+ * With @natural, that is always a power of two, whose cells are aligned to it.
+ */
+void kpool_classes_map(struct kpool_front *front, size_t unit, bool natural);
 
 void kpool_runs_init(struct kpool_runs *runs, struct kpool_space *space, struct kpool_map *map,
-		     bool owned);
+		     const struct kpool_backing *backing);
 /* Makes fresh memory of its shape's size a descriptor of @class. Needs no lock. */
 void kpool_descriptor_init(const struct kpool_runs *runs, struct kpool_extent *extent,
 			   unsigned int class);

@@ -95,9 +95,13 @@ bool parse_number(const char *text, uint64_t *number)
 
 static void read_heap(struct reader *reader, struct heap *heap)
 {
+	const char *kind;
+
 	heap->id = reader_number(reader);
 	snprintf(heap->name, sizeof(heap->name), "%s", reader_word(reader));
-	heap->arena = !strcmp(reader_word(reader), "arena");
+	kind = reader_word(reader);
+	heap->arena = !strcmp(kind, "arena");
+	heap->range = !strcmp(kind, "range");
 	if (!parse_number(reader_word(reader), &heap->uid))
 		heap->uid = NO_NUMBER;
 	heap->usage = reader_number(reader);
@@ -243,7 +247,7 @@ void heap_add_fields(struct table *table, const struct heap *heap)
 {
 	table_number(table, heap->id);
 	table_text(table, heap->name);
-	table_text(table, heap->arena ? "arena" : "pool");
+	table_text(table, heap->arena ? "arena" : heap->range ? "range" : "pool");
 	table_text(table, creator_name(heap));
 	table_number(table, heap->uid);
 	table_size(table, heap->usage);

@@ -121,7 +121,7 @@ bool parse_number(const char *text, uint64_t *number);
 struct heap {
 	uint64_t id;
 	char name[KPOOL_NAME_MAX + 1];
-	bool arena;
+	bool arena, range;
 	uint64_t uid; /* NO_NUMBER for the kernel */
 	uint64_t usage;
 	uint64_t in_use;

@@ -80,7 +80,8 @@ static void add_ownerless(struct owners *owners, const struct heap *heap)
 	};
 
 	snprintf(owner.role, sizeof(owner.role), "%s", kernel ? "kernel" : "arena");
-	if ((kernel || heap->arena) && owner.total)
+	/* What a range has in use is no memory. */
+	if ((kernel || heap->arena) && !heap->range && owner.total)
 		append(owners, &owner);
 }
 

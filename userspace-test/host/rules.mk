@@ -3,7 +3,7 @@
 
 HOST := userspace-test/host
 HOST_FUZZ := userspace-test/fuzz/allocators
-HOST_DIRS := module/heap module/arena module/pool
+HOST_DIRS := module/heap module/arena module/pool module/range
 # The shim has its own kpool_page_backing, as it has no struct page.
 HOST_KERNEL := $(filter-out %/page_backing.c,$(wildcard $(HOST_DIRS:%=%/*.c) $(HOST)/shim/*.c))
 

@@ -8,6 +8,7 @@
 # timeout: 900
 # append: init_on_alloc=0 init_on_free=0 log_buf_len=1M
 # expect: kpool: test: refused to free
+# expect: kpool: leaky: (destroyed with|leaked)
 # expect: kpool_bad_free: [0-9]+ callbacks suppressed
 
 . /usr/share/tap.sh

@@ -10,6 +10,7 @@
 # timeout: 1800
 # append: log_buf_len=1M
 # expect: kpool: test: refused to free
+# expect: kpool: leaky: (destroyed with|leaked)
 # expect: kpool_bad_free: [0-9]+ callbacks suppressed
 # expect: BUG: KASAN: .* in provoke_kasan
 # expect: Disabling lock debugging

@@ -18,6 +18,7 @@
 #include <linux/stdarg.h>
 
 struct device;
+struct kpool_range;
 
 /* The largest request, block or chunk. */
 #define KPOOL_SIZE_MAX		((size_t)SZ_1G)
@@ -41,6 +42,9 @@ struct device;
  * @node: The NUMA node to prefer, if @on_node is set.
  * @on_node: Use @node. Default: the node of the CPU that makes the heap grow.
  * @account: Charge growth to the caller's memory cgroup, as __GFP_ACCOUNT does.
+ * @report_leaks: Pools: have kpool_destroy() log the cells that are still live.
+ * @boundary: DMA pools: no cell crosses a multiple of this power of two in the
+ *	device's addresses, and so none is larger. At least @cell_unit. Default: none.
  */
 struct kpool_config {
 	size_t limit;
@@ -52,6 +56,8 @@ struct kpool_config {
 	int node;
 	bool on_node;
 	bool account;
+	bool report_leaks;
+	u64 boundary;
 };
 
 /**
@@ -300,7 +306,20 @@ ssize_t kpool_cell_size(struct kpool *pool, const void *cell);
 int kpool_free(struct kpool *pool, const void *cell);
 int kpool_free_bulk(struct kpool *pool, size_t count, void *const *cells);
 int kpool_free_rcu(struct kpool *pool, const void *cell);
+int kpool_free_sensitive(struct kpool *pool, const void *cell);
 void kpool_free_all(struct kpool *pool);
+
+__kpool_returns_bytes(3)
+void *__must_check kpool_memdup(struct kpool *pool, const void *src, size_t len, gfp_t gfp);
+char *__must_check kpool_strdup(struct kpool *pool, const char *str, gfp_t gfp);
+char *__must_check kpool_strndup(struct kpool *pool, const char *str, size_t max, gfp_t gfp);
+__printf(3, 0)
+char *__must_check kpool_vasprintf(struct kpool *pool, gfp_t gfp, const char *fmt, va_list args);
+__printf(3, 4)
+char *__must_check kpool_asprintf(struct kpool *pool, gfp_t gfp, const char *fmt, ...);
+__kpool_returns_bytes(3)
+void *__must_check kpool_memdup_user(struct kpool *pool, const void __user *src, size_t len);
+char *__must_check kpool_strndup_user(struct kpool *pool, const char __user *src, size_t max);
 
 void kpool_gc_begin(struct kpool *pool);
 int kpool_gc_mark(struct kpool *pool, const void *cell);
@@ -356,5 +375,91 @@ static inline void *__must_check kpool_alloc_array(struct kpool *pool, size_t co
 {
 	return kpool_alloc(pool, size_mul(count, size), gfp);
 }
+
+/**
+ * kpool_calloc() - kpool_alloc_array(), zeroed.
+ * @pool: The pool.
+ * @count: Elements wanted.
+ * @size: Bytes in each.
+ * @gfp: As for kmalloc().
+ *
+ * Return: As kpool_alloc_array().
+ */
+static __always_inline void *__must_check kpool_calloc(struct kpool *pool, size_t count,
+						       size_t size, gfp_t gfp)
+{
+	return kpool_zalloc(pool, size_mul(count, size), gfp);
+}
+
+struct __kpool_cell_scope {
+	struct kpool *pool;
+	const void *variable;
+};
+
+static inline void __kpool_cell_scope_end(const struct __kpool_cell_scope *scope)
+{
+	const void *cell = *(const void *const *)scope->variable;
+
+	if (!IS_ERR_OR_NULL(cell))
+		kpool_free(scope->pool, cell);
+}
+
+/**
+ * KPOOL_CELL_SCOPED() - Free the cell that a variable holds when this scope ends.
+ * @pool: The cell's pool.
+ * @name: A pointer variable that has a value already. It may change later.
+ *
+ * This is a declaration, and takes the place of __free(kfree). NULL and error
+ * pointers are not freed, so kpool_no_free() or no_free_ptr() lets the cell live.
+ */
+#define KPOOL_CELL_SCOPED(pool, name)							\
+	const struct __kpool_cell_scope __kpool_scope_of_##name __maybe_unused		\
+		__attribute__((__cleanup__(__kpool_cell_scope_end))) = { (pool), &(name) }
+
+/**
+ * kpool_no_free() - Take a cell out of the care of KPOOL_CELL_SCOPED().
+ * @name: The variable, which becomes NULL.
+ *
+ * Return: The value that it had.
+ */
+#define kpool_no_free(name) ({			\
+	__auto_type variable_ = &(name);	\
+	__auto_type cell_ = *variable_;		\
+						\
+	*variable_ = NULL;			\
+	cell_;					\
+})
+
+/* A DMA pool is a pool of coherent memory. All of the calls above work on it. */
+
+struct kpool *__must_check kpool_dma_create(struct device *dev, const char *name,
+					    const struct kpool_config *config);
+struct kpool *__must_check devm_kpool_dma_create(struct device *dev, const char *name,
+						 const struct kpool_config *config);
+__kpool_returns_bytes(2)
+void *__must_check kpool_dma_alloc(struct kpool *pool, size_t size, gfp_t gfp, dma_addr_t *address);
+int __must_check kpool_dma_address(struct kpool *pool, const void *cell, dma_addr_t *address);
+
+/*
+ * A range hands out pieces of any numbers that its caller owns, and never touches
+ * what they stand for. It may be used from any number of CPUs and contexts at once.
+ */
+
+struct kpool_range *__must_check kpool_range_create(const char *name, u64 unit);
+struct kpool_range *__must_check devm_kpool_range_create(struct device *dev, const char *name,
+							 u64 unit);
+void kpool_range_destroy(struct kpool_range *range);
+int kpool_range_add(struct kpool_range *range, u64 start, u64 size);
+
+int __must_check kpool_range_alloc(struct kpool_range *range, u64 size, u64 align, gfp_t gfp,
+				   u64 *start);
+int __must_check kpool_range_alloc_within(struct kpool_range *range, u64 size, u64 align, u64 first,
+					  u64 last, gfp_t gfp, u64 *start);
+int __must_check kpool_range_alloc_at(struct kpool_range *range, u64 start, u64 size, gfp_t gfp);
+int kpool_range_free(struct kpool_range *range, u64 start);
+
+void kpool_range_stats(struct kpool_range *range, struct kpool_stats *stats);
+int __must_check kpool_range_set_limit(struct kpool_range *range, size_t limit);
+int __must_check kpool_range_check(struct kpool_range *range);
 
 #endif /* _LINUX_KPOOL_H */

@@ -232,8 +232,9 @@ static __always_inline bool __kpool_needs_preparing(gfp_t gfp)
 	return IS_ENABLED(CONFIG_KASAN_GENERIC) || want_init_on_alloc(gfp);
 }
 
-static __always_inline bool __kpool_take_cached(struct kpool *pool, size_t size, gfp_t gfp,
-						unsigned long class, void **cell)
+/* Makes a cell of this CPU's cache live, and copies its slot. */
+static __always_inline bool __kpool_take_slot(struct kpool *pool, gfp_t gfp, unsigned long class,
+					      struct kpool_slot *taken)
 {
 	struct kpool_magazine *magazine;
 	struct kpool_cache *cache;
@@ -249,8 +250,20 @@ static __always_inline bool __kpool_take_cached(struct kpool *pool, size_t size,
 		return false;
 	}
 	magazine->top = --top;
-	*cell = __kpool_slot_take(top);
+	taken->state = top->state;
+	taken->cell = __kpool_slot_take(top);
 	__kpool_cache_leave(cache);
+	return true;
+}
+
+static __always_inline bool __kpool_take_cached(struct kpool *pool, size_t size, gfp_t gfp,
+						unsigned long class, void **cell)
+{
+	struct kpool_slot slot;
+
+	if (unlikely(!__kpool_take_slot(pool, gfp, class, &slot)))
+		return false;
+	*cell = slot.cell;
 	if (__kpool_needs_preparing(gfp))
 		*cell = __kpool_prepare(*cell, size, gfp, class);
 	return true;

@@ -3,6 +3,7 @@
  * Fails each of the system allocations and user copies of a call in turn. The
  * call must then succeed all the same or fail cleanly, and lose nothing.
  */
+#include <linux/dma-mapping.h>
 #include <linux/uaccess.h>
 
 #include "fixture.h"
@@ -231,13 +232,74 @@ static void sweep_other_pool_calls(struct kunit *test)
 	sweep(test, trial);
 }
 
+static int call_pool_helper(struct trial *trial)
+{
+	char __user *user = (char __user __force *)trial->data;
+	struct kpool *pool = trial->heap.pool;
+
+	switch (trial->size) {
+	case 0:
+		return made(kpool_memdup(pool, "text", 5, GFP_KERNEL));
+	case 1:
+		return made(kpool_strdup(pool, "text", GFP_KERNEL));
+	case 2:
+		return made(kpool_asprintf(pool, GFP_KERNEL, "%d", 42));
+	case 3:
+		return made(kpool_memdup_user(pool, user, 5));
+	default:
+		return made(kpool_strndup_user(pool, user, 5));
+	}
+}
+
+static void sweep_pool_helpers(struct kunit *test, char __user *user)
+{
+	struct trial trial = { .call = call_pool_helper, .data = (void __force *)user };
+
+	KUNIT_ASSERT_EQ(test, copy_to_user(user, "text", 5), 0);
+	for (trial.size = 0; trial.size <= 4; trial.size++)
+		sweep(test, trial);
+}
+
+/* These two make heaps of their own, and the suite's script checks that none is left. */
+static int call_dma_pool(struct trial *trial)
+{
+	struct kpool *pool = devm_kpool_dma_create(trial->data, "fail_nth", CONFIG(.reserve = 1));
+	dma_addr_t address;
+
+	if (IS_ERR(pool))
+		return PTR_ERR(pool);
+	return made(kpool_dma_alloc(pool, 72, GFP_KERNEL, &address)) ?:
+	       made(kpool_dma_alloc(pool, 40000, GFP_KERNEL, &address));
+}
+
+static int call_range(struct trial *trial)
+{
+	struct kpool_range *range = devm_kpool_range_create(trial->data, "fail_nth", 1);
+	u64 start;
+
+	return PTR_ERR_OR_ZERO(range) ?: kpool_range_add(range, 0, 2) ?:
+	       kpool_range_alloc(range, 1, 0, GFP_KERNEL, &start) ?:
+	       kpool_range_alloc_at(range, 1, 1, GFP_ATOMIC);
+}
+
+static void sweep_drivers_calls(struct kunit *test)
+{
+	struct device *dev = new_device(test);
+
+	KUNIT_ASSERT_EQ(test, dma_coerce_mask_and_coherent(dev, DMA_BIT_MASK(32)), 0);
+	sweep(test, (struct trial){ .call = call_dma_pool, .data = dev });
+	sweep(test, (struct trial){ .call = call_range, .data = dev });
+}
+
 static void the_other_calls_fail_cleanly(struct kunit *test)
 {
 	require_injection(test);
-	if (testing_pools(test))
+	if (testing_pools(test)) {
 		sweep_other_pool_calls(test);
-	else
-		with_user_memory(test, PAGE_SIZE, sweep_arena_helpers);
+		sweep_drivers_calls(test);
+	}
+	with_user_memory(test, PAGE_SIZE,
+			 testing_pools(test) ? sweep_pool_helpers : sweep_arena_helpers);
 }
 
 DEFINE_SUITES_FOR_BOTH(fail_nth,

@@ -6,6 +6,7 @@
 
 kunit_test_suites(&arena_rules_suite, &arena_suite, &arena_rewind_suite, &arena_helpers_suite,
 		  &pool_rules_suite, &pool_suite, &pool_chunks_suite, &pool_gc_suite,
+		  &pool_helpers_suite, &dma_suite, &range_suite,
 		  &arena_kernel_suite, &pool_kernel_suite
 #ifdef CONFIG_KASAN_GENERIC
 		  , &arena_kasan_suite, &pool_kasan_suite

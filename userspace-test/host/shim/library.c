@@ -51,7 +51,7 @@ int devm_add_action_or_reset(struct device *device, void (*release)(void *data),
 		release(data);
 		return -ENOMEM;
 	}
-	*device = (struct device){ release, data };
+	*device = (struct device){ release, data, device->coherent_dma_mask };
 	return 0;
 }
 

@@ -24,12 +24,22 @@ UNBOOTED_TEST(owned_pool_follows_its_model)
 	run_seeds(model_owned, 100);
 }
 
+UNBOOTED_TEST(dma_pool_follows_its_model)
+{
+	run_seeds(model_dma, 40);
+}
+
+UNBOOTED_TEST(range_follows_its_model)
+{
+	run_seeds(model_range, 200);
+}
+
 /* From the core's first allocation at load to the script's last. Returns how many there are. */
 static unsigned long fail_each(void (*model)(struct script *script), unsigned int seed, bool rest)
 {
 	for (unsigned long nth = 1;; nth++) {
 		shim_faults = (struct shim_faults){ .fail_nth = nth, .fail_rest = rest };
-		run_seeded(model, seed, 160, true);
+		run_seeded(model, seed, model == model_range ? 512 : 160, true);
 		if (!shim_faults.injected)
 			return nth - 1;
 	}
@@ -58,4 +68,14 @@ UNBOOTED_TEST(pool_survives_each_failed_allocation)
 UNBOOTED_TEST(owned_pool_survives_each_failed_allocation)
 {
 	fail_each_for_seeds(model_owned, 6);
+}
+
+UNBOOTED_TEST(dma_pool_survives_each_failed_allocation)
+{
+	fail_each_for_seeds(model_dma, 4);
+}
+
+UNBOOTED_TEST(range_survives_each_failed_allocation)
+{
+	fail_each_for_seeds(model_range, 12);
 }

@@ -18,12 +18,14 @@ typedef uint8_t u8;
 typedef uint16_t u16;
 typedef uint32_t u32;
 typedef unsigned long long u64;
+typedef u64 dma_addr_t;
 typedef int32_t s32;
 typedef long long s64;
 
 #define U8_MAX UINT8_MAX
 #define U16_MAX UINT16_MAX
 #define U32_MAX UINT32_MAX
+#define U64_MAX ULLONG_MAX
 #define BITS_PER_LONG 64
 
 /* An option that is on expands to 1; one that is off stays its own long name. */

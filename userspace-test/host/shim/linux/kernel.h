@@ -15,11 +15,13 @@
 #define PTR_ERR_OR_ZERO(pointer) (IS_ERR(pointer) ? (int)PTR_ERR(pointer) : 0)
 
 #define strscpy(to, from, size) ((void)snprintf(to, size, "%s", from))
+#define memzero_explicit explicit_bzero
 
 __printf(1, 2) void shim_log(const char *format, ...);
 
 #define pr_warn_ratelimited shim_log
 #define pr_err_ratelimited shim_log
+#define pr_err shim_log
 
 /* User memory is any memory, up to the address that shim_faults.user_end names. */
 unsigned long copy_from_user(void *to, const void *from, unsigned long size);
@@ -29,6 +31,7 @@ long strncpy_from_user(char *to, const char *from, long size);
 struct device {
 	void (*release)(void *data);
 	void *data;
+	u64 coherent_dma_mask;
 };
 
 int devm_add_action_or_reset(struct device *device, void (*release)(void *data), void *data);

@@ -1,0 +1,12 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* What /proc sees of a range, beside the calls of <linux/kpool.h>. range.c has the model. */
+#ifndef KPOOL_RANGE_RANGE_H
+#define KPOOL_RANGE_RANGE_H
+
+#include <linux/kpool.h>
+
+/* As kpool_next_chunk() and kpool_next_cell(). A start is a number, and points nowhere. */
+bool kpool_range_next_chunk(struct kpool_range *range, struct kpool_chunk_info *info);
+bool kpool_range_next_piece(struct kpool_range *range, struct kpool_cell_info *info);
+
+#endif /* KPOOL_RANGE_RANGE_H */
