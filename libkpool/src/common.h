@@ -23,11 +23,13 @@
 /* Hides from the compiler where the value of a variable came from. */
 #define opaque(variable) __asm__("" : "+r"(variable))
 
-/* No kernel for this architecture has larger pages. */
+/* The largest pages that a kernel may have, and whether every CPU sets their dirty bits itself. */
 #if defined(__x86_64__) || defined(__i386__)
 #define PAGE_SIZE_MAX 4096
+#define CPU_DIRTIES_PAGES true
 #else
 #define PAGE_SIZE_MAX 65536
+#define CPU_DIRTIES_PAGES false
 #endif
 
 static inline size_t min_size(size_t a, size_t b)

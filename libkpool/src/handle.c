@@ -106,17 +106,20 @@ static int map_handle(struct kpool **result, const struct kpool_ioc_info *info, 
  * with one. So that becomes a mapping of its own, by advice that changes nothing else.
  * The reserve follows it, at the second page or the second huge page.
  */
-static void expose_reserve(struct kpool *heap)
+static void expose_reserve(struct kpool *heap, bool unused)
 {
 	int advice = heap->read_only ? MADV_POPULATE_READ : MADV_POPULATE_WRITE;
 	size_t page = heap->books.page_size, hole = page;
+	bool locked;
 
 	if (madvise(heap->head.base + hole, page, advice))
 		hole = HUGE_PAGE;
 	if (hole >= heap->head.window || madvise(heap->head.base, hole, MADV_RANDOM))
 		return;
 	/* This fails if new memory is locked, and then mlockall() has come before the split. */
-	if (madvise(&heap->head.leases[1], page, MADV_COLD))
+	locked = madvise(&heap->head.leases[1], page, MADV_COLD);
+	/* A later mlockall() would map the pages clean. Some CPUs fault to make one dirty. */
+	if (locked || (unused && !CPU_DIRTIES_PAGES))
 		madvise(heap->head.base + hole, heap->head.window - hole, advice);
 }
 
@@ -168,7 +171,7 @@ static int wrap_descriptor(struct kpool **result, int fd, struct transit *transi
 		return error;
 	}
 	if (info.chunks)
-		expose_reserve(heap);
+		expose_reserve(heap, !info.in_use);
 	*result = heap;
 	return 0;
 }

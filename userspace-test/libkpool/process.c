@@ -395,8 +395,7 @@ static void outlive_plugin(const char *name)
 	file = strrchr(path, '/') + 1;
 	snprintf(file, NAME_MAX, "%s", name);
 	plugin = dlopen(path, RTLD_NOW);
-	note("%s", plugin ? name : dlerror());
-	assert_non_null(plugin);
+	require(plugin);
 	pthread_barrier_init(&barrier, NULL, 2);
 	thread = start_thread(call_plugin_and_idle, plugin);
 	pthread_barrier_wait(&barrier);

@@ -4,7 +4,7 @@
 # and a C++ program that is linked with the shared library.
 # SEED, SIGNALS and DURATION (in seconds) in the environment change the run.
 # kernels: 6.12
-# programs: chaos frame-producer frame-consumer table-server table-client libkpool-cxx
+# programs: chaos frame-producer frame-consumer table-server table-client libkpool-cxx libkpool-test libkpool-plugin-shared
 # timeout: 900
 
 . /usr/share/tap.sh
@@ -25,6 +25,7 @@ notices() {
 
 check "kpool loads" insmod /modules/kpool.ko
 check "a C++ program uses a pool and an arena" libkpool-cxx
+relay "a plugin with the shared library" libkpool-test native
 check "frames arrive intact, and nothing leaks" shake frames \
 	'frame-producer frames /tmp/frames' 'frame-consumer /tmp/frames' 'frame-consumer /tmp/frames'
 check "the table stays right, and its leaks are swept" shake table --collector \

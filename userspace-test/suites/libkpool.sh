@@ -2,7 +2,7 @@
 # SPDX-License-Identifier: GPL-2.0
 # libkpool, and the examples of the guide to sharing.
 # kernels: 6.12 i386 arm64
-# programs: libkpool-test libkpool-plugin-static libkpool-plugin-shared
+# programs: libkpool-test libkpool-plugin-static
 # timeout: 600
 
 . /usr/share/tap.sh
@@ -18,7 +18,6 @@ relay libkpool su alice -c libkpool-test
 # A thousand threads try the library alone, and are slow to emulate: once is enough.
 if [ "$KERNEL" = 6.12 ]; then
 	relay crowd libkpool-test crowd
-	relay "shared library" libkpool-test native
 fi
 check "kpool unloads" rmmod kpool
 finish
