@@ -131,16 +131,17 @@ static void call_nothing(size_t size)
 
 static int64_t time_call(const struct call *call, void (*function)(size_t size))
 {
-	uint64_t start;
+	uint64_t start, done = 0;
 
 	/* Hiding the function keeps the empty call as dear as the others. */
 	__asm__("" : "+r"(function));
 	function(call->size);
 	bench_yield();
 	start = bench_now();
-	for (unsigned int i = 0; i < call->repeats; i++)
+	do {
 		function(call->size);
-	return bench_since(start, (uint64_t)call->repeats * call->operations);
+	} while (++done < call->repeats);
+	return bench_since(start, done * call->operations);
 }
 
 void bench_calls(const struct call *calls, size_t count)

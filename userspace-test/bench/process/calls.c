@@ -246,7 +246,7 @@ static void *align_to_line(char *memory)
 ARENA_CALL(arena_alloc, kpool_arena_alloc(arena, size))
 OBSTACK_CALL(obstack_plain, obstack_alloc(&obstack, size))
 ARENA_CALL(arena_zalloc, kpool_arena_zalloc(arena, size))
-OBSTACK_CALL(obstack_zeroed, memset(obstack_alloc(&obstack, size), 0, size))
+OBSTACK_CALL(obstack_zeroed, memset(bench_use(obstack_alloc(&obstack, size), 0), 0, size))
 ARENA_CALL(arena_aligned, kpool_arena_alloc_aligned(arena, size, 64))
 OBSTACK_CALL(obstack_aligned, align_to_line(obstack_alloc(&obstack, size + 48)))
 

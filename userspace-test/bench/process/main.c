@@ -46,7 +46,7 @@ static __always_inline void *library_alloc(void *pool, size_t size)
 	return kpool_alloc(pool, size);
 }
 
-/* The peers' frees have no result to test. A refused one would soon exhaust the heap. */
+/* The peers' frees have no result to test, so this one's is not tested either. */
 static __always_inline void library_free(void *pool, void *cell)
 {
 	kpool_free(pool, cell);
