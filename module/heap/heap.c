@@ -162,10 +162,12 @@ void kpool_books_put(struct kpool_heap *heap, const void *memory, size_t size)
 
 static size_t slab_round(const struct kpool_heap *heap, size_t size, gfp_t gfp)
 {
-	/* The page allocator is much faster than vmalloc(), and worth a little waste. */
 	size_t contiguous = kmalloc_size_roundup(size);
+	/* An arena on the stack is seldom long-lived, and pays once for its first large block. */
+	bool brief = !heap->identity && heap->usage <= PAGE_SIZE && size <= SZ_256K;
 
-	if (size <= KMALLOC_MAX_SIZE && contiguous - size <= size / 8 &&
+	/* The page allocator is much faster than vmalloc(), and worth a little waste. */
+	if (size <= KMALLOC_MAX_SIZE && (brief || contiguous - size <= size / 8) &&
 	    contiguous <= kpool_heap_room(heap) / 2)
 		return contiguous;
 	return kpool_books_size(size, gfp);

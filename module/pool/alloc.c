@@ -271,10 +271,10 @@ static size_t measure_cell(struct kpool *pool, unsigned long address)
 
 	preempt_disable();
 	extent = kpool_map_peek(&pool->map, address, &offset);
-	if (extent && kpool_peek_class(extent) < KPOOL_FIRST_MEDIUM &&
+	if (extent &&
 	    kpool_cell_index(offset, extent->reciprocal, &cell.index) &&
 	    (READ_ONCE(kpool_extent_states(extent)[cell.index]) & KPOOL_ALLOCATED))
-		size = kpool_class_size(extent->class);
+		size = kpool_hint(kpool_extent_cell_size(extent));
 	preempt_enable();
 	if (likely(size))
 		return size;
@@ -411,6 +411,30 @@ static noinline void *grow_cell(struct kpool *pool, const void *cell, size_t old
 	return grown ?: move_cell(pool, cell, old, size, request);
 }
 
+/* Returns what the cell can hold now. A solo chunk cannot use what its cell gives up. */
+static size_t shrink_in_place(struct kpool *pool, unsigned long start, size_t old, size_t size)
+{
+	size_t cell_size = ALIGN(size + KPOOL_REDZONE, pool->granule);
+	struct kpool_cell cell;
+	bool possible;
+
+	kpool_lock(pool);
+	possible = kpool_cell_find(pool, start, &cell) && !kpool_extent_is_run(cell.extent) &&
+		   !kpool_extent_next(cell.extent)->solo;
+	if (possible && kpool_sanitizes_on_free(pool)) {
+		kpool_unlock(pool);
+		kpool_sanitize_freed(start + cell_size, old + KPOOL_REDZONE - cell_size);
+		kpool_poison(start + cell_size - KPOOL_REDZONE, KPOOL_REDZONE,
+			     KPOOL_SHADOW_REDZONE);
+		kpool_lock(pool);
+		possible = kpool_cell_find(pool, start, &cell);
+	}
+	if (possible)
+		kpool_large_resize(pool, cell.extent, cell_size);
+	kpool_unlock(pool);
+	return possible ? cell_size - KPOOL_REDZONE : old;
+}
+
 /**
  * kpool_realloc() - Change a cell's size, moving it if need be.
  * @pool: The pool.
@@ -444,7 +468,9 @@ void *kpool_realloc(struct kpool *pool, const void *cell, size_t size, gfp_t gfp
 		return moved;
 	}
 
-	/* A cell that shrinks by half moves, if it can, to give the rest back. */
+	/* A cell that shrinks by half gives the rest back, if it can. */
+	if (size <= (size_t)old / 2 && size > PAGE_SIZE)
+		old = shrink_in_place(pool, start, old, size);
 	if (size <= (size_t)old / 2) {
 		moved = move_small_cell(pool, cell, old, size, size, gfp) ?:
 			move_cell(pool, cell, old, size, shrunk);

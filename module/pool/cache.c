@@ -28,16 +28,24 @@
 /* Before the pool grows, a CPU gives up its larger cells if they are this fraction of it. */
 #define GIVE_WAY_DIVISOR 64
 #define GIVE_WAY_FROM	256
+/* If that has been needed this often, the load is steady and the pool should grow. */
+#define GIVE_WAY_MAX	128
 #define MARGIN_DIVISOR	32
 #define MARGIN_PER_CPU	((size_t)SZ_64K)
 
 struct cpu_cache {
-	struct kpool_cache front;
 	struct kpool_shelf shelf;
 	struct cpu_cache *next_retired;
 	size_t capacity;		/* the bytes of cells that fit in the magazines */
+	u8 misses[KPOOL_CLASSES];
 	bool overflowed;		/* in this epoch */
 	bool overflowed_before;
+	/*
+	 * The fast paths store here and load from the start of the pool. A CPU takes a
+	 * load to depend on a store with the same offset in another page, and stalls.
+	 * Both structs begin a page, so this must lie past what is read of the pool.
+	 */
+	struct kpool_cache front __aligned(SZ_1K);
 };
 
 /* The pool's lock covers all but the hook, which its CPU reads at any time. */
@@ -50,6 +58,8 @@ struct kpool_cpu {
 	size_t drained_bytes;
 	bool used;
 };
+
+static_assert(offsetof(struct cpu_cache, front) >= offsetof(struct kpool, lock));
 
 #define CACHE_SIZE	kmalloc_size_roundup(sizeof(struct cpu_cache))
 #define CPUS_SIZE	(sizeof(struct kpool_cpu) * num_possible_cpus())
@@ -124,7 +134,8 @@ static size_t batch_of(const struct kpool_magazine *magazine)
 
 static bool caches_allowed(const struct kpool *pool)
 {
-	return time_after_eq(jiffies, READ_ONCE(pool->uncached_until));
+	lockdep_assert_held(&pool->lock);
+	return !pool->uncached_frees || time_after_eq(jiffies, pool->uncached_until);
 }
 
 /* The depth that a magazine should have next, or 0 to leave it. */
@@ -141,11 +152,9 @@ static size_t next_depth(struct kpool *pool, const struct cpu_cache *cache, unsi
 /* Notes that a call has found a magazine empty or full. Returns true if it should deepen. */
 static bool note_miss(struct kpool *pool, struct cpu_cache *cache, unsigned int class)
 {
-	struct kpool_magazine *magazine = cache->front.magazines + class;
-
-	if (++magazine->misses < DEEPEN_AFTER)
+	if (++cache->misses[class] < DEEPEN_AFTER)
 		return false;
-	magazine->misses = 0;
+	cache->misses[class] = 0;
 	return next_depth(pool, cache, class);
 }
 
@@ -219,6 +228,7 @@ bool kpool_cache_put(struct kpool *pool, struct kpool_cell cell)
 
 	if (!magazine || !magazine->bottom) {
 		kpool_cell_put(pool, cell);
+		pool->uncached_frees -= !!pool->uncached_frees;
 		return cache || lacks_cache(pool);
 	}
 	if (magazine->top == magazine->end) {
@@ -246,7 +256,9 @@ bool kpool_cache_give_way(struct kpool *pool)
 
 		bytes += (magazine->top - magazine->bottom) * kpool_class_size(class);
 	}
-	many = bytes > pool->space.chunk_bytes / GIVE_WAY_DIVISOR;
+	many = bytes > pool->space.chunk_bytes / GIVE_WAY_DIVISOR &&
+	       pool->ways_given < GIVE_WAY_MAX;
+	pool->ways_given += many;
 	kpool_unlock(pool);
 
 	for (class = first; many && class < KPOOL_CLASSES; class++) {

@@ -22,6 +22,8 @@
 /* A chunk is at most this fraction of the pool, which bounds the overhead. */
 #define GROWTH_DIVISOR	32
 #define GAPPY_DIVISOR	16
+#define AMPLE_FROM	((size_t)SZ_256K)
+#define AMPLE_FACTOR	4
 #define CHUNK_SMALL	((size_t)SZ_32K)
 #define CHUNK_MAX	((size_t)SZ_2M)
 /* Atomic growth needs contiguous pages, and these are likely to be there. */
@@ -30,8 +32,8 @@
 #define UNUSED_FACTOR	4
 #define IN_TURN_FACTOR	3
 #define FEW_BUFFERS	6
-#define SWAPS_MAX	256
-#define RECURRENCE_COST	33
+#define SETTLED_AFTER	256
+#define SETTLED_TURNS	24
 /* Descriptors released while the lock is held once. */
 #define BATCH		32
 /* Making room gives back a little more than is needed, as more requests will follow. */
@@ -258,7 +260,7 @@ static void give_back(struct kpool *pool, const struct carving *carving)
 size_t kpool_release_pages(struct kpool *pool, struct kpool_release how)
 {
 	/* Others may free as fast as we release, so the work is bounded at the start. */
-	unsigned long looks = 2 * (kpool_hint(pool->map.extents) + kpool_hint(pool->space.nr_chunks));
+	unsigned long looks = 2 * kpool_hint(pool->map.extents + pool->space.nr_chunks);
 	size_t enough = PAGE_ALIGN(min(how.enough, kpool_space_unused(&pool->space) + 1));
 	struct kpool_chunk *spare = NULL;
 	size_t released = 0;
@@ -340,13 +342,19 @@ bool kpool_make_room(struct kpool *pool, size_t bytes, bool trade_reserve, gfp_t
 	return release_in_any_context(pool, how, gfp);
 }
 
+/* Whether the pool has replaced its large cells often enough to show what it needs. */
+static bool load_is_settled(const struct kpool *pool)
+{
+	return kpool_hint(pool->large_made >= SETTLED_AFTER + SETTLED_TURNS * pool->large_cells);
+}
+
 /*
  * The unused memory did not serve a request for @need bytes, so the pool is about
  * to grow. Returns how much of that memory should go first.
  *
  * Giving it back keeps the peak down while the pool's load changes. But a steady
- * load would have its memory taken and given back for ever, so a pool soon stops
- * swapping, and sooner if a few buffers recur. Nor does a pool that holds single
+ * load would have its memory taken and given back for ever, so a pool stops swapping
+ * after some large cells, and sooner if a few recur. Nor does a pool that holds single
  * buffers in turn swap one for another. Sizes that keep rising would leave a warm
  * chunk of each size behind, so there is also a bound that always holds.
  */
@@ -355,16 +363,18 @@ static size_t bytes_to_swap(struct kpool *pool, size_t need)
 	size_t unused = kpool_space_unused(&pool->space), usage = READ_ONCE(pool->heap.usage);
 	size_t bound = UNUSED_FACTOR * max(pool->space.busiest, need) + CHUNK_MAX;
 	size_t peak = READ_ONCE(pool->heap.peak), swapped = 0;
-	bool in_turn = !pool->swaps && pool->space.extent_bytes < need / 8 && unused <= IN_TURN_FACTOR * need;
-	unsigned int i, cost = 1;
+	bool in_turn = !pool->swapped_for[0] && pool->space.extent_bytes < need / 8 &&
+		       unused <= IN_TURN_FACTOR * need;
 
 	lockdep_assert_held(&pool->lock);
-	if (need > KPOOL_MEDIUM_MAX && !in_turn && pool->swaps < SWAPS_MAX && usage + need > peak) {
-		for (i = 0; pool->large_cells <= FEW_BUFFERS && i < ARRAY_SIZE(pool->swapped_for); i++)
-			cost = pool->swapped_for[i] == need ? RECURRENCE_COST : cost;
-		pool->swapped_for[pool->swaps % ARRAY_SIZE(pool->swapped_for)] = need;
+	if (need > KPOOL_MEDIUM_MAX && unused >= need / 8 && usage + need > peak && !in_turn &&
+	    !load_is_settled(pool)) {
+		if (pool->large_cells <= FEW_BUFFERS &&
+		    (pool->swapped_for[0] == need || pool->swapped_for[1] == need))
+			pool->large_made += SETTLED_AFTER;
+		pool->swapped_for[1] = pool->swapped_for[0];
+		pool->swapped_for[0] = need;
 		swapped = min(usage + need - peak, need);
-		pool->swaps += unused >= need / 2 ? cost : 0;
 	}
 	return max(swapped, unused - min(unused, bound));
 }
@@ -394,6 +404,11 @@ static size_t preferred_size(const struct kpool *pool, size_t need, size_t room,
 	if (!size)
 		size = clamp(held / GROWTH_DIVISOR, min(held, CHUNK_SMALL),
 			     gfpflags_allow_blocking(gfp) ? CHUNK_MAX : ATOMIC_MAX);
+	/* A steady load of very large cells settles sooner in chunks that hold several. */
+	if (!pool->chunk_size && need > max(AMPLE_FROM, held / GROWTH_DIVISOR) &&
+	    load_is_settled(pool) &&
+	    gfpflags_allow_blocking(gfp))
+		return PAGE_ALIGN(min(min(AMPLE_FACTOR * need, held / 4), room / 2));
 	/* A pool with many gaps needs no more of them. */
 	if (!pool->chunk_size && need > KPOOL_FRAME &&
 	    kpool_space_unused(&pool->space) > held / GAPPY_DIVISOR)
@@ -455,8 +470,7 @@ bool kpool_extend(struct kpool *pool, struct kpool_extent *extent, size_t size, 
 	kpool_lock(pool);
 	kpool_map_remove(&pool->map, extent);
 	kpool_chunk_extend(&pool->space, chunk, chunk->start + (to - from), more);
-	pool->large_bytes += size - extent->size;
-	kpool_extent_resize(&pool->space, extent, size);
+	kpool_large_resize(pool, extent, size);
 	kpool_map_add(&pool->map, extent);
 	kpool_unlock(pool);
 	/* This drops only the old addresses: the pages live on at the new ones. */

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Moving a pool's address map to a larger or a smaller table. map.h describes the map. */
 #include "heap/heap.h"
-#include "heap/sanitize.h"
 #include "map.h"
 
 /* Buckets that move while the lock is held once. */
@@ -12,11 +11,25 @@
 #define SHRINK_FACTOR	4
 #define TABLE_HEAD	kmalloc_size_roundup(sizeof(struct kpool_table))
 
+struct kpool_extent kpool_chain_end __ro_after_init;
+
+static void clear_buckets(struct kpool_table *table, gfp_t gfp)
+{
+	unsigned long i;
+
+	for (i = 0; i <= table->mask; i++) {
+		RCU_INIT_POINTER(table->buckets[i], &kpool_chain_end);
+		if (i % ATOMIC_BUCKETS == ATOMIC_BUCKETS - 1 && gfpflags_allow_blocking(gfp))
+			cond_resched();
+	}
+}
+
 void kpool_map_init(struct kpool_map *map, raw_spinlock_t *lock)
 {
 	map->lock = lock;
 	map->first.mask = KPOOL_FIRST_BUCKETS - 1;
 	map->first.buckets = map->first_buckets;
+	clear_buckets(&map->first, 0);
 	RCU_INIT_POINTER(map->table, &map->first);
 }
 
@@ -24,9 +37,11 @@ static struct kpool_extent *find_frame(const struct kpool_table *table, unsigned
 {
 	struct kpool_extent *extent = rcu_dereference_sched(*kpool_bucket_of(table, address));
 
-	while (extent && (extent->start ^ address) >= KPOOL_FRAME)
-		extent = rcu_dereference_sched(extent->next_in_map);
-	return extent;
+	for (; extent != &kpool_chain_end; extent = rcu_dereference_sched(extent->next_in_map)) {
+		if ((extent->start ^ address) < KPOOL_FRAME)
+			return extent;
+	}
+	return NULL;
 }
 
 struct kpool_extent *kpool_map_frame(struct kpool_map *map, unsigned long address)
@@ -57,9 +72,9 @@ static struct kpool_table *create_table(struct kpool_map *map, struct kpool_heap
 		kpool_books_put(heap, table, TABLE_HEAD);
 		return NULL;
 	}
-	kpool_zero((unsigned long)array, buckets_size(buckets), gfp);
 	table->mask = buckets - 1;
 	table->buckets = array;
+	clear_buckets(table, gfp);
 	return table;
 }
 
@@ -88,7 +103,9 @@ static struct kpool_table *move_buckets(struct kpool_map *map)
 
 	lockdep_assert_held(map->lock);
 	for (; map->moved < end; map->moved++) {
-		while ((extent = rcu_dereference_protected(former->buckets[map->moved], true))) {
+		struct kpool_extent __rcu **bucket = &former->buckets[map->moved];
+
+		while ((extent = rcu_dereference_protected(*bucket, true)) != &kpool_chain_end) {
 			kpool_table_unlink(former, extent);
 			kpool_table_link(kpool_map_table(map), extent);
 		}

@@ -18,6 +18,9 @@
 
 #define KPOOL_FIRST_BUCKETS 32
 
+/* Every chain ends in this extent, which has no cell. That spares a hit a test for NULL. */
+extern struct kpool_extent kpool_chain_end;
+
 struct kpool_table {
 	unsigned long mask;
 	struct kpool_extent __rcu **buckets;
@@ -51,12 +54,15 @@ static __always_inline struct kpool_extent *kpool_table_find(const struct kpool_
 {
 	struct kpool_extent *extent = rcu_dereference_sched(*kpool_bucket_of(table, address));
 
-	for (; likely(extent); extent = rcu_dereference_sched(extent->next_in_map)) {
-		/* This changes only in a large cell's descriptor, on which no such reader acts. */
-		*offset = address - data_race(extent->start);
-		if (likely(*offset < extent->reach))
-			break;
+	/* The start changes only in a large cell's descriptor, on which no such reader acts. */
+	while (unlikely((*offset = address - data_race(extent->start)) >= extent->reach)) {
+		if (extent == &kpool_chain_end)
+			return NULL;
+		extent = rcu_dereference_sched(extent->next_in_map);
 	}
+	/* This lets the compiler drop the caller's test. */
+	if (!extent)
+		__builtin_unreachable();
 	return extent;
 }
 
@@ -112,7 +118,7 @@ static __always_inline bool kpool_table_unlink(struct kpool_table *table,
 	struct kpool_extent *other;
 
 	while ((other = rcu_dereference_protected(*link, true)) != extent) {
-		if (!other)
+		if (other == &kpool_chain_end)
 			return false;
 		link = &other->next_in_map;
 	}

@@ -59,7 +59,7 @@ static void dismantle_pool(struct kpool *pool)
 	mutex_destroy(&pool->leaving);
 	mutex_destroy(&pool->releasing);
 	mutex_destroy(&pool->maintenance);
-	kfree(pool);
+	kvfree(pool);
 }
 
 struct kpool *kpool_create_on(struct kpool_origin *origin, const char *name,
@@ -70,13 +70,13 @@ struct kpool *kpool_create_on(struct kpool_origin *origin, const char *name,
 
 	if (kpool_config_check(config))
 		return ERR_PTR(-EINVAL);
-	pool = kzalloc(sizeof(*pool), kpool_config_gfp(config, gfp));
+	pool = kvzalloc(sizeof(*pool), kpool_config_gfp(config, gfp));
 	if (!pool)
 		return ERR_PTR(-ENOMEM);
 	configure_pool(pool, origin, config);
 	err = kpool_identity_init(&pool->identity, &pool->heap, name);
 	if (err || !kpool_heap_charge(&pool->heap, POOL_SIZE)) {
-		kfree(pool);
+		kvfree(pool);
 		return ERR_PTR(err ?: -ENOMEM);
 	}
 

@@ -52,18 +52,20 @@ struct kpool {
 	struct hlist_head spare_large;	/* descriptors that large cells have left */
 	size_t large_bytes;
 	unsigned long large_cells;
+	unsigned long large_made;	/* since the pool was last idle */
 	struct kpool_space space;
 	struct kpool_runs runs;
 
-	unsigned int swaps;		/* how often growth has given other memory back */
-	u32 swapped_for[4];		/* the latest such requests */
+	u32 swapped_for[2];		/* the latest requests that growth gave memory back for */
 	size_t reserve_traded;		/* given up to make room, and to be taken again */
 	size_t free_when_shortened;	/* the bytes in free cells after the last such walk */
 	unsigned int nr_caches;
+	unsigned int ways_given;	/* see kpool_cache_give_way() */
 	size_t cache_capacity;		/* the bytes of cells that fit in all magazines */
 	unsigned long drained_cells;	/* the sums of the CPUs' fields of these names */
 	size_t drained_bytes;
 	unsigned long uncached_until;	/* jiffies */
+	unsigned int uncached_frees;	/* or until so many cells have been freed */
 	unsigned long next_reclaim;	/* jiffies */
 	unsigned long next_relief;	/* jiffies */
 
@@ -205,8 +207,16 @@ static __always_inline struct kpool_extent *kpool_large_cut(struct kpool *pool,
 	kpool_extent_cut(&pool->space, extent, next, kpool_gap_start(next, align), size);
 	kpool_map_add(&pool->map, extent);
 	pool->large_cells++;
+	pool->large_made++;
 	pool->large_bytes += size;
 	return extent;
+}
+
+static inline void kpool_large_resize(struct kpool *pool, struct kpool_extent *extent, size_t size)
+{
+	pool->large_bytes += size - extent->size;
+	kpool_extent_resize(&pool->space, extent, size);
+	kpool_want_tick(pool);
 }
 
 /* The descriptor is used again with no grace period, but only for another large cell. */

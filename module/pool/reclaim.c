@@ -26,6 +26,8 @@
 #define RECLAIM_INTERVAL (HZ / 20)
 #define RELIEF_INTERVAL	HZ
 #define RELIEF_WORTH	SZ_64K
+/* After a shortage the caches stay off for this long, or until this many cells are freed. */
+#define UNCACHED_FREES	256
 #define UNCACHED_TIME	(HZ / 2)
 /* Runs are shortened once their free cells have grown by this fraction of the pool. */
 #define SHORTEN_IN_TIME	8
@@ -160,7 +162,10 @@ void kpool_reclaim_for_room(struct kpool *pool)
 {
 	mutex_lock(&pool->maintenance);
 	/* Or other CPUs would cache what we free before our caller gets to it. */
-	WRITE_ONCE(pool->uncached_until, jiffies + UNCACHED_TIME);
+	kpool_lock(pool);
+	pool->uncached_until = jiffies + UNCACHED_TIME;
+	pool->uncached_frees = UNCACHED_FREES;
+	kpool_unlock(pool);
 	gather_free_space(pool, true, SHORTEN_FOR_ROOM);
 	mutex_unlock(&pool->maintenance);
 	/* The caller's flags are not known here, and may forbid waiting for memory. */
@@ -220,8 +225,11 @@ static size_t begin_epoch(struct kpool *pool, bool *in_use)
 							 idle_link)->epoch) < GAP_AGE;
 	slack = space->extent_bytes / SLACK_DIVISOR;
 	unused = kpool_space_unused(space);
-	if (!*in_use)
-		pool->swaps = 0;
+	if (!*in_use) {
+		pool->large_made = 0;
+		pool->swapped_for[0] = 0;
+		pool->ways_given = 0;
+	}
 	kpool_unlock(pool);
 	return *in_use ? unused - min(unused, slack) : SIZE_MAX;
 }
@@ -338,7 +346,6 @@ void kpool_reclaim_start(struct kpool *pool)
 	INIT_WORK(&pool->pressure_work, relieve_in_worker);
 	INIT_WORK(&pool->map_work, settle_map_in_worker);
 	kpool_deferred_init(pool);
-	pool->uncached_until = jiffies;
 	pool->next_reclaim = jiffies;
 	pool->next_relief = jiffies;
 	mutex_lock(&shrinkable_mutex);

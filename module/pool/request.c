@@ -309,12 +309,6 @@ static void turn_into_large(struct kpool *pool, struct kpool_extent *run)
 	pool->large_bytes += run->size;
 }
 
-static void resize_large(struct kpool *pool, struct kpool_extent *extent, size_t size)
-{
-	pool->large_bytes += size - extent->size;
-	kpool_extent_resize(&pool->space, extent, size);
-}
-
 /* The cell takes the rest of its chunk first, so that nobody can change the chunk's end. */
 static int extend_cell(struct kpool *pool, struct kpool_extent *extent, size_t size, gfp_t gfp)
 	__must_hold(&pool->lock)
@@ -323,7 +317,7 @@ static int extend_cell(struct kpool *pool, struct kpool_extent *extent, size_t s
 	unsigned int rounds = ROOM_ROUNDS;
 	bool extended, reclaimed = false;
 
-	resize_large(pool, extent, old_size + kpool_extent_next(extent)->gap);
+	kpool_large_resize(pool, extent, old_size + kpool_extent_next(extent)->gap);
 	more = PAGE_ALIGN(size - extent->size);
 	WRITE_ONCE(*kpool_extent_states(extent), KPOOL_BUSY);
 	kpool_unlock(pool);
@@ -341,8 +335,7 @@ static int extend_cell(struct kpool *pool, struct kpool_extent *extent, size_t s
 	/* A cycle may have passed the cell by meanwhile, so it is as good as new. */
 	WRITE_ONCE(*kpool_extent_states(extent), KPOOL_LIVE);
 	if (!extended)
-		resize_large(pool, extent, old_size);
-	kpool_want_tick(pool);
+		kpool_large_resize(pool, extent, old_size);
 	return extended ? 0 : kpool_heap_room(&pool->heap) < more ? -ENOMEM : -ENOSPC;
 }
 
@@ -362,6 +355,6 @@ int kpool_grow_cell(struct kpool *pool, struct kpool_cell cell, size_t size, boo
 		turn_into_large(pool, extent);
 	if (!fits)
 		return extend_cell(pool, extent, size, gfp);
-	resize_large(pool, extent, size);
+	kpool_large_resize(pool, extent, size);
 	return 0;
 }

@@ -112,6 +112,7 @@ static __always_inline void *__kpool_arena_alloc(struct kpool_arena *arena, size
 						 size_t align, gfp_t gfp)
 {
 	unsigned long start = (arena->cursor + align - 1) & -align;
+	void *memory;
 
 	__kpool_might_alloc(gfp);
 	if (IS_ENABLED(CONFIG_KASAN_GENERIC) ||
@@ -119,13 +120,14 @@ static __always_inline void *__kpool_arena_alloc(struct kpool_arena *arena, size
 	    unlikely(size - 1 >= arena->end - start))
 		return __kpool_arena_alloc_slow(arena, size, align, gfp);
 
-	/* There was room, so this is not NULL: the caller's test can go. */
-	if (!start)
-		__builtin_unreachable();
 	WRITE_ONCE(arena->cursor, start + size);
 	if (gfp & __GFP_ZERO)
 		memset((void *)start, 0, size);
-	return __kpool_sized((void *)start, size);
+	memory = __kpool_sized((void *)start, size);
+	/* There was room, so this is not NULL: the caller's test can go. */
+	if (!memory)
+		__builtin_unreachable();
+	return memory;
 }
 
 static __always_inline void *__kpool_arena_alloc_aligned(struct kpool_arena *arena, size_t size,
@@ -155,7 +157,6 @@ struct kpool_magazine {
 	struct kpool_slot *top;
 	struct kpool_slot *bottom;
 	struct kpool_slot *end;
-	unsigned long misses;
 };
 
 /* module/pool/cache.c has the rules. */
@@ -165,10 +166,10 @@ struct kpool_cache {
 			bool busy;
 			bool idle;	/* set by the pool's worker, to see if it stays set */
 		};
-		u16 busy_or_idle;
+		u32 busy_or_idle;
 	};
 	/* The last is for large cells, and is never given slots. */
-	struct kpool_magazine magazines[KPOOL_CLASSES + 1] __aligned(32);
+	struct kpool_magazine magazines[KPOOL_CLASSES + 1];
 };
 
 /* How a pool begins. Constant, and all that the inline path reads of it. */

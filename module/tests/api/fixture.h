@@ -35,7 +35,10 @@ struct heap {
 extern struct kunit_suite arena_rules_suite, pool_rules_suite, arena_kernel_suite,
 	pool_kernel_suite, arena_kasan_suite, pool_kasan_suite, arena_suite, arena_rewind_suite,
 	arena_helpers_suite, pool_suite, pool_chunks_suite, pool_gc_suite, arena_fail_nth_suite,
-	pool_fail_nth_suite, pool_helpers_suite, dma_suite, range_suite;
+	pool_fail_nth_suite, pool_pages_suite, pool_helpers_suite, dma_suite, range_suite;
+
+/* The module's parameters. */
+extern bool provoke_reports, slow_tests;
 
 int note_loader(struct kunit_suite *suite);
 int set_up(struct kunit *test);

@@ -10,10 +10,6 @@
 
 static const size_t sizes[] = { 1, 8, 13, 64, 72, 1000, 1024, 5000, SZ_32K, SZ_256K, 700001 };
 
-static bool provoke_reports;
-module_param(provoke_reports, bool, 0);
-MODULE_PARM_DESC(provoke_reports, "Run the tests of KASAN's reports, which turn lockdep off");
-
 /* The suite's script expects reports from this function, and from no other. */
 static noinline void provoke_kasan(const char *byte)
 {

@@ -177,6 +177,8 @@ static void empty_chunks_go_back_by_themselves(struct kunit *test)
 	struct kpool *pool = new_pool(test, NULL);
 	size_t usage = kpool_usage(pool);
 
+	if (!slow_tests)
+		kunit_skip(test, "needs slow_tests=1");
 	pool_put_many(test, pool, 8, pool_get_many(test, pool, 8, SZ_1M));
 	pool_put(test, pool, pool_get(test, pool, 72));
 	wait_until(kpool_usage(pool) == usage);

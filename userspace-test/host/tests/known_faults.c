@@ -248,7 +248,7 @@ TEST(a_shrinking_realloc_that_cannot_move_is_no_failure)
 
 	fill_up(pool);
 	failures = pool_stats(pool).failures;
-	assert_ptr_equal(kpool_realloc(pool, cell, SZ_16K, GFP_KERNEL), cell);
+	assert_ptr_equal(kpool_realloc(pool, cell, SZ_4K, GFP_KERNEL), cell);
 	assert_int_equal(pool_stats(pool).failures, failures);
 	end_pool(pool);
 }

@@ -204,8 +204,8 @@ TEST(a_slow_steady_load_takes_nothing_and_gives_nothing_back)
 		for (size_t i = 0; i < ARRAY_SIZE(turns); i++)
 			assert_zero(kpool_free(pool, new_cell(pool, turns[i])));
 		shim_advance(HZ);
-		made = second < 2 ? chunks_made(pool) : made;
-		held = second < 15 ? pool->space.chunk_bytes : held;
+		made = second < 5 ? chunks_made(pool) : made;
+		held = second < 20 ? pool->space.chunk_bytes : held;
 	}
 	assert_int_equal(chunks_made(pool), made);
 	assert_int_equal(pool->space.chunk_bytes, held);

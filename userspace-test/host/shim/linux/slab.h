@@ -54,6 +54,7 @@ void shim_free_rcu(void *object, struct rcu_head *head);
 
 #define kmalloc(size, gfp) kmalloc_node(size, gfp, NUMA_NO_NODE)
 #define kzalloc(size, gfp) kmalloc(size, (gfp) | __GFP_ZERO)
+#define kvzalloc kzalloc
 #define vmalloc_node(size, node) __vmalloc(size, GFP_KERNEL)
 #define is_vmalloc_addr(pointer) false
 #define kfree kvfree
