@@ -414,7 +414,7 @@ static noinline void *grow_cell(struct kpool *pool, const void *cell, size_t old
 /* Returns what the cell can hold now. A solo chunk cannot use what its cell gives up. */
 static size_t shrink_in_place(struct kpool *pool, unsigned long start, size_t old, size_t size)
 {
-	size_t cell_size = ALIGN(size + KPOOL_REDZONE, pool->granule);
+	size_t redzone = kpool_redzone(pool), cell_size = ALIGN(size + redzone, pool->granule);
 	struct kpool_cell cell;
 	bool possible;
 
@@ -423,8 +423,8 @@ static size_t shrink_in_place(struct kpool *pool, unsigned long start, size_t ol
 		   !kpool_extent_next(cell.extent)->solo;
 	if (possible && kpool_sanitizes_on_free(pool)) {
 		kpool_unlock(pool);
-		kpool_sanitize_freed(start + cell_size, old + KPOOL_REDZONE - cell_size);
-		kpool_poison(start + cell_size - KPOOL_REDZONE, KPOOL_REDZONE,
+		kpool_sanitize_freed(start + cell_size, old + redzone - cell_size);
+		kpool_poison(start + cell_size - redzone, redzone,
 			     KPOOL_SHADOW_REDZONE);
 		kpool_lock(pool);
 		possible = kpool_cell_find(pool, start, &cell);
@@ -432,7 +432,7 @@ static size_t shrink_in_place(struct kpool *pool, unsigned long start, size_t ol
 	if (possible)
 		kpool_large_resize(pool, cell.extent, cell_size);
 	kpool_unlock(pool);
-	return possible ? cell_size - KPOOL_REDZONE : old;
+	return possible ? cell_size - redzone : old;
 }
 
 /**

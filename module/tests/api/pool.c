@@ -21,9 +21,11 @@ static void assert_size_works(struct kunit *test, struct kpool *pool, size_t siz
 	for (i = 0; i < 3; i++) {
 		size_t cell_size = kpool_cell_size(pool, cells[i]);
 		size_t gap = abs((long)cells[i] - (long)cells[(i + 1) % 3]);
+		/* With a red zone, a power of two needs twice its size to stay aligned. */
+		size_t spare = REDZONE && is_power_of_2(size) ? size : size / 4;
 
 		KUNIT_ASSERT_TRUE_MSG(test, cell_size >= size && gap >= cell_size &&
-				      cell_size <= ALIGN(size + size / 4 + 32, unit) + unit,
+				      cell_size <= ALIGN(size + spare + 32, unit) + unit,
 				      "size %zu gave %zu", size, cell_size);
 		KUNIT_ASSERT_EQ(test, (cell_size + REDZONE) % unit, 0);
 		/* KASAN objects if the caller is told of bytes that it may not touch. */

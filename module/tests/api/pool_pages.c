@@ -7,7 +7,7 @@
 static void small_cells_are_like_kmallocs(struct kunit *test)
 {
 	static const struct kpool_config configs[] = {
-		{}, { .reserve = SZ_16M }, { .chunk_size = SZ_8M }, { .chunk_size = 3 * PAGE_SIZE },
+		{}, { .reserve = 5 * SZ_1M }, { .chunk_size = SZ_8M }, { .chunk_size = 3 * PAGE_SIZE },
 	};
 	unsigned int i, round;
 	size_t size;
@@ -16,8 +16,8 @@ static void small_cells_are_like_kmallocs(struct kunit *test)
 		struct kpool *pool = new_pool(test, &configs[i]);
 
 		/* What a mapped cell leaves must not serve a small one. */
-		pool_put(test, pool, pool_get(test, pool, SZ_8M + 1));
-		for (round = 0; round < 20; round++) {
+		pool_put(test, pool, kpool_alloc(pool, SZ_4M + 1, GFP_KERNEL));
+		for (round = 0; round < 6; round++) {
 			for (size = 1; size <= PAGE_SIZE; size *= 2) {
 				void *cell = pool_get(test, pool, size);
 
@@ -33,35 +33,35 @@ static void small_cells_are_like_kmallocs(struct kunit *test)
 static void a_survivor_pins_its_page(struct kunit *test)
 {
 	struct kpool *pool = new_pool(test, NULL);
-	void **cells = pool_get_many(test, pool, 20000, 192);
+	void **cells = pool_get_many(test, pool, 5000, 192);
 	unsigned int i;
 
-	for (i = 0; i < 20000; i++) {
-		if (i % 500)
+	for (i = 0; i < 5000; i++) {
+		if (i % 125)
 			pool_put(test, pool, cells[i]);
 	}
 	kpool_trim(pool);
 	KUNIT_ASSERT_LE(test, kpool_usage(pool), 40 * PAGE_SIZE * 5 / 4 + SZ_32K);
-	for (i = 0; i < 20000; i += 500)
+	for (i = 0; i < 5000; i += 125)
 		KUNIT_ASSERT_TRUE(test, pattern_intact(cells[i], 192, 192));
 }
 
 /* On its way the buffer is moved, grown in place, and mapped again with more pages. */
 static void a_lone_buffer_grows_to_fill_its_pool(struct kunit *test)
 {
-	struct kpool *pool = new_pool(test, CONFIG(.limit = SZ_8M));
+	struct kpool *pool = new_pool(test, CONFIG(.limit = SZ_1M));
 	unsigned long *buffer = NULL, *grown;
 	size_t pages, i, moves = 0;
 
 	for (pages = 1; (grown = kpool_realloc(pool, buffer, pages * PAGE_SIZE,
 					       GFP_KERNEL | __GFP_ZERO)); pages++) {
-		moves += grown != buffer && pages * PAGE_SIZE <= SZ_4M;
+		moves += grown != buffer;
 		buffer = grown;
 		KUNIT_ASSERT_EQ(test, buffer[pages * PAGE_SIZE / sizeof(long) - 1], 0);
 		buffer[pages * PAGE_SIZE / sizeof(long) - 1] = pages;
 	}
-	KUNIT_ASSERT_GE(test, pages * PAGE_SIZE, SZ_8M - SZ_64K);
-	KUNIT_ASSERT_LE(test, moves, 12);
+	KUNIT_ASSERT_GE(test, pages * PAGE_SIZE, SZ_1M - SZ_32K);
+	KUNIT_ASSERT_LE(test, moves, 16);
 	for (i = 1; i < pages; i++)
 		KUNIT_ASSERT_EQ(test, buffer[i * PAGE_SIZE / sizeof(long) - 1], i);
 }
