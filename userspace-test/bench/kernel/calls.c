@@ -246,26 +246,31 @@ static void pool_check(size_t unused)
 	must(kpool_check(crowded));
 }
 
-#define ARENA_CALL(name, allocation)			\
+static void reset_group(void)
+{
+	kpool_arena_reset(arena);
+}
+
+static void kfree_group(void)
+{
+	int i;
+
+	for (i = 0; i < GROUP; i++)
+		kfree(cells[i]);
+}
+
+#define REPEATED_CALL(name, allocation, release)	\
 	static void name(size_t size)			\
 	{						\
 		int i;					\
 							\
 		for (i = 0; i < GROUP; i++)		\
 			cells[i] = valid(allocation);	\
-		kpool_arena_reset(arena);		\
+		release();				\
 	}
 
-#define GROUP_CALL(name, allocation)			\
-	static void name(size_t size)			\
-	{						\
-		int i;					\
-							\
-		for (i = 0; i < GROUP; i++)		\
-			cells[i] = valid(allocation);	\
-		for (i = 0; i < GROUP; i++)		\
-			kfree(cells[i]);		\
-	}
+#define ARENA_CALL(name, allocation) REPEATED_CALL(name, allocation, reset_group)
+#define GROUP_CALL(name, allocation) REPEATED_CALL(name, allocation, kfree_group)
 
 ARENA_CALL(arena_plain, arena_alloc(arena, size))
 GROUP_CALL(group_plain, kmalloc(size, GFP_KERNEL))
