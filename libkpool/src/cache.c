@@ -190,6 +190,10 @@ static struct cache *lock_own_cache(struct kpool *pool, unsigned int cls)
 {
 	struct cache *cache = own_cache(pool);
 
+	if (READ_ONCE(*pool->damaged)) {
+		libkpool_cache_drain(pool, libkpool_slot);
+		return NULL;
+	}
 	if (cls == CLASS_LARGE ||
 	    2 * class_size(cls) > min_size(pool->cache_size, pool->allowance.room))
 		return NULL;
@@ -334,7 +338,7 @@ void *libkpool_cache_refill(struct kpool *pool, unsigned int cls, size_t align)
 	/* Any cells that are here were not aligned well enough. */
 	lower_stack(pool, cache, cls, 0);
 	filled = fill_stack(pool, cache, cls, (resize_stack(pool, cache, cls) + 1) / 2);
-	cache_pop(cache, cls, 0, &cell);
+	cache_pop(cache, cls, 0, 0, &cell);
 	unlock_own_cache(pool, cache);
 	if (filled)
 		libkpool_caches_note_traffic(pool, filled * class_size(cls));

@@ -74,16 +74,19 @@ static inline struct cached_cell *cell_at(uintptr_t place)
 }
 
 /*
- * Fails too if the newest cell has any bit of @misaligned in its address. Here and in
- * cache_push(), the fence makes the compiler read the bound afresh.
+ * Fails too if the newest cell has any bit of @misaligned in its address, or if
+ * @barred is all ones. Here and in cache_push(), the fence makes the compiler read the
+ * bound afresh.
  */
-static inline bool cache_pop(struct cache *cache, size_t cls, uintptr_t misaligned, void **cell)
+static inline bool cache_pop(struct cache *cache, size_t cls, uintptr_t misaligned,
+			     uintptr_t barred, void **cell)
 {
 	uintptr_t top = cache->top[cls];
 
 	WRITE_ONCE(cache->top[cls], top - PLACE);
 	atomic_signal_fence(memory_order_seq_cst);
-	if (unlikely(top <= cache->floor[cls] || (uintptr_t)cell_at(top)[-1].cell & misaligned)) {
+	if (unlikely(top <= (cache->floor[cls] | barred) ||
+		     (uintptr_t)cell_at(top)[-1].cell & misaligned)) {
 		store_release(cache->top[cls], top);
 		return false;
 	}

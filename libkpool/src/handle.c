@@ -22,6 +22,7 @@
 #endif
 
 #define HUGE_PAGE (2 << 20)
+#define FIRST_PIECE (4 << 20)
 #define CACHE_SIZE_MAX (4 << 20)
 #define CACHE_SHARE_OF_LIMIT 16
 
@@ -32,6 +33,8 @@
 _Static_assert(WIPED_SIZE % PAGE_SIZE_MAX == 0, "whole pages are wiped, and the books start one");
 _Static_assert(sizeof(struct kpool) - offsetof(struct kpool, books) <= BOOKS_TABLE_DISTANCE,
 	       "the struct ends before the books' table");
+
+static const uintptr_t never_damaged;
 
 /* This thread's last error, if it was a resource limit's refusal of a mapping; else 0. */
 static thread_variable int limit_error;
@@ -123,6 +126,40 @@ static void expose_reserve(struct kpool *heap, bool unused)
 		madvise(heap->head.base + hole, heap->head.window - hole, advice);
 }
 
+/*
+ * The kernel leaves a mapping out of a core file if it is empty, and a heap fills its window
+ * from the start. So the window is cut into pieces that double, by the same harmless advice.
+ */
+static void cut_window_for_dumps(struct kpool *heap)
+{
+	for (uint64_t start = FIRST_PIECE; start < heap->head.window; start *= 4)
+		madvise(heap->head.base + start, min_size(start, heap->head.window - start),
+			MADV_RANDOM);
+}
+
+/* A handle without caches has no use for the status page. */
+static int map_status(struct kpool *heap)
+{
+	void *status;
+
+	heap->damaged = &never_damaged;
+	if (heap->kind != KPOOL_KIND_POOL || heap->read_only)
+		return 0;
+	status = mmap(NULL, sizeof(struct kpool_status), PROT_READ, MAP_SHARED | MAP_POPULATE,
+		      heap->fd, KPOOL_STATUS_OFFSET(heap->head.window));
+	if (status == MAP_FAILED)
+		return mapping_error();
+	heap->damaged = status;
+	return 0;
+}
+
+static void unmap_window(struct kpool *heap)
+{
+	munmap(heap->head.base, heap->head.window);
+	if (heap->damaged != &never_damaged)
+		munmap((void *)heap->damaged, sizeof(struct kpool_status));
+}
+
 static int map_window(struct kpool *heap, struct transit *transit)
 {
 	int protection = heap->read_only ? PROT_READ : PROT_READ | PROT_WRITE;
@@ -131,9 +168,10 @@ static int map_window(struct kpool *heap, struct transit *transit)
 	heap->head.base = mmap(NULL, heap->head.window, protection, MAP_SHARED, heap->fd, 0);
 	if (heap->head.base == MAP_FAILED)
 		return mapping_error();
-	error = libkpool_enlist(heap, transit);
+	cut_window_for_dumps(heap);
+	error = map_status(heap) ?: libkpool_enlist(heap, transit);
 	if (error)
-		munmap(heap->head.base, heap->head.window);
+		unmap_window(heap);
 	return error;
 }
 
@@ -278,7 +316,7 @@ void kpool_close(struct kpool *heap)
 	if (!heap)
 		return;
 	libkpool_delist(heap);
-	munmap(heap->head.base, heap->head.window);
+	unmap_window(heap);
 	libkpool_caches_destroy(heap);
 	libkpool_books_destroy(&heap->books);
 	munmap(heap->mapping, heap->mapping_size);

@@ -60,6 +60,8 @@ struct kpool {
 	uint8_t class_by_size[FINE_SIZE_MAX + 1];
 	uint8_t class_by_stride[CLASS_SIZE_MAX / STRIDE];
 	uint32_t size_by_class[CLASSES];
+	/* All ones once the pool has a poisoned page, which only the kernel can then avoid. */
+	const uintptr_t *damaged;
 
 	/* -1 if the handle has been lost. */
 	int fd;

@@ -89,7 +89,8 @@ static noinline void *alloc_slow(struct kpool *pool, size_t size, size_t align)
 
 static always_inline bool pop_cell(struct kpool *pool, size_t size, size_t align, void **cell)
 {
-	return cache_pop(own_cache(pool), class_of(pool, size), align - 1, cell);
+	return cache_pop(own_cache(pool), class_of(pool, size), align - 1,
+			 READ_ONCE(*pool->damaged), cell);
 }
 
 static always_inline void *alloc_cell(struct kpool *pool, size_t size, size_t align)

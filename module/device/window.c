@@ -52,9 +52,8 @@
 /* A call that cannot sleep would otherwise be let into the reserves for atomic ones. */
 #define BULK_GFP	((PAGE_GFP & ~(__GFP_RECLAIM | __GFP_RETRY_MAYFAIL)) | __GFP_NOMEMALLOC)
 
-/* One page for all heaps, which any handle may map for reading. */
-static struct kpool_status *status;
-static DEFINE_SPINLOCK(status_lock);
+/* All windows share these two status pages, and each shows the one that is true of it. */
+static struct page *sound_status, *damaged_status;
 
 static pgoff_t index_of(const struct kpool_window *window, unsigned long address)
 {
@@ -552,13 +551,18 @@ const struct kpool_backing kpool_window_backing = {
 
 /* Pinned and poisoned pages in allocated memory */
 
+static pgoff_t status_index(const struct kpool_window *window)
+{
+	return KPOOL_STATUS_OFFSET(window->size) >> PAGE_SHIFT;
+}
+
 static void note_damage(struct kpool_window *window)
 {
+	/* A fault that has chosen this page keeps it locked until it is mapped. */
+	lock_page(sound_status);
 	WRITE_ONCE(window->damaged, true);
-	spin_lock(&status_lock);
-	/* A process that sees the new count and then allocates must find the window damaged. */
-	smp_store_release(&status->lost_pages, status->lost_pages + 1);
-	spin_unlock(&status_lock);
+	unlock_page(sound_status);
+	unmap_mapping_pages(window->inode->i_mapping, status_index(window), 1, true);
 }
 
 /* Puts new pages in the place of one folio. Returns false if it is still there. */
@@ -765,15 +769,39 @@ static int window_mremap(struct vm_area_struct *vma)
 	return fits_window(vma->vm_private_data, vma) ? 0 : -EINVAL;
 }
 
+/*
+ * A core dump takes a mapping whole or not at all, and visits every page of its
+ * holes. A window is as large as the machine's memory, and mostly one hole. So a
+ * mapping with no page behind it is left out. Asking for its name is the only call
+ * that a dump makes before it decides, and it holds mmap_lock for writing then.
+ */
+static const char *window_skip_dump_if_empty(struct vm_area_struct *vma)
+{
+	unsigned long index = vma->vm_pgoff;
+
+	if ((current->flags & PF_DUMPCORE) && vma->vm_mm == current->mm &&
+	    !xa_find(&vma->vm_file->f_mapping->i_pages, &index, index + vma_pages(vma) - 1,
+		     XA_PRESENT))
+		kpool_vm_flags_mod(vma, VM_DONTDUMP, 0);
+	return NULL;
+}
+
 static const struct vm_operations_struct window_vm_ops = {
+	.name = window_skip_dump_if_empty,
 	.fault = window_fault,
 	.mremap = window_mremap,
 };
 
 static vm_fault_t status_fault(struct vm_fault *vmf)
 {
-	vmf->page = virt_to_page(status);
+	struct kpool_window *window = vmf->vma->vm_private_data;
+
+	lock_page(sound_status);
+	vmf->page = window->damaged ? damaged_status : sound_status;
 	get_page(vmf->page);
+	if (vmf->page == sound_status)
+		return VM_FAULT_LOCKED;
+	unlock_page(sound_status);
 	return 0;
 }
 
@@ -783,8 +811,7 @@ static const struct vm_operations_struct status_vm_ops = {
 
 int kpool_window_mmap(struct kpool_window *window, struct vm_area_struct *vma, bool writable)
 {
-	bool is_status = vma->vm_pgoff == KPOOL_STATUS_OFFSET(window->size) >> PAGE_SHIFT &&
-			 vma_pages(vma) == 1;
+	bool is_status = vma->vm_pgoff == status_index(window) && vma_pages(vma) == 1;
 	unsigned long denied = VM_EXEC | VM_MAYEXEC;
 
 	if (!(vma->vm_flags & VM_MAYSHARE) || !(is_status || fits_window(window, vma)))
@@ -806,11 +833,17 @@ int kpool_window_mmap(struct kpool_window *window, struct vm_area_struct *vma, b
 
 int __init kpool_windows_init(void)
 {
-	status = (struct kpool_status *)get_zeroed_page(GFP_KERNEL);
-	return status ? 0 : -ENOMEM;
+	sound_status = alloc_pages(GFP_KERNEL | __GFP_ZERO, 1);
+	if (!sound_status)
+		return -ENOMEM;
+	split_page(sound_status, 1);
+	damaged_status = sound_status + 1;
+	((struct kpool_status *)page_address(damaged_status))->damaged = U64_MAX;
+	return 0;
 }
 
 void kpool_windows_exit(void)
 {
-	free_page((unsigned long)status);
+	put_page(sound_status);
+	put_page(damaged_status);
 }

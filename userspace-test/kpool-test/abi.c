@@ -202,7 +202,7 @@ TEST(ioctls_keep_their_numbers)
 	assert_int_equal(KPOOL_IOC_RESET, 0xbb18);
 	assert_int_equal(KPOOL_IOC_GROW, 0xbb19);
 	assert_int_equal(KPOOL_STATUS_OFFSET(0x80000000U), 0x100000000);
-	assert_int_equal(sizeof(struct kpool_status), 4);
+	assert_int_equal(sizeof(struct kpool_status), 8);
 }
 
 TEST(constants_keep_their_values)

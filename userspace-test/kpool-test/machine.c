@@ -4,15 +4,11 @@
  * and memory that runs out.  These run only when the group "machine" is asked for.
  */
 #include <linux/io_uring.h>
-#include <sys/resource.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/sysinfo.h>
-#include <sys/wait.h>
 
 #include "support/test.h"
 
-#define CORE "/tmp/kpool-core"
 #define SLOW_DISK "/sys/module/slow_disk/parameters/"
 
 static void assert_usable(char *memory, uint64_t bytes)
@@ -57,11 +53,11 @@ TEST(a_poisoned_page_stays_lost_to_the_other_cells_on_it, .only_in = "machine")
 	char *window = map_window(pool);
 	const volatile struct kpool_status *status = mmap(
 		NULL, PAGE, PROT_READ, MAP_SHARED, pool, KPOOL_STATUS_OFFSET(info_of(pool).window));
-	uint32_t lost = status->lost_pages;
 
+	assert_zero(status->damaged);
 	assert_int_equal(cells[0] / PAGE, cells[1] / PAGE);
 	assert_ok(try_poison(window + cells[0]));
-	assert_int_not_equal(status->lost_pages, lost);
+	assert_int_equal(status->damaged, UINT64_MAX);
 	assert_sys(munmap((void *)status, PAGE));
 	assert_ok(try_free(pool, cells[0]));
 	for (int i = 0; i < 100; i++)
@@ -70,49 +66,20 @@ TEST(a_poisoned_page_stays_lost_to_the_other_cells_on_it, .only_in = "machine")
 	assert_int_equal(read_signal(window + cells[1]), SIGBUS);
 }
 
-/* Crashes a child, and says whether its core file has the page at @cell. */
-static bool core_has_cell(char *window, size_t size, const char *filter, int advice)
-{
-	pid_t child = spawn();
-	struct stat core;
-	bool found = false;
-	char *contents;
-	int fd;
-
-	if (!child) {
-		assert_sys(
-			setrlimit(RLIMIT_CORE, &(struct rlimit){ RLIM_INFINITY, RLIM_INFINITY }));
-		assert_ok(try_write_text("/proc/self/coredump_filter", filter));
-		assert_sys(madvise(window, size, advice));
-		signal(SIGQUIT, SIG_DFL);
-		raise(SIGQUIT);
-	}
-	assert_true(WCOREDUMP(status_of(child)));
-	fd = assert_sys(open(CORE, O_RDONLY));
-	assert_sys(fstat(fd, &core));
-	assert_true((uint64_t)core.st_blocks * 512 < size / 4);
-	contents = mmap(NULL, core.st_size, PROT_READ, MAP_SHARED, fd, 0);
-	for (off_t at = 0; (at = lseek(fd, at, SEEK_DATA)) >= 0; at += PAGE)
-		found |= is_filled(contents + at, PAGE, 77);
-	assert_sys(munmap(contents, core.st_size));
-	close(fd);
-	assert_sys(unlink(CORE));
-	return found;
-}
-
 TEST(core_files_treat_the_window_as_a_memfd, .only_in = "machine")
 {
 	int pool = new_heap(KPOOL_KIND_POOL, 2 * MIB);
 	size_t size = info_of(pool).window;
 	char *window = map_window(pool);
 
-	change_setting("/proc/sys/kernel/core_pattern", CORE);
+	assert_true(crash_child("0x2", 77).length < size / 4);
 	fill(window + assert_ok(try_alloc_aligned(pool, PAGE, PAGE)), PAGE, 77);
-	assert_true(core_has_cell(window, size, "0x2", MADV_NORMAL));
-	assert_false(core_has_cell(window, size, "0x8", MADV_NORMAL));
+	assert_true(crash_child("0x2", 77).has_page);
+	assert_false(crash_child("0x8", 77).has_page);
 	assert_sys(madvise(window, size, MADV_DONTDUMP));
-	assert_false(core_has_cell(window, size, "0x2", MADV_NORMAL));
-	assert_true(core_has_cell(window, size, "0x2", MADV_DODUMP));
+	assert_false(crash_child("0x2", 77).has_page);
+	assert_sys(madvise(window, size, MADV_DODUMP));
+	assert_true(crash_child("0x2", 77).has_page);
 }
 
 /* Starts one read, which outlives the process.  An exit would wait for Linux's older AIO. */

@@ -3,7 +3,7 @@
 # The device on a machine that may be damaged and filled: poisoned pages, core
 # files, a stalled disk, and a ZONE_MOVABLE that leaves kpool about 250 MiB.
 # kernels: 6.12
-# programs: kpool-test
+# programs: kpool-test libkpool-test
 # modules: userspace-test/vm/disk/slow_disk
 # append: init_on_alloc=0 movablecore=85%
 # memory: 2304
@@ -13,5 +13,6 @@
 check "kpool loads" insmod /modules/kpool.ko
 check "the slow disk loads" insmod /modules/slow_disk.ko
 relay kpool-test kpool-test machine movable
+relay libkpool libkpool-test machine
 check "kpool unloads" rmmod kpool
 finish

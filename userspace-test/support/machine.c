@@ -3,11 +3,14 @@
  * A setting's path and old text are saved in a fixed array, so that restore_machine() needs
  * only system calls and can run in a signal handler.
  */
+#include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 
 #include "test.h"
 
 #define CGROUP_ROOT "/sys/fs/cgroup"
+#define CORE_FILE "/tmp/kpool-core"
 #define PATH_SIZE 96
 
 static struct setting {
@@ -114,6 +117,35 @@ uint64_t cgroup_usage(void)
 uint64_t cgroup_oom_events(void)
 {
 	return keyed_value(path_in(cgroup, "memory.events"), "oom");
+}
+
+struct core crash_child(const char *filter, uint64_t key)
+{
+	struct core core = { 0 };
+	pid_t child;
+	char *contents;
+	int fd;
+
+	change_setting("/proc/sys/kernel/core_pattern", CORE_FILE);
+	child = spawn();
+	if (!child) {
+		assert_sys(
+			setrlimit(RLIMIT_CORE, &(struct rlimit){ RLIM_INFINITY, RLIM_INFINITY }));
+		assert_ok(try_write_text("/proc/self/coredump_filter", filter));
+		signal(SIGQUIT, SIG_DFL);
+		raise(SIGQUIT);
+	}
+	assert_true(WCOREDUMP(status_of(child)));
+	fd = assert_sys(open(CORE_FILE, O_RDONLY));
+	core.length = assert_sys(lseek(fd, 0, SEEK_END));
+	contents = mmap(NULL, core.length, PROT_READ, MAP_SHARED, fd, 0);
+	assert_ptr_not_equal(contents, MAP_FAILED);
+	for (off_t at = 0; (at = lseek(fd, at, SEEK_DATA)) >= 0; at += PAGE)
+		core.has_page |= is_filled(contents + at, PAGE, key);
+	assert_sys(munmap(contents, core.length));
+	close(fd);
+	assert_sys(unlink(CORE_FILE));
+	return core;
 }
 
 void restore_machine(void)

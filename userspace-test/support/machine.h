@@ -7,6 +7,7 @@
 #ifndef SUPPORT_MACHINE_H
 #define SUPPORT_MACHINE_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 void require_root(void);
@@ -27,6 +28,14 @@ void set_cgroup_high(uint64_t high);
 void enter_cgroup(void);
 uint64_t cgroup_usage(void);
 uint64_t cgroup_oom_events(void);
+
+struct core {
+	uint64_t length;
+	bool has_page;
+};
+
+/* Has a child dump core under this coredump_filter, and looks there for a page filled by @key. */
+struct core crash_child(const char *filter, uint64_t key);
 
 /* Undoes all of the above.  Safe in a signal handler. */
 void restore_machine(void);

@@ -45,7 +45,7 @@
  * on a fresh handle, and EACCES for PROT_EXEC, or PROT_WRITE on a read-only
  * handle. mprotect(2) can add neither. Under the READ_IMPLIES_EXEC personality
  * PROT_EXEC is ignored instead. A mapping is dumped, locked and inherited as a
- * memfd's is.
+ * memfd's is, except that a core dump leaves out one with no page behind it.
  *
  * A page with a memory error gives SIGBUS to those who have memory on it, and is
  * not handed out again.
@@ -53,15 +53,14 @@
 
 /**
  * struct kpool_status - A page that any bound handle can map, for reading only.
- * @lost_pages: Changes when any heap on the machine loses a page to a memory
- *	error. A library that caches freed cells must then give them back, and
- *	not hand them out.
+ * @damaged: 0, until the heap loses a page to a memory error; then all ones, for
+ *	good. From then on a library must not hand out freed cells that it caches.
  *
  * It is one page at KPOOL_STATUS_OFFSET() of the window's size, and keeps the
  * heap alive as any mapping does.
  */
 struct kpool_status {
-	__u32 lost_pages;
+	__aligned_u64 damaged;
 };
 
 #define KPOOL_STATUS_OFFSET(window) (2 * (__u64)(window))
