@@ -66,11 +66,14 @@ unsigned int kpool_shared_arena_alloc(struct kpool_shared_arena *shared, const u
 
 bool kpool_shared_arena_trade_reserve(struct kpool_shared_arena *shared, u64 size)
 {
-	size_t room = kpool_payer_room(shared->window->payer);
+	size_t room = kpool_payer_room(shared->window->payer), needed;
 
 	lockdep_assert_held(shared->lock);
-	return size <= KPOOL_SIZE_MAX &&
-	       kpool_arena_trade_reserve(shared->arena, kpool_room_under(PAGE_ALIGN(size), room));
+	if (size > KPOOL_SIZE_MAX)
+		return false;
+	/* If the limits had room, a cgroup or the machine refused, and may lack all of it. */
+	needed = PAGE_ALIGN(size) + 2 * sizeof(struct kpool_block);
+	return kpool_arena_trade_reserve(shared->arena, room < needed ? needed - room : size);
 }
 
 void kpool_shared_arena_undo(struct kpool_shared_arena *shared, const struct kpool_undo *undo)

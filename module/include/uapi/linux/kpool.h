@@ -172,7 +172,8 @@ struct kpool_ioc_plain {
  *	module's heap_limit is the default, and a larger value is lowered to it.
  *	For a 32-bit caller the default is at most 128 MiB.
  * @reserve: Creation: bytes backed at once and kept to the end; at most the
- *	limit and KPOOL_ALLOC_MAX. It is lowered to leave room for metadata.
+ *	limit and KPOOL_ALLOC_MAX. It is lowered to leave room for metadata, and
+ *	its unused pages are traded for a request that would otherwise be refused.
  * @chunk_size: Creation: a fixed size for chunks or blocks, from a page to
  *	KPOOL_ALLOC_MAX. Default: they grow with the heap.
  * @hold_cap: As in &struct kpool_ioc_new_handle.
