@@ -51,9 +51,9 @@ static inline size_t kpool_room_under(size_t limit, size_t used)
  * @uid: The user.
  * @usage: The usage of the heaps that the user created, and @pins.
  * @handles: The handles that the user has opened or made.
- * @names_lock: Covers @names. It is held while a named heap is created.
+ * @names_lock: It is held while a named heap is created.
  * @names: The user's named heaps, which shared_heap.c looks after.
- * @pins_lock: Covers @pins.
+ * @pins_lock: It is held while those pages are looked at.
  * @pins: The pinned pages of the user's destroyed heaps.
  */
 struct kpool_account {
@@ -61,9 +61,9 @@ struct kpool_account {
 	kuid_t uid;
 	atomic_long_t usage;
 	atomic_long_t handles;
-	struct mutex names_lock;
+	struct mutex names_lock;	/* covers @names */
 	struct rb_root names;
-	struct mutex pins_lock;
+	struct mutex pins_lock;		/* covers @pins */
 	struct kpool_pins pins;
 };
 

@@ -113,7 +113,8 @@ static int check_attach(const struct kpool_shared_heap *shared, const struct kpo
 	return open->kind == KPOOL_KIND_ANY || open->kind == kind_of(shared) ? 0 : -EMEDIUMTYPE;
 }
 
-static struct kpool_shared_heap *find_or_create_heap(struct kpool_account *owner, struct kpool_ioc_open *open,
+static struct kpool_shared_heap *find_or_create_heap(struct kpool_account *owner,
+						     struct kpool_ioc_open *open,
 						     const struct kpool_shared_config *config)
 {
 	struct kpool_shared_heap *shared;

@@ -119,8 +119,8 @@ static void cancel_batch(struct kpool_shared_heap *shared, const struct kpool_ow
 	mutex_unlock(&shared->lock);
 }
 
-static __always_inline void publish_cells(struct kpool_handle *handle, const struct kpool_owned_cell *cells,
-					  unsigned int count)
+static __always_inline void publish_cells(struct kpool_handle *handle,
+					  const struct kpool_owned_cell *cells, unsigned int count)
 {
 	u16 tag = handle->tag;
 	size_t bytes = 0;
@@ -219,9 +219,10 @@ fault:
 }
 
 /* The count comes last: the caller believes no entry beyond it. */
-static int reply_batch(struct kpool_shared_heap *shared, const struct kpool_ioc_alloc_array *request,
-		       struct kpool_ioc_alloc_array __user *user, const struct kpool_owned_cell *cells,
-		       unsigned int count)
+static int reply_batch(struct kpool_shared_heap *shared,
+		       const struct kpool_ioc_alloc_array *request,
+		       struct kpool_ioc_alloc_array __user *user,
+		       const struct kpool_owned_cell *cells, unsigned int count)
 {
 	u32 done = request->done;
 	int err;

@@ -22,8 +22,8 @@ struct kpool_savepoint {
 	u64 root;
 };
 
-void kpool_shared_arena_init(struct kpool_shared_arena *shared, struct kpool_window *window,
-			     struct mutex *lock)
+void kpool_shared_arena_init(struct kpool_shared_arena *shared, struct mutex *lock,
+			     struct kpool_window *window)
 {
 	*shared = (struct kpool_shared_arena){ .window = window, .lock = lock };
 	kpool_table_init(&shared->savepoints, window->payer);

@@ -11,7 +11,7 @@
  * struct kpool_shared_arena - What the device adds to an arena.
  * @arena: The arena.
  * @window: Its pages.
- * @lock: The shared heap's lock, which covers the arena and all below.
+ * @lock: The shared heap's lock. It covers the arena too.
  * @savepoints: By ticket.
  * @newest: The last savepoint, which leads to the older ones.
  * @last_ticket: The last savepoint's name.
@@ -24,7 +24,7 @@
 struct kpool_shared_arena {
 	struct kpool_arena *arena;
 	struct kpool_window *window;
-	struct mutex *lock;
+	struct mutex *lock;		/* covers all below */
 	struct kpool_table savepoints;
 	struct kpool_savepoint *newest;
 	u64 last_ticket;
@@ -41,8 +41,8 @@ struct kpool_undo {
 	u64 changes;
 };
 
-void kpool_shared_arena_init(struct kpool_shared_arena *shared, struct kpool_window *window,
-			     struct mutex *lock);
+void kpool_shared_arena_init(struct kpool_shared_arena *shared, struct mutex *lock,
+			     struct kpool_window *window);
 
 /* The rest need the lock, and give the errnos of the ioctls. */
 

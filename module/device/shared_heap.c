@@ -190,8 +190,8 @@ static int build_shared_heap(struct kpool_shared_heap *shared, struct kpool_acco
 	kpool_payer_init(&shared->payer, account);
 	kpool_window_init(&shared->window, &shared->payer, inode, config->heap.limit);
 	kpool_quarantine_init(&shared->quarantine, &shared->window);
-	kpool_shares_init(&shared->shares, &shared->quarantine, &shared->lock);
-	kpool_shared_arena_init(&shared->arena, &shared->window, &shared->lock);
+	kpool_shares_init(&shared->shares, &shared->lock, &shared->quarantine);
+	kpool_shared_arena_init(&shared->arena, &shared->lock, &shared->window);
 
 	err = create_allocator(shared, config);
 	if (!err && !kpool_payer_charge(&shared->payer, SHARED_HEAP_COST, KPOOL_FOR_MEMORY))
@@ -327,10 +327,10 @@ static void release_idle_heaps(kuid_t uid)
 	kpool_accounts_release_pins(uid);
 	while (!fatal_signal_pending(current) && (identity = kpool_registry_visit(next, U64_MAX))) {
 		struct kpool_shared_heap *shared = kpool_shared_heap_of(identity);
-		bool wanted = shared && (!uid_valid(uid) || uid_eq(uid, kpool_creator_of(identity)));
+		bool wanted = !uid_valid(uid) || uid_eq(uid, kpool_creator_of(identity));
 
 		/* A visit alone would not keep the heap's parts from being taken down. */
-		wanted = wanted && refcount_inc_not_zero(&shared->users);
+		wanted = wanted && shared && refcount_inc_not_zero(&shared->users);
 		next = identity->id + 1;
 		kpool_registry_leave(identity);
 		if (wanted) {

@@ -36,7 +36,7 @@ struct kpool_shared_heap {
 	kgid_t group;
 	umode_t mode;
 
-	struct mutex lock;
+	struct mutex lock;		/* the outermost of a heap's locks */
 	struct xarray holders;
 	unsigned int nr_handles;
 	struct kpool_shares shares;

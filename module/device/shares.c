@@ -49,8 +49,8 @@ static bool is_kept(const struct kpool_share *share)
 	return !list_empty(&share->keep);
 }
 
-void kpool_shares_init(struct kpool_shares *shares, struct kpool_quarantine *quarantine,
-		       struct mutex *lock)
+void kpool_shares_init(struct kpool_shares *shares, struct mutex *lock,
+		       struct kpool_quarantine *quarantine)
 {
 	*shares = (struct kpool_shares){
 		.quarantine = quarantine,
@@ -419,7 +419,7 @@ void kpool_shares_clear(struct kpool_shares *shares)
 }
 
 /*
- * Any holder may ask for a check, so it must not keep the others out for long.
+ * Any handle may ask for a check, so it must not keep the others out for long.
  * It pauses between buckets, and its place is only a number, which survives a
  * resize or a handle's departure.
  */
@@ -511,7 +511,9 @@ static bool totals_agree(const struct audit *audit, const struct kpool_shares *s
 
 int kpool_shares_check(struct kpool_shares *shares, struct xarray *holders)
 {
-	struct audit audit = { .shares = shares, .all_holders = holders, .changes = shares->changes };
+	struct audit audit = {
+		.shares = shares, .all_holders = holders, .changes = shares->changes,
+	};
 	struct kpool_holder *holder;
 	unsigned long tag;
 	int err;

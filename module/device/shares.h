@@ -14,7 +14,7 @@
  * @quarantine: Where dead cells may have to wait. It leads to the pool.
  * @window: The pool's pages.
  * @last_ticket: The last one given out. It needs no lock.
- * @lock: The shared heap's lock, which covers all below, and the holders.
+ * @lock: The shared heap's lock. It covers the holders too.
  * @cells: By offset.
  * @bytes: Their sizes, summed.
  * @kept: The kept cells that the next sweep will spare.
@@ -31,7 +31,7 @@ struct kpool_shares {
 	struct kpool_quarantine *quarantine;
 	struct kpool_window *window;
 	atomic64_t last_ticket;
-	struct mutex *lock;
+	struct mutex *lock;		/* covers all below */
 	struct kpool_table cells;
 	size_t bytes;
 	struct list_head kept;
@@ -60,8 +60,8 @@ struct kpool_holder {
 	struct kpool_cap *cap;
 };
 
-void kpool_shares_init(struct kpool_shares *shares, struct kpool_quarantine *quarantine,
-		       struct mutex *lock);
+void kpool_shares_init(struct kpool_shares *shares, struct mutex *lock,
+		       struct kpool_quarantine *quarantine);
 u64 kpool_shares_ticket(struct kpool_shares *shares);
 
 /*

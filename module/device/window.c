@@ -613,7 +613,8 @@ unsigned long kpool_window_inspect(struct kpool_window *window, unsigned long st
 				continue;
 			}
 		} else {
-			flawed = flaw == KPOOL_POISONED && !(own && replace_lost_page(window, index));
+			flawed = flaw == KPOOL_POISONED &&
+				 !(own && replace_lost_page(window, index));
 		}
 		if (flawed)
 			past_flaws = address_of(window, next);
@@ -673,7 +674,7 @@ void kpool_window_init(struct kpool_window *window, struct kpool_payer *payer, s
 	init_rwsem(&window->lock);
 	INIT_DELAYED_WORK(&window->retry, retry_window_pins);
 
-	/* Only a regular file can lose a poisoned page. One with no name is dumped as a memfd is. */
+	/* Only a regular file can lose a poisoned page. A nameless one is dumped as a memfd. */
 	inode->i_mode |= S_IFREG;
 	clear_nlink(inode);
 	inode->i_flags |= S_NOATIME | S_NOCMTIME;

@@ -43,7 +43,7 @@ struct kpool_identity {
 	atomic_t visitors;
 	void *observer_data;
 	bool shared;
-	spinlock_t charge_lock;
+	spinlock_t charge_lock;		/* innermost */
 };
 
 static inline const char *kpool_identity_kind(const struct kpool_identity *identity)
