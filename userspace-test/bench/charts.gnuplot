@@ -19,7 +19,7 @@ if (rows > 0) {
 	plot "targets.dat" using (1):0:(1):2:($0 - 0.35):($0 + 0.35):ytic(1) with boxxyerror \
 			linecolor "#7fb2d9" title "measured", \
 		"" using 3:0 with points pointtype 7 pointsize 0.5 linecolor "#b2182b" title "target", \
-		"" using 2:0:(sprintf("%.1f", $2)) with labels left offset 0.5, 0 notitle
+		"" using ($2 > $3 ? $2 : $3):0:(sprintf("%.3g", $2)) with labels left offset 0.5, 0 notitle
 	reset
 }
 
@@ -31,11 +31,12 @@ if (words(runs) > 0) {
 	set multiplot layout words(runs), 1
 	set logscale xy 2
 	set xrange [8:4194304]
-	set xtics 8, 4 format "%.0b %BB"
+	set xtics ("8" 8, "64" 64, "512" 512, "4K" 2**12, "32K" 2**15, "256K" 2**18, "4M" 2**22)
 	set grid
 	set key outside right
 	do for [run in runs] {
-		set title run . ": how many times cheaper kpool is than kmalloc() or kvmalloc(), by size"
+		unit = run[1:3] eq "uml" ? "real time" : "instructions"
+		set title run . ", in " . unit . ": times cheaper than kmalloc() or kvmalloc()"
 		plot "sizes-" . run . "-pair.dat" with linespoints title "one cell", \
 			"sizes-" . run . "-batch.dat" with linespoints title "16 at a time", \
 			"sizes-" . run . "-mix.dat" with linespoints title "churn", \

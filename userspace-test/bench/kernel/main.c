@@ -266,9 +266,11 @@ static void bench_large(void)
 static void compete_at_size(const char *kind, enum loop loop, u32 smallest, u32 largest,
 			    size_t live)
 {
+	/* Churn needs more steps than the other loops before a heap stops growing. */
+	size_t fewest = loop == LOOP_CHURN ? 2048 : 256;
 	struct shape shape = {
 		loop, smallest, largest, live,
-		clamp_t(size_t, SZ_256M / roundup_pow_of_two(largest), 256, 8192),
+		clamp_t(size_t, SZ_256M / roundup_pow_of_two(largest), fewest, 8192),
 	};
 
 	bench_row("size-%s-%u", kind, largest);
