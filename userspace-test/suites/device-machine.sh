@@ -2,7 +2,7 @@
 # SPDX-License-Identifier: GPL-2.0
 # The device on a machine that may be damaged and filled: poisoned pages, core
 # files, a stalled disk, and a ZONE_MOVABLE that leaves kpool about 250 MiB.
-# kernels: 6.12
+# kernels: 6.1 6.12 newest
 # programs: kpool-test libkpool-test
 # modules: userspace-test/vm/disk/slow_disk
 # append: init_on_alloc=0 movablecore=85%
