@@ -26,6 +26,11 @@ union kpool_args {
 	struct kpool_ioc_info info;
 	struct kpool_ioc_check check;
 	struct kpool_ioc_alloc alloc;
+	/* A cell on its own stack would cost KPOOL_IOC_ALLOC a second stack canary. */
+	struct {
+		struct kpool_ioc_alloc request;
+		struct kpool_owned_cell cell;
+	} taken;
 	struct kpool_ioc_free free;
 	struct kpool_ioc_alloc_array alloc_array;
 	struct kpool_ioc_array array;

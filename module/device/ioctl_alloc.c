@@ -18,13 +18,9 @@ struct batch {
 	struct kpool_undo undo;
 };
 
-static __always_inline int choose_align(const struct kpool_shared_heap *shared, u64 *align)
+static __always_inline bool align_is_valid(u64 align)
 {
-	if (*align > PAGE_SIZE || (*align & (*align - 1)))
-		return -EINVAL;
-	if (!*align)
-		*align = shared->pool ? KPOOL_CELL_ALIGN : KPOOL_ARENA_ALIGN;
-	return 0;
+	return align <= PAGE_SIZE && !(align & (align - 1));
 }
 
 /* After -ENOMEM: makes room and returns true, or else counts the failure. */
@@ -153,13 +149,14 @@ static noinline int alloc_arena_bytes(struct kpool_shared_heap *shared,
 				      const struct kpool_ioc_alloc *request,
 				      struct kpool_ioc_alloc __user *user)
 {
+	size_t align = request->align ?: KPOOL_ARENA_ALIGN;
 	struct kpool_owned_cell bytes;
 	unsigned int round = 0;
 	struct batch batch;
 	int err;
 
 	do
-		err = take_arena_bytes(shared, &request->bytes, request->align, &bytes, 1, &batch);
+		err = take_arena_bytes(shared, &request->bytes, align, &bytes, 1, &batch);
 	while (err == -ENOMEM && retry_allocation(shared, request->bytes, request->flags, &round));
 	if (err || !reply_one(shared, &bytes, user))
 		return err;
@@ -167,36 +164,46 @@ static noinline int alloc_arena_bytes(struct kpool_shared_heap *shared,
 	return -EFAULT;
 }
 
+static noinline int insist_on_cell(struct kpool_handle *handle,
+				   const struct kpool_ioc_alloc *request,
+				   struct kpool_owned_cell *cell)
+{
+	size_t align = request->align ?: KPOOL_CELL_ALIGN;
+	unsigned int round = 0;
+	int err;
+
+	do
+		err = take_cell_slowly(handle, request->bytes, align, cell);
+	while (err == -ENOMEM &&
+	       retry_allocation(handle->shared, request->bytes, request->flags, &round));
+	return err;
+}
+
 int kpool_ioctl_alloc(struct kpool_handle *handle, union kpool_args *args,
 		      union kpool_args __user *user)
 {
 	struct kpool_shared_heap *shared = handle->shared;
 	struct kpool_ioc_alloc *request = &args->alloc;
-	struct kpool_owned_cell cell __uninitialized;
+	struct kpool_owned_cell *cell = &args->taken.cell;
 	int err;
 
-	if (choose_align(shared, &request->align))
+	if (!align_is_valid(request->align))
 		return -EINVAL;
 	if (!shared->pool)
 		return alloc_arena_bytes(shared, request, &user->alloc);
 
 	if (kpool_window_damaged(&shared->window) ||
-	    !kpool_owned_take(shared->pool, &handle->owner, request->bytes, request->align,
-			      KPOOL_TAG_PENDING, &cell)) {
-		unsigned int round = 0;
-
-		do
-			err = take_cell_slowly(handle, request->bytes, request->align, &cell);
-		while (err == -ENOMEM &&
-		       retry_allocation(shared, request->bytes, request->flags, &round));
+	    !kpool_owned_take(shared->pool, &handle->owner, request->bytes,
+			      request->align ?: KPOOL_CELL_ALIGN, KPOOL_TAG_PENDING, cell)) {
+		err = insist_on_cell(handle, request, cell);
 		if (err)
 			return err;
 	}
-	if (reply_one(shared, &cell, &user->alloc)) {
-		kpool_owned_free(shared->pool, cell.start, KPOOL_TAG_PENDING);
+	if (reply_one(shared, cell, &user->alloc)) {
+		kpool_owned_free(shared->pool, cell->start, KPOOL_TAG_PENDING);
 		return -EFAULT;
 	}
-	publish_cells(handle, &cell, 1);
+	publish_cells(handle, cell, 1);
 	return 0;
 }
 
@@ -291,8 +298,10 @@ int kpool_ioctl_alloc_array(struct kpool_handle *handle, union kpool_args *args,
 	int err;
 
 	if (request->count > KPOOL_ARRAY_MAX || (request->sizes && request->bytes) ||
-	    choose_align(handle->shared, &request->align))
+	    !align_is_valid(request->align))
 		return -EINVAL;
+	if (!request->align)
+		request->align = handle->shared->pool ? KPOOL_CELL_ALIGN : KPOOL_ARENA_ALIGN;
 	request->done = 0;
 	err = put_user(0, &user->alloc_array.done);
 
