@@ -19,12 +19,12 @@
 
 #define DEPTH_FIRST	8UL
 #define DEPTH_MAX	256UL
-/* A first magazine holds no more than this, or two cells. */
-#define FIRST_BYTES	((size_t)SZ_8K)
+/* A first magazine holds one cell, or else at most this fraction of its CPU's budget. */
+#define FIRST_DIVISOR	128
 #define DEEPEN_AFTER	8
-/* What all magazines of a pool can hold: this, and a fraction of the pool. */
+/* What all magazines of a pool can hold: this, and half the pool for one CPU, less for more. */
 #define BUDGET_BASE	SZ_1M
-#define BUDGET_DIVISOR	2
+#define BUDGET_DIVISOR	8U
 /* Before the pool grows, a CPU gives up its larger cells if they are this fraction of it. */
 #define GIVE_WAY_DIVISOR 64
 #define GIVE_WAY_FROM	256
@@ -129,7 +129,7 @@ static size_t depth_of(const struct kpool_magazine *magazine)
 /* More than half, so that a CPU that only allocates or only frees seldom takes the lock. */
 static size_t batch_of(const struct kpool_magazine *magazine)
 {
-	return depth_of(magazine) * 5 / 8;
+	return DIV_ROUND_UP(depth_of(magazine) * 5, 8);
 }
 
 static bool caches_allowed(const struct kpool *pool)
@@ -142,10 +142,11 @@ static bool caches_allowed(const struct kpool *pool)
 static size_t next_depth(struct kpool *pool, const struct cpu_cache *cache, unsigned int class)
 {
 	size_t depth = depth_of(&cache->front.magazines[class]), size = kpool_class_size(class);
-	size_t budget = (BUDGET_BASE + pool->space.chunk_bytes / BUDGET_DIVISOR) / pool->nr_caches;
+	size_t share = pool->space.chunk_bytes / min(2 * pool->nr_caches, BUDGET_DIVISOR);
+	size_t budget = (BUDGET_BASE + share) / pool->nr_caches;
 
 	if (!depth)
-		return clamp(rounddown_pow_of_two(FIRST_BYTES / size ?: 1), 2UL, DEPTH_FIRST);
+		return rounddown_pow_of_two(clamp(budget / FIRST_DIVISOR / size, 1UL, DEPTH_FIRST));
 	return depth < DEPTH_MAX && cache->capacity + depth * size <= budget ? 2 * depth : 0;
 }
 

@@ -156,16 +156,16 @@ static noinline void *alloc_and_look_up(struct kpool *pool, size_t size, gfp_t g
  */
 void *kpool_dma_alloc(struct kpool *pool, size_t size, gfp_t gfp, dma_addr_t *address)
 {
-	struct kpool_slot slot;
 	unsigned long class;
+	void *cell;
+	u8 *state;
 
 	if (KPOOL_KASAN || unlikely(size - 1 >= KPOOL_MEDIUM_MAX || !pool->runs.dma))
 		return alloc_and_look_up(pool, size, gfp, address);
 	class = kpool_class_nospec(pool, size);
-	if (unlikely(!__kpool_take_slot(pool, gfp, class, &slot)))
+	if (unlikely(!__kpool_take_slot(pool, gfp, class, &cell, &state)))
 		return alloc_and_look_up(pool, size, gfp, address);
-	*address = dma_in_run(pool, class, slot.cell, slot.state);
-	return __kpool_needs_preparing(gfp) ? __kpool_prepare(slot.cell, size, gfp, class) :
-					      slot.cell;
+	*address = dma_in_run(pool, class, cell, state);
+	return __kpool_needs_preparing(gfp) ? __kpool_prepare(cell, size, gfp, class) : cell;
 }
 EXPORT_SYMBOL_GPL(kpool_dma_alloc);

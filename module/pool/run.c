@@ -15,6 +15,8 @@
 #define CPU_SPARES	16
 /* The same for an owner, whose leaving costs more once it shares runs. */
 #define OWNER_SPARES	2
+/* Beyond that fraction, so many runs' worth may be free, divided by the number of shelves. */
+#define SPARE_RUNS	4
 
 u16 kpool_class_sizes[KPOOL_CLASSES] __ro_after_init;
 /* What follows the states in a descriptor: nothing, a claim with tags, or a device's address. */
@@ -259,7 +261,8 @@ struct kpool_extent *kpool_run_steal(struct kpool_runs *runs, unsigned int class
 	unsigned int probes = min_t(unsigned int, runs->nr_shelves, KPOOL_STEAL_PROBES);
 	const struct kpool_stock *stock = runs->stock + class;
 	unsigned long spared = stock->cells / (runs->owned ? OWNER_SPARES : CPU_SPARES) +
-			       2 * runs->shapes[class].most_cells;
+			       SPARE_RUNS * runs->shapes[class].most_cells /
+			       (runs->nr_shelves ?: 1);
 
 	lockdep_assert_held(runs->map->lock);
 	if (stock->free <= (short_of_room ? 0 : spared))

@@ -233,9 +233,9 @@ static __always_inline bool __kpool_needs_preparing(gfp_t gfp)
 	return IS_ENABLED(CONFIG_KASAN_GENERIC) || want_init_on_alloc(gfp);
 }
 
-/* Makes a cell of this CPU's cache live, and copies its slot. */
+/* Makes a cell of this CPU's cache live, and says where its state is. */
 static __always_inline bool __kpool_take_slot(struct kpool *pool, gfp_t gfp, unsigned long class,
-					      struct kpool_slot *taken)
+					      void **cell, u8 **state)
 {
 	struct kpool_magazine *magazine;
 	struct kpool_cache *cache;
@@ -251,8 +251,8 @@ static __always_inline bool __kpool_take_slot(struct kpool *pool, gfp_t gfp, uns
 		return false;
 	}
 	magazine->top = --top;
-	taken->state = top->state;
-	taken->cell = __kpool_slot_take(top);
+	*state = top->state;
+	*cell = __kpool_slot_take(top);
 	__kpool_cache_leave(cache);
 	return true;
 }
@@ -260,11 +260,10 @@ static __always_inline bool __kpool_take_slot(struct kpool *pool, gfp_t gfp, uns
 static __always_inline bool __kpool_take_cached(struct kpool *pool, size_t size, gfp_t gfp,
 						unsigned long class, void **cell)
 {
-	struct kpool_slot slot;
+	u8 *state;
 
-	if (unlikely(!__kpool_take_slot(pool, gfp, class, &slot)))
+	if (unlikely(!__kpool_take_slot(pool, gfp, class, cell, &state)))
 		return false;
-	*cell = slot.cell;
 	if (__kpool_needs_preparing(gfp))
 		*cell = __kpool_prepare(*cell, size, gfp, class);
 	return true;

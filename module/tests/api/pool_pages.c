@@ -7,7 +7,8 @@
 static void small_cells_are_like_kmallocs(struct kunit *test)
 {
 	static const struct kpool_config configs[] = {
-		{}, { .reserve = 5 * SZ_1M }, { .chunk_size = SZ_8M }, { .chunk_size = 3 * PAGE_SIZE },
+		{}, { .reserve = 5 * SZ_1M }, { .chunk_size = SZ_8M },
+		{ .chunk_size = 3 * PAGE_SIZE },
 	};
 	unsigned int i, round;
 	size_t size;
