@@ -8,8 +8,9 @@
 #include <linux/slab.h>
 #include <linux/types.h>
 #include <linux/version.h>
-#if __has_include("linux/folio_batch.h")
-#include <linux/folio_batch.h>
+/* The header of struct folio_batch has been renamed, but this one includes it by either name. */
+#if LINUX_VERSION_CODE >= KERNEL_VERSION(6, 9, 0)
+#include <linux/writeback.h>
 #else
 #include <linux/pagevec.h>
 #endif
