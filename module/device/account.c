@@ -6,7 +6,7 @@
  * atomic, so that a charge needs no lock.
  *
  * An account exists while something refers to it. The lock of the accounts'
- * xarray covers only finding one and dropping its last reference.
+ * xarray covers only finding one and dropping a reference.
  *
  * An account also inherits the pages that are still pinned when one of its heaps
  * is destroyed. One worker looks at those, an account at a time.
@@ -136,11 +136,15 @@ struct kpool_account *kpool_account_get(kuid_t uid)
 
 void kpool_account_put(struct kpool_account *account)
 {
-	if (!refcount_dec_and_lock(&account->refs, &accounts.xa_lock))
-		return;
-	__xa_erase(&accounts, __kuid_val(account->uid));
+	bool last;
+
+	xa_lock(&accounts);
+	last = refcount_dec_and_test(&account->refs);
+	if (last)
+		__xa_erase(&accounts, __kuid_val(account->uid));
 	xa_unlock(&accounts);
-	kfree(account);
+	if (last)
+		kfree(account);
 }
 
 static size_t cap_for(const unsigned long *parameter, enum kpool_need need)
