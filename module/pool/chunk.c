@@ -468,10 +468,10 @@ bool kpool_extend(struct kpool *pool, struct kpool_extent *extent, size_t size, 
 		kpool_poison(to + tail, more, KPOOL_SHADOW_REDZONE);
 
 	kpool_lock(pool);
-	kpool_map_remove(&pool->map, extent);
+	kpool_map_remove(&pool->map, &extent->key);
 	kpool_chunk_extend(&pool->space, chunk, chunk->start + (to - from), more);
 	kpool_large_resize(pool, extent, size);
-	kpool_map_add(&pool->map, extent);
+	kpool_map_add(&pool->map, &extent->key);
 	kpool_unlock(pool);
 	/* This drops only the old addresses: the pages live on at the new ones. */
 	if (to != from)

@@ -160,9 +160,14 @@ void *kpool_dma_alloc(struct kpool *pool, size_t size, gfp_t gfp, dma_addr_t *ad
 	void *cell;
 	u8 *state;
 
-	if (KPOOL_KASAN || unlikely(size - 1 >= KPOOL_MEDIUM_MAX || !pool->runs.dma))
+	if (KPOOL_KASAN || unlikely(!pool->runs.dma))
 		return alloc_and_look_up(pool, size, gfp, address);
-	class = kpool_class_nospec(pool, size);
+	if (likely(size - 1 < KPOOL_SMALL_MAX))
+		class = __kpool_class_of(pool, size);
+	else if (size - 1 < KPOOL_MEDIUM_MAX)
+		class = kpool_class_nospec(pool, size);
+	else
+		return alloc_and_look_up(pool, size, gfp, address);
 	if (unlikely(!__kpool_take_slot(pool, gfp, class, &cell, &state)))
 		return alloc_and_look_up(pool, size, gfp, address);
 	*address = dma_in_run(pool, class, cell, state);

@@ -88,11 +88,13 @@ static __always_inline bool cache_one_cell(struct kpool *pool, struct kpool_cach
 	struct kpool_extent *extent;
 	unsigned long offset, class;
 	struct kpool_slot *top;
+	struct kpool_key *key;
 	u8 *state;
 
-	extent = kpool_map_peek(&pool->map, address, &offset);
-	if (unlikely(!extent))
+	key = kpool_table_seek(rcu_dereference_sched(pool->map.table), address, &offset);
+	if (unlikely(!key))
 		return false;
+	extent = kpool_extent_of(key);
 	class = kpool_peek_class(extent);
 	magazine = cache->magazines + class;
 	top = magazine->top;

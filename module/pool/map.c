@@ -18,7 +18,7 @@ static void clear_buckets(struct kpool_table *table, gfp_t gfp)
 	unsigned long i;
 
 	for (i = 0; i <= table->mask; i++) {
-		RCU_INIT_POINTER(table->buckets[i], &kpool_chain_end);
+		RCU_INIT_POINTER(table->buckets[i], &kpool_chain_end.key);
 		if (i % ATOMIC_BUCKETS == ATOMIC_BUCKETS - 1 && gfpflags_allow_blocking(gfp))
 			cond_resched();
 	}
@@ -35,11 +35,11 @@ void kpool_map_init(struct kpool_map *map, raw_spinlock_t *lock)
 
 static struct kpool_extent *find_frame(const struct kpool_table *table, unsigned long address)
 {
-	struct kpool_extent *extent = rcu_dereference_sched(*kpool_bucket_of(table, address));
+	struct kpool_key *key = rcu_dereference_sched(*kpool_bucket_of(table, address));
 
-	for (; extent != &kpool_chain_end; extent = rcu_dereference_sched(extent->next_in_map)) {
-		if ((extent->start ^ address) < KPOOL_FRAME)
-			return extent;
+	for (; key != &kpool_chain_end.key; key = rcu_dereference_sched(key->next_in_map)) {
+		if ((key->start ^ address) < KPOOL_FRAME)
+			return kpool_extent_of(key);
 	}
 	return NULL;
 }
@@ -53,7 +53,7 @@ struct kpool_extent *kpool_map_frame(struct kpool_map *map, unsigned long addres
 
 static size_t buckets_size(unsigned long buckets)
 {
-	return buckets * sizeof(struct kpool_extent *);
+	return buckets * sizeof(struct kpool_key *);
 }
 
 static struct kpool_table *create_table(struct kpool_map *map, struct kpool_heap *heap,
@@ -99,15 +99,15 @@ static struct kpool_table *move_buckets(struct kpool_map *map)
 {
 	struct kpool_table *former = map->former;
 	unsigned long end = min(map->moved + MOVE_STEP, former->mask + 1);
-	struct kpool_extent *extent;
+	struct kpool_key *key;
 
 	lockdep_assert_held(map->lock);
 	for (; map->moved < end; map->moved++) {
-		struct kpool_extent __rcu **bucket = &former->buckets[map->moved];
+		struct kpool_key __rcu **bucket = &former->buckets[map->moved];
 
-		while ((extent = rcu_dereference_protected(*bucket, true)) != &kpool_chain_end) {
-			kpool_table_unlink(former, extent);
-			kpool_table_link(kpool_map_table(map), extent);
+		while ((key = rcu_dereference_protected(*bucket, true)) != &kpool_chain_end.key) {
+			kpool_table_unlink(former, key);
+			kpool_table_link(kpool_map_table(map), key);
 		}
 	}
 	if (end <= former->mask)

@@ -8,6 +8,9 @@
  * extents and tables are freed through RCU. Such a reader can miss an extent
  * while the map moves to a new table, and then looks again under the lock. The
  * move goes a few buckets at a time, so no call pays for all of it.
+ *
+ * The chains link only an extent's key, which is its start. So a range keeps its
+ * pieces in such a map too, and has its own way to look them up.
  */
 #ifndef KPOOL_POOL_MAP_H
 #define KPOOL_POOL_MAP_H
@@ -23,7 +26,7 @@ extern struct kpool_extent kpool_chain_end;
 
 struct kpool_table {
 	unsigned long mask;
-	struct kpool_extent __rcu **buckets;
+	struct kpool_key __rcu **buckets;
 	struct rcu_head rcu;
 };
 
@@ -35,35 +38,52 @@ struct kpool_map {
 	unsigned long moved;
 	/* A small pool's table needs no allocation. */
 	struct kpool_table first;
-	struct kpool_extent __rcu *first_buckets[KPOOL_FIRST_BUCKETS];
+	struct kpool_key __rcu *first_buckets[KPOOL_FIRST_BUCKETS];
 };
 
 /*
  * Neighbouring frames get neighbouring buckets, which never collide and share
  * cache lines. The second term spreads cells whose size is a power of two.
  */
-static __always_inline struct kpool_extent __rcu **kpool_bucket_of(const struct kpool_table *table,
-								   unsigned long address)
+static __always_inline struct kpool_key __rcu **kpool_bucket_of(const struct kpool_table *table,
+								unsigned long address)
 {
 	return &table->buckets[(address / KPOOL_FRAME + address / SZ_4M) & table->mask];
+}
+
+static __always_inline struct kpool_extent *kpool_extent_of(struct kpool_key *key)
+{
+	return container_of(key, struct kpool_extent, key);
+}
+
+static __always_inline struct kpool_key *kpool_table_seek(const struct kpool_table *table,
+							  unsigned long address,
+							  unsigned long *offset)
+{
+	struct kpool_key *key = rcu_dereference_sched(*kpool_bucket_of(table, address));
+
+	/* The start changes only in a large cell's descriptor, on which no such reader acts. */
+	while (unlikely((*offset = address - data_race(key->start)) >=
+			kpool_extent_of(key)->reach)) {
+		if (key == &kpool_chain_end.key)
+			return NULL;
+		key = rcu_dereference_sched(key->next_in_map);
+	}
+	/* This lets the compiler drop the caller's test. */
+	if (!key)
+		__builtin_unreachable();
+	return key;
 }
 
 static __always_inline struct kpool_extent *kpool_table_find(const struct kpool_table *table,
 							     unsigned long address,
 							     unsigned long *offset)
 {
-	struct kpool_extent *extent = rcu_dereference_sched(*kpool_bucket_of(table, address));
+	struct kpool_key *key = kpool_table_seek(table, address, offset);
 
-	/* The start changes only in a large cell's descriptor, on which no such reader acts. */
-	while (unlikely((*offset = address - data_race(extent->start)) >= extent->reach)) {
-		if (extent == &kpool_chain_end)
-			return NULL;
-		extent = rcu_dereference_sched(extent->next_in_map);
-	}
-	/* This lets the compiler drop the caller's test. */
-	if (!extent)
+	if (key && !kpool_extent_of(key))
 		__builtin_unreachable();
-	return extent;
+	return key ? kpool_extent_of(key) : NULL;
 }
 
 /* Without the lock: the extent in which a cell could start at @address, and how far in. */
@@ -103,39 +123,39 @@ static __always_inline struct kpool_table *kpool_map_table(struct kpool_map *map
 	return rcu_dereference_protected(map->table, lockdep_is_held(map->lock));
 }
 
-static __always_inline void kpool_table_link(struct kpool_table *table, struct kpool_extent *extent)
+static __always_inline void kpool_table_link(struct kpool_table *table, struct kpool_key *key)
 {
-	struct kpool_extent __rcu **bucket = kpool_bucket_of(table, extent->start);
+	struct kpool_key __rcu **bucket = kpool_bucket_of(table, key->start);
 
-	rcu_assign_pointer(extent->next_in_map, rcu_dereference_protected(*bucket, true));
-	rcu_assign_pointer(*bucket, extent);
+	rcu_assign_pointer(key->next_in_map, rcu_dereference_protected(*bucket, true));
+	rcu_assign_pointer(*bucket, key);
 }
 
 static __always_inline bool kpool_table_unlink(struct kpool_table *table,
-					       struct kpool_extent *extent)
+					       struct kpool_key *key)
 {
-	struct kpool_extent __rcu **link = kpool_bucket_of(table, extent->start);
-	struct kpool_extent *other;
+	struct kpool_key __rcu **link = kpool_bucket_of(table, key->start);
+	struct kpool_key *other;
 
-	while ((other = rcu_dereference_protected(*link, true)) != extent) {
-		if (other == &kpool_chain_end)
+	while ((other = rcu_dereference_protected(*link, true)) != key) {
+		if (other == &kpool_chain_end.key)
 			return false;
 		link = &other->next_in_map;
 	}
-	rcu_assign_pointer(*link, rcu_dereference_protected(extent->next_in_map, true));
+	rcu_assign_pointer(*link, rcu_dereference_protected(key->next_in_map, true));
 	return true;
 }
 
-static __always_inline void kpool_map_add(struct kpool_map *map, struct kpool_extent *extent)
+static __always_inline void kpool_map_add(struct kpool_map *map, struct kpool_key *key)
 {
-	kpool_table_link(kpool_map_table(map), extent);
+	kpool_table_link(kpool_map_table(map), key);
 	map->extents++;
 }
 
-static __always_inline void kpool_map_remove(struct kpool_map *map, struct kpool_extent *extent)
+static __always_inline void kpool_map_remove(struct kpool_map *map, struct kpool_key *key)
 {
-	if (unlikely(!kpool_table_unlink(kpool_map_table(map), extent)))
-		kpool_table_unlink(map->former, extent);
+	if (unlikely(!kpool_table_unlink(kpool_map_table(map), key)))
+		kpool_table_unlink(map->former, key);
 	map->extents--;
 }
 

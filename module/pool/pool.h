@@ -205,7 +205,7 @@ static __always_inline struct kpool_extent *kpool_large_cut(struct kpool *pool,
 	__hlist_del(&extent->shelf_link);
 	WRITE_ONCE(*kpool_extent_states(extent), KPOOL_LIVE);
 	kpool_extent_cut(&pool->space, extent, next, kpool_gap_start(next, align), size);
-	kpool_map_add(&pool->map, extent);
+	kpool_map_add(&pool->map, &extent->key);
 	pool->large_cells++;
 	pool->large_made++;
 	pool->large_bytes += size;
@@ -226,7 +226,7 @@ static __always_inline void kpool_large_put(struct kpool *pool, struct kpool_ext
 		list_del_init(&kpool_claim_of(&pool->runs, extent)->link);
 	pool->large_cells--;
 	pool->large_bytes -= extent->size;
-	kpool_map_remove(&pool->map, extent);
+	kpool_map_remove(&pool->map, &extent->key);
 	kpool_extent_remove(&pool->space, extent);
 	hlist_add_head(&extent->shelf_link, &pool->spare_large);
 }

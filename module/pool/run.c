@@ -181,7 +181,7 @@ void kpool_run_start(struct kpool_runs *runs, struct kpool_extent *run, struct k
 	stock->free += run->cells;
 	kpool_extent_cut(runs->space, run, next, start, max(run->cells * size, in_frame));
 	shelve(runs, run, shelf);
-	kpool_map_add(runs->map, run);
+	kpool_map_add(runs->map, &run->key);
 }
 
 /* An empty run is nobody's. */
@@ -351,7 +351,7 @@ unsigned int kpool_runs_release(struct kpool_runs *runs, unsigned int most, bool
 		while ((run = take_empty(runs, stock, only_old))) {
 			stock->cells -= run->cells;
 			stock->free -= run->cells;
-			kpool_map_remove(runs->map, run);
+			kpool_map_remove(runs->map, &run->key);
 			kpool_extent_remove(runs->space, run);
 			hlist_add_head(&run->shelf_link, released);
 			if (++count == most)

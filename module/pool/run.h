@@ -105,7 +105,7 @@ static __always_inline struct kpool_claim *kpool_claim_of(const struct kpool_run
 static __always_inline dma_addr_t *kpool_frame_dma(const struct kpool_runs *runs,
 						   unsigned long class, const u8 *state)
 {
-	unsigned long last = (unsigned long)state | (runs->shapes[class].descriptor_size - 1);
+	unsigned long last = (unsigned long)state | (runs->shapes[class].descriptor_size - 1UL);
 
 	return (dma_addr_t *)(last + 1) - 1;
 }

@@ -5,65 +5,89 @@
  * lies between pieces is a gap, a gap belongs to the piece that follows it, and
  * a chunk ends in an edge, a piece of no length that owns the last gap.
  *
- * A pool may put a cell anywhere, so it sorts its gaps by size. A range's caller
- * may name a place or bounds, so all pieces are in one tree by their numbers, in
- * which each knows the widest gap below it. One walk from the root finds the
- * lowest gap that is wide enough. A piece's record is all the books there are.
+ * The pool's map leads from a piece's start to its record, and gaps lie in bins by
+ * size. A new gap goes loose, on its bin's list. Most allocations look at the first
+ * few of a list and take the lowest, so they and frees take constant time.
+ *
+ * When that finds nothing, as with a fixed place, the search sorts a bin's loose
+ * gaps into the bin's tree. That is ordered by number, and each gap in it knows the
+ * widest below it. A gap stays there for as long as it stays in its bin, so no
+ * search repeats the work of another.
  *
  * A chunk may end at the top of the 64-bit space, where an end cannot be written
  * down. So every comparison is between first and last numbers, never ends.
  *
- * One spinlock covers the tree, the spare records and the figures. Records are
- * allocated and freed outside it.
+ * One spinlock covers all of the books. It is raw because the map's is. Records
+ * are allocated and freed outside it.
  */
 #include <linux/export.h>
+#include <linux/hash.h>
 #include <linux/log2.h>
 #include <linux/printk.h>
 #include <linux/rbtree_augmented.h>
 
-#include "heap/heap.h"
 #include "heap/trace.h"
+#include "pool/pool.h"
 #include "range.h"
 
+/* Each power of two has four bins. */
+#define BIN_BITS	2
+#define BINS		(64 << BIN_BITS)
 /* Records of freed pieces that stay warm. */
 #define SPARES_MAX	64
-/* Misaligned gaps that a search tries before it skips to one that fits at any alignment. */
-#define CLOSE_PROBES	8
-/* Gaps that it tries in one hold of the lock, and the holds that an atomic caller gets. */
-#define LOCKED_PROBES	256
-#define ATOMIC_ROUNDS	4
+/* How many loose gaps of a bin a quick search tries, and how many sorted ones. */
+#define CLOSE_PROBES	4
+/* A thorough search sorts or tries this many in one hold of the lock. */
+#define LOCKED_PROBES	128
+/* The holds that a caller who cannot sleep spends on misaligned gaps. */
+#define ATOMIC_ROUNDS	8
+/* The map shrinks once it has this many buckets for each piece. */
+#define SPARSE_MAP	(16 * KPOOL_BUCKETS_PER_EXTENT)
 
 struct piece {
 	union {
-		struct rb_node node;
+		struct rb_node node;	/* its gap is sorted */
+		struct hlist_node loose;
 		struct piece *next_spare;
 	};
-	u64 start;			/* in an edge, @last + 1, which may have wrapped to 0 */
-	u64 last;			/* the tree's key; an edge follows a piece with the same */
 	u64 gap;			/* the free numbers just before @start */
-	u64 widest;			/* the widest gap in this subtree */
+	u64 widest;			/* the widest gap in this subtree; 0 if it is loose */
+	u64 start;			/* in an edge, the chunk's end, perhaps wrapped to 0 */
+	u64 size;			/* 0 in an edge */
+	struct list_head neighbours;	/* by number; the chunk's edge is the head */
+	struct kpool_key key;		/* an edge is not in the map */
 	struct chunk *chunk;
 };
 
 struct chunk {
 	struct piece edge;
+	struct rb_node node;
 	u64 id;
 	u64 start;
 	u64 used;
 };
 
+struct bin {
+	struct hlist_head loose;
+	struct rb_root sorted;
+};
+
 struct kpool_range {
-	spinlock_t lock;		/* covers everything down to @bad_frees */
-	struct rb_root tree;
-	struct piece *spares;
+	raw_spinlock_t lock;		/* covers everything down to @bins */
+	bool sorting;			/* no gap goes loose, so that a sort comes to an end */
 	unsigned int nr_spares;
+	struct piece *spares;
+	struct rb_root chunks;		/* by number */
 	unsigned long nr_chunks;
-	unsigned long nr_pieces;
 	u64 in_use;
 	unsigned long failures;
 	unsigned long bad_frees;
+	struct kpool_map map;
+	DECLARE_BITMAP(filled_bins, BINS);
+	struct bin bins[BINS];
 
 	u64 unit;
+	struct work_struct map_work;
 	struct kpool_heap heap;
 	struct kpool_identity identity;
 };
@@ -75,6 +99,11 @@ struct request {
 	u64 first;
 	u64 last;
 	u64 start;			/* the result */
+
+	/* A thorough search goes on from the gap at @from in @bin. */
+	bool thorough;
+	unsigned int bin;
+	u64 from;
 };
 
 #define RANGE_SIZE	kmalloc_size_roundup(sizeof(struct kpool_range))
@@ -93,17 +122,7 @@ RB_DECLARE_CALLBACKS_MAX(static, widest_gap, struct piece, node, u64, widest, ga
 
 static __always_inline struct piece *piece_of(const struct rb_node *node)
 {
-	return rb_entry_safe(node, struct piece, node);
-}
-
-static bool is_edge(const struct piece *piece)
-{
-	return piece == &piece->chunk->edge;
-}
-
-static u64 size_of(const struct piece *piece)
-{
-	return piece->last - piece->start + 1;
+	return rb_entry(node, struct piece, node);
 }
 
 static u64 gap_start(const struct piece *piece)
@@ -111,21 +130,77 @@ static u64 gap_start(const struct piece *piece)
 	return piece->start - piece->gap;
 }
 
-/* The piece that holds @number or whose gap does, or else the first of the next chunk. */
-static struct piece *seek_piece(struct kpool_range *range, u64 number)
+static __always_inline unsigned long bin_of(u64 gap)
 {
-	struct rb_node *node = range->tree.rb_node, *found = NULL;
+	unsigned long order = __fls(gap);
+
+	return (order << BIN_BITS) + (gap << (63 - order) << 1 >> (64 - BIN_BITS));
+}
+
+/* Spreads any pattern of numbers over the map. Each step can be undone, so no two share a key. */
+static __always_inline unsigned long key_of(u64 number)
+{
+	number *= GOLDEN_RATIO_64;
+	number = (number ^ number >> 32) * GOLDEN_RATIO_64;
+	return number ^ number >> 32;
+}
+
+static __always_inline struct piece *find_in_table(struct kpool_table *table, unsigned long wanted)
+{
+	struct kpool_key *key = rcu_dereference_protected(*kpool_bucket_of(table, wanted), true);
+
+	while (key != &kpool_chain_end.key) {
+		if (key->start == wanted)
+			return container_of(key, struct piece, key);
+		key = rcu_dereference_protected(key->next_in_map, true);
+	}
+	return NULL;
+}
+
+static __always_inline struct piece *piece_at(struct kpool_range *range, u64 start)
+{
+	struct piece *piece = find_in_table(kpool_map_table(&range->map), key_of(start));
+
+	if (likely(piece) || !range->map.former)
+		return piece;
+	return find_in_table(range->map.former, key_of(start));
+}
+
+/* The chunk that holds @number, or else the next one. */
+static struct chunk *chunk_from(struct kpool_range *range, u64 number)
+{
+	struct rb_node *node = range->chunks.rb_node;
+	struct chunk *found = NULL;
 
 	lockdep_assert_held(&range->lock);
 	while (node) {
-		if (number > piece_of(node)->last) {
+		struct chunk *chunk = rb_entry(node, struct chunk, node);
+
+		if (number > chunk->edge.start - 1) {
 			node = node->rb_right;
 		} else {
-			found = node;
+			found = chunk;
 			node = node->rb_left;
 		}
 	}
-	return piece_of(found);
+	return found;
+}
+
+/* The sorted gap of @bin that holds @number, or else the next one. A gap is named by its piece. */
+static struct piece *gap_from(const struct bin *bin, u64 number)
+{
+	struct rb_node *node = bin->sorted.rb_node;
+	struct piece *found = NULL;
+
+	while (node) {
+		if (number > piece_of(node)->start - 1) {
+			node = node->rb_right;
+		} else {
+			found = piece_of(node);
+			node = node->rb_left;
+		}
+	}
+	return found;
 }
 
 static __always_inline bool subtree_has_gap(const struct rb_node *node, u64 size)
@@ -146,7 +221,7 @@ static __always_inline struct piece *lowest_gap(struct rb_node *node, u64 size)
 	}
 }
 
-/* The lowest gap of at least @size that lies above @piece. */
+/* The lowest gap of at least @size that lies above @piece's, in the same bin. */
 static struct piece *next_gap(struct piece *piece, u64 size)
 {
 	struct rb_node *node = &piece->node, *child;
@@ -156,7 +231,9 @@ static struct piece *next_gap(struct piece *piece, u64 size)
 			child = node;
 			node = rb_parent(node);
 		} while (node && child == node->rb_right);
-		if (!node || piece_of(node)->gap >= size)
+		if (!node)
+			return NULL;
+		if (piece_of(node)->gap >= size)
 			return piece_of(node);
 	}
 	return lowest_gap(node->rb_right, size);
@@ -168,108 +245,266 @@ static __always_inline bool gap_takes(const struct piece *next, struct request *
 	u64 low = max(gap_start(next), request->first), high = min(next->start - 1, request->last);
 	u64 padding = -low & (request->align - 1);
 
-	if (!next->gap || low > high || high - low < padding ||
+	if (low > high || high - low < padding ||
 	    high - low - padding < request->size - 1)
 		return false;
 	request->start = low + padding;
 	return true;
 }
 
-/*
- * Goes on from @next, whose gap does not take the request. Many gaps may be wide
- * enough and yet misaligned, so they are all tried only if there is no wider one.
- */
-static noinline struct piece *search_further(struct kpool_range *range, struct request *request,
-					     struct piece *next)
+static void sort_gap(struct bin *bin, struct piece *piece)
 {
-	unsigned int probes;
-	struct piece *wider;
-	u64 ample;
+	struct rb_node **link = &bin->sorted.rb_node, *parent = NULL;
 
-	for (probes = 1; ; probes++) {
-		next = next_gap(next, request->size);
-		if (!next || gap_start(next) > request->last)
-			return ERR_PTR(-ENOSPC);
-		if (gap_takes(next, request))
-			return next;
-		if (probes == CLOSE_PROBES &&
-		    !check_add_overflow(request->size, request->align - range->unit, &ample)) {
-			wider = next_gap(next, ample);
-			if (wider && gap_takes(wider, request))
-				return wider;
-		}
-		if (probes == LOCKED_PROBES) {
-			request->first = gap_start(next);
-			return ERR_PTR(-EAGAIN);
-		}
-	}
-}
+	while (*link) {
+		struct piece *above = piece_of(*link);
 
-/* Returns the piece after the gap; -ENOSPC; or -EAGAIN, having noted how far it got. */
-static __always_inline struct piece *find_gap(struct kpool_range *range, struct request *request)
-{
-	struct rb_node *root = range->tree.rb_node;
-	struct piece *next;
-
-	lockdep_assert_held(&range->lock);
-	if (!subtree_has_gap(root, request->size))
-		return ERR_PTR(-ENOSPC);
-	next = request->first ? seek_piece(range, request->first) : lowest_gap(root, request->size);
-	if (!next)
-		return ERR_PTR(-ENOSPC);
-	return gap_takes(next, request) ? next : search_further(range, request, next);
-}
-
-/* Tells @node and those above it that their subtrees have a gap of @size. */
-static __always_inline void note_gap(struct rb_node *node, u64 size)
-{
-	for (; node && piece_of(node)->widest < size; node = rb_parent(node))
-		piece_of(node)->widest = size;
-}
-
-/* Puts @piece just before @next, or at the end. Its neighbour is known, so no key is compared. */
-static __always_inline void insert_before(struct kpool_range *range, struct piece *piece,
-					  struct piece *next)
-{
-	struct rb_node *parent = next ? &next->node : NULL;
-	struct rb_node **link = next ? &parent->rb_left : &range->tree.rb_node;
-
-	lockdep_assert_held(&range->lock);
-	for (; *link; link = &parent->rb_right)
 		parent = *link;
+		above->widest = max(above->widest, piece->gap);
+		link = gap_start(piece) < gap_start(above) ? &parent->rb_left : &parent->rb_right;
+	}
 	piece->widest = piece->gap;
 	rb_link_node(&piece->node, parent, link);
-	note_gap(parent, piece->gap);
-	rb_insert_augmented(&piece->node, &range->tree, &widest_gap);
+	rb_insert_augmented(&piece->node, &bin->sorted, &widest_gap);
+}
+
+/* Sorts fewer than *@probes loose gaps. If that leaves any, the caller must come back. */
+static bool sort_bin(struct kpool_range *range, struct bin *bin, unsigned int *probes)
+{
+	lockdep_assert_held(&range->lock);
+	for (; !hlist_empty(&bin->loose) && *probes > 1; --*probes) {
+		struct piece *piece = hlist_entry(bin->loose.first, struct piece, loose);
+
+		__hlist_del(&piece->loose);
+		sort_gap(bin, piece);
+	}
+	range->sorting = !hlist_empty(&bin->loose);
+	return !range->sorting;
+}
+
+/* Tries the first few loose gaps of @bin. */
+static struct piece *search_loose(struct request *request, struct bin *bin)
+{
+	unsigned int probes = CLOSE_PROBES;
+	struct piece *next;
+
+	hlist_for_each_entry(next, &bin->loose, loose) {
+		if (gap_takes(next, request))
+			return next;
+		if (!--probes)
+			return ERR_PTR(-EAGAIN);
+	}
+	return NULL;
+}
+
+/*
+ * Tries up to *@probes sorted gaps of @bin, from the request's place on. If there are more,
+ * it tries the first that is wide enough at any alignment, and else gives -EAGAIN.
+ */
+static struct piece *search_sorted(struct kpool_range *range, struct request *request,
+				   const struct bin *bin, unsigned int *probes)
+{
+	struct piece *next = gap_from(bin, request->from);
+	u64 ample;
+
+	for (; next && gap_start(next) <= request->last; next = next_gap(next, request->size)) {
+		if (gap_takes(next, request))
+			return next;
+		/* With no alignment to miss, only the gaps at the two bounds can fail. */
+		if (request->align == range->unit || --*probes)
+			continue;
+		request->from = max(request->from, gap_start(next));
+		if (check_add_overflow(request->size, request->align - range->unit, &ample))
+			return ERR_PTR(-EAGAIN);
+		next = next_gap(next, ample);
+		return next && gap_takes(next, request) ? next : ERR_PTR(-EAGAIN);
+	}
+	return NULL;
+}
+
+/* Tries a few gaps of each bin. Gives -EAGAIN if it has passed over others. */
+static struct piece *search_quickly(struct kpool_range *range, struct request *request)
+{
+	unsigned int bin = bin_of(request->size);
+	int err = -ENOSPC;
+
+	for (; (bin = find_next_bit(range->filled_bins, BINS, bin)) < BINS; bin++) {
+		struct piece *loose = search_loose(request, &range->bins[bin]), *sorted;
+		unsigned int probes = CLOSE_PROBES;
+
+		if (!IS_ERR_OR_NULL(loose))
+			return loose;
+		request->from = request->first;
+		sorted = search_sorted(range, request, &range->bins[bin], &probes);
+		if (!IS_ERR_OR_NULL(sorted))
+			return sorted;
+		if (loose || sorted)
+			err = -EAGAIN;
+	}
+	request->thorough = true;
+	request->bin = bin_of(request->size);
+	request->from = request->first;
+	return ERR_PTR(err);
+}
+
+/* Gives -EBUSY if it has more to sort, or -EAGAIN if it has more to try. */
+static struct piece *search_thoroughly(struct kpool_range *range, struct request *request)
+{
+	unsigned int probes = LOCKED_PROBES;
+
+	for (; request->bin < BINS; request->bin++, request->from = request->first) {
+		struct bin *bin = &range->bins[request->bin];
+		struct piece *next;
+
+		if (!sort_bin(range, bin, &probes))
+			return ERR_PTR(-EBUSY);
+		next = search_sorted(range, request, bin, &probes);
+		if (next)
+			return next;
+	}
+	return ERR_PTR(-ENOSPC);
+}
+
+/* The lowest of the first few loose gaps that have @size, or else the lowest sorted one. */
+static __always_inline struct piece *lowest_in_bin(struct bin *bin, u64 size)
+{
+	unsigned int probes = CLOSE_PROBES;
+	struct piece *next, *lowest = NULL;
+
+	hlist_for_each_entry(next, &bin->loose, loose) {
+		if (next->gap >= size && (!lowest || next->start - 1 < lowest->start - 1))
+			lowest = next;
+		if (!--probes)
+			break;
+	}
+	if (lowest || !subtree_has_gap(bin->sorted.rb_node, size))
+		return lowest;
+	return lowest_gap(bin->sorted.rb_node, size);
+}
+
+/* A gap of the request's own bin, or else of the next, where all are wide enough. */
+static __always_inline struct piece *closest_gap(struct kpool_range *range, u64 size)
+{
+	unsigned long bin = bin_of(size), word = BIT_WORD(bin), filled;
+	struct piece *next = lowest_in_bin(range->bins + bin, size);
+
+	if (next)
+		return next;
+	filled = __kpool_at(range->filled_bins, word) & BITMAP_FIRST_WORD_MASK(bin) << 1;
+	while (!filled) {
+		if (++word == ARRAY_SIZE(range->filled_bins))
+			return NULL;
+		filled = __kpool_at(range->filled_bins, word);
+	}
+	return lowest_in_bin(range->bins + word * BITS_PER_LONG + __ffs(filled), size);
+}
+
+static noinline struct piece *search_bins(struct kpool_range *range, struct request *request)
+{
+	return request->thorough ? search_thoroughly(range, request) :
+				   search_quickly(range, request);
+}
+
+/* Returns the piece after the gap, or the error of a search. */
+static __always_inline struct piece *find_gap(struct kpool_range *range, struct request *request)
+{
+	struct piece *next = request->thorough ? NULL : closest_gap(range, request->size);
+
+	lockdep_assert_held(&range->lock);
+	return likely(next && gap_takes(next, request)) ? next : search_bins(range, request);
+}
+
+static noinline void unsort_gap(struct bin *bin, struct piece *piece)
+{
+	rb_erase_augmented(&piece->node, &bin->sorted, &widest_gap);
+}
+
+static __always_inline void unbin_gap(struct kpool_range *range, struct piece *piece,
+				      unsigned long index)
+{
+	struct bin *bin = range->bins + index;
+
+	if (unlikely(piece->widest))
+		unsort_gap(bin, piece);
+	else
+		__hlist_del(&piece->loose);
+	if (hlist_empty(&bin->loose) && !bin->sorted.rb_node)
+		__kpool_at(range->filled_bins, BIT_WORD(index)) &= ~BIT_MASK(index);
+}
+
+static __always_inline void bin_gap(struct kpool_range *range, struct piece *piece,
+				    unsigned long index)
+{
+	struct bin *bin = range->bins + index;
+
+	__kpool_at(range->filled_bins, BIT_WORD(index)) |= BIT_MASK(index);
+	piece->widest = 0;
+	if (unlikely(range->sorting))
+		sort_gap(bin, piece);
+	else
+		hlist_add_head(&piece->loose, &bin->loose);
+}
+
+static __always_inline void set_gap(struct kpool_range *range, struct piece *piece, u64 gap)
+{
+	u64 old = piece->gap;
+
+	lockdep_assert_held(&range->lock);
+	piece->gap = gap;
+	if (old && gap && bin_of(old) == bin_of(gap)) {
+		if (unlikely(piece->widest))
+			widest_gap_propagate(&piece->node, NULL);
+		return;
+	}
+	if (old)
+		unbin_gap(range, piece, bin_of(old));
+	if (gap)
+		bin_gap(range, piece, bin_of(gap));
 }
 
 static __always_inline void cut_piece(struct kpool_range *range, struct piece *piece,
-				      struct piece *next, const struct request *request)
+				      struct piece *next, u64 start, u64 size)
 {
-	piece->start = request->start;
-	piece->last = request->start + request->size - 1;
-	piece->gap = request->start - gap_start(next);
+	u64 padding = start - gap_start(next);
+
+	piece->start = start;
+	piece->size = size;
+	piece->gap = 0;
 	piece->chunk = next->chunk;
-	next->gap -= piece->gap + request->size;
-	widest_gap_propagate(&next->node, NULL);
-	insert_before(range, piece, next);
-	piece->chunk->used += request->size;
-	range->in_use += request->size;
-	range->nr_pieces++;
+	piece->key.start = key_of(start);
+	kpool_map_add(&range->map, &piece->key);
+	list_add_tail(&piece->neighbours, &next->neighbours);
+	piece->chunk->used += size;
+	range->in_use += size;
+	set_gap(range, next, next->gap - padding - size);
+	if (padding)
+		set_gap(range, piece, padding);
+}
+
+static __always_inline struct piece *piece_after(const struct piece *piece)
+{
+	return list_entry(piece->neighbours.next, struct piece, neighbours);
 }
 
 static __always_inline void remove_piece(struct kpool_range *range, struct piece *piece)
 {
-	struct piece *next = piece_of(rb_next(&piece->node));
-	u64 size = size_of(piece);
+	struct piece *next = piece_after(piece);
+	u64 freed = piece->gap + piece->size;
 
-	lockdep_assert_held(&range->lock);
-	next->gap += piece->gap + size;
-	note_gap(&next->node, next->gap);
-	rb_erase_augmented(&piece->node, &range->tree, &widest_gap);
-	piece->chunk->used -= size;
-	range->in_use -= size;
-	range->nr_pieces--;
+	kpool_map_remove(&range->map, &piece->key);
+	list_del(&piece->neighbours);
+	piece->chunk->used -= piece->size;
+	range->in_use -= piece->size;
+	if (piece->gap)
+		set_gap(range, piece, 0);
+	set_gap(range, next, next->gap + freed);
+}
+
+static void settle_map_in_worker(struct work_struct *work)
+{
+	struct kpool_range *range = container_of(work, struct kpool_range, map_work);
+
+	kpool_map_settle(&range->map, &range->heap, GFP_KERNEL);
 }
 
 static __always_inline struct piece *take_spare(struct kpool_range *range)
@@ -277,10 +512,8 @@ static __always_inline struct piece *take_spare(struct kpool_range *range)
 	struct piece *spare = range->spares;
 
 	lockdep_assert_held(&range->lock);
-	if (spare) {
-		range->spares = spare->next_spare;
-		range->nr_spares--;
-	}
+	range->spares = spare->next_spare;
+	range->nr_spares--;
 	return spare;
 }
 
@@ -303,11 +536,11 @@ static bool free_spares(struct kpool_range *range)
 	unsigned long flags;
 	bool any;
 
-	spin_lock_irqsave(&range->lock, flags);
+	raw_spin_lock_irqsave(&range->lock, flags);
 	spare = range->spares;
 	range->spares = NULL;
 	range->nr_spares = 0;
-	spin_unlock_irqrestore(&range->lock, flags);
+	raw_spin_unlock_irqrestore(&range->lock, flags);
 	for (any = spare; spare; spare = next) {
 		next = spare->next_spare;
 		kpool_books_put(&range->heap, spare, PIECE_SIZE);
@@ -315,62 +548,81 @@ static bool free_spares(struct kpool_range *range)
 	return any;
 }
 
-/* Uses up *@record, or else a spare. Gives -ENOMEM if there is a gap, but neither of those. */
+/*
+ * Uses up @record, or else a spare, if it succeeds. Gives -ENOMEM if there is a
+ * gap, but neither of those.
+ */
 static __always_inline int try_request(struct kpool_range *range, struct request *request,
-				       struct piece **record)
+				       struct piece *record, gfp_t gfp)
 {
-	struct piece *next, *piece = NULL;
+	struct piece *next;
 	unsigned long flags;
+	bool strained;
 
-	spin_lock_irqsave(&range->lock, flags);
+	raw_spin_lock_irqsave(&range->lock, flags);
 	next = find_gap(range, request);
-	if (!IS_ERR(next)) {
-		piece = *record ?: take_spare(range);
-		*record = NULL;
+	if (IS_ERR(next) || unlikely(!record && !range->spares)) {
+		raw_spin_unlock_irqrestore(&range->lock, flags);
+		return PTR_ERR_OR_ZERO(next) ?: -ENOMEM;
 	}
-	if (piece)
-		cut_piece(range, piece, next, request);
-	spin_unlock_irqrestore(&range->lock, flags);
-	return piece ? 0 : PTR_ERR_OR_ZERO(next) ?: -ENOMEM;
+	cut_piece(range, record ?: take_spare(range), next, request->start, request->size);
+	strained = kpool_map_is_strained(&range->map);
+	raw_spin_unlock_irqrestore(&range->lock, flags);
+	if (unlikely(strained) && !kpool_map_tend(&range->map, &range->heap, gfp))
+		queue_work(kpool_workqueue, &range->map_work);
+	return 0;
 }
 
-static int serve_request(struct kpool_range *range, struct request *request, gfp_t gfp, u64 *start)
+/* Goes on after a first try has given @err. */
+static noinline int retry_request(struct kpool_range *range, struct request *request, gfp_t gfp,
+				  int err)
 {
-	u64 asked = request->size;
 	struct piece *record = NULL;
 	unsigned int rounds = 0;
 	unsigned long flags;
-	int err = -ENOSPC;
 
-	__kpool_might_alloc(gfp);
-	if (!asked || (request->align & (request->align - 1)) || request->first > request->last)
-		return -EINVAL;
-	request->align = max(request->align, range->unit);
-	/* A size that wraps to 0 here fits nowhere. */
-	request->size = ALIGN(asked, range->unit);
-	while (request->size) {
-		err = try_request(range, request, &record);
-		if (likely(!err)) {
-			*start = request->start;
-			return 0;
-		}
+	while (err != -ENOSPC) {
 		if (err == -ENOMEM)
 			record = kpool_books_get(&range->heap, PIECE_SIZE, gfp);
-		if (err == -ENOSPC || (err == -ENOMEM && !record))
-			break;
-		if (gfpflags_allow_blocking(gfp))
+		else if (gfpflags_allow_blocking(gfp))
 			cond_resched();
-		else if (err == -EAGAIN && ++rounds == ATOMIC_ROUNDS)
+		else if (err == -EAGAIN && rounds++ == ATOMIC_ROUNDS)
 			break;
+		if (err == -ENOMEM && !record)
+			break;
+		err = try_request(range, request, record, gfp);
+		if (!err)
+			return 0;
 	}
 
 	if (record)
 		kpool_books_put(&range->heap, record, PIECE_SIZE);
-	spin_lock_irqsave(&range->lock, flags);
+	raw_spin_lock_irqsave(&range->lock, flags);
 	range->failures++;
-	spin_unlock_irqrestore(&range->lock, flags);
-	trace_kpool_alloc_fail(&range->heap, asked);
+	raw_spin_unlock_irqrestore(&range->lock, flags);
+	trace_kpool_alloc_fail(&range->heap, request->size);
 	return err == -EAGAIN ? -ENOSPC : err;
+}
+
+static __always_inline int alloc_piece(struct kpool_range *range, u64 size, u64 align, u64 first,
+				       u64 last, gfp_t gfp, u64 *start)
+{
+	struct request request = {
+		.size = ALIGN(size, range->unit), .align = max(align, range->unit),
+		.first = first, .last = last,
+	};
+	int err;
+
+	__kpool_might_alloc(gfp);
+	if (!size || (align & (align - 1)) || first > last)
+		return -EINVAL;
+	/* A size that has wrapped to 0 fits nowhere. */
+	err = request.size ? try_request(range, &request, NULL, gfp) : -ENOSPC;
+	if (unlikely(err))
+		err = retry_request(range, &request, gfp, err);
+	if (likely(!err))
+		*start = request.start;
+	return err;
 }
 
 /**
@@ -389,9 +641,7 @@ static int serve_request(struct kpool_range *range, struct request *request, gfp
 int kpool_range_alloc_within(struct kpool_range *range, u64 size, u64 align, u64 first, u64 last,
 			     gfp_t gfp, u64 *start)
 {
-	struct request request = { .size = size, .align = align, .first = first, .last = last };
-
-	return serve_request(range, &request, gfp, start);
+	return alloc_piece(range, size, align, first, last, gfp, start);
 }
 EXPORT_SYMBOL_GPL(kpool_range_alloc_within);
 
@@ -403,10 +653,11 @@ EXPORT_SYMBOL_GPL(kpool_range_alloc_within);
  * @gfp: For the piece's record, as for kmalloc().
  * @start: Gets the piece's first number.
  *
- * This takes the lowest gap that is wide enough, in logarithmic time. If several
- * such gaps are too narrow once aligned, it takes the lowest that is wide enough
- * at any alignment. Only if there is none does it try the rest one by one: all of
- * them if it may sleep, and otherwise 1,024.
+ * This takes a low gap that fits closely. It takes constant time while there is a
+ * gap a quarter wider than the size and the alignment together. Without one, or with
+ * bounds, it may have to sort the gaps that have come since the last such call,
+ * and then takes logarithmic time. Last come the gaps that are wide enough but
+ * may be misaligned: it tries all of them if it may sleep, and otherwise 1,024.
  *
  * Context: Any that @gfp allows.
  * Return: 0; -ENOSPC if no gap takes the piece; -ENOMEM if there is no memory for
@@ -414,7 +665,7 @@ EXPORT_SYMBOL_GPL(kpool_range_alloc_within);
  */
 int kpool_range_alloc(struct kpool_range *range, u64 size, u64 align, gfp_t gfp, u64 *start)
 {
-	return kpool_range_alloc_within(range, size, align, 0, U64_MAX, gfp, start);
+	return alloc_piece(range, size, align, 0, U64_MAX, gfp, start);
 }
 EXPORT_SYMBOL_GPL(kpool_range_alloc);
 
@@ -451,44 +702,54 @@ int kpool_range_free(struct kpool_range *range, u64 start)
 {
 	struct piece *piece;
 	unsigned long flags;
+	bool sparse;
 
-	spin_lock_irqsave(&range->lock, flags);
-	piece = seek_piece(range, start);
-	if (unlikely(!piece || piece->start != start || is_edge(piece))) {
+	raw_spin_lock_irqsave(&range->lock, flags);
+	piece = piece_at(range, start);
+	if (unlikely(!piece)) {
 		range->bad_frees++;
-		spin_unlock_irqrestore(&range->lock, flags);
+		raw_spin_unlock_irqrestore(&range->lock, flags);
 		trace_kpool_bad_free(&range->identity);
 		return -EINVAL;
 	}
 	remove_piece(range, piece);
 	piece = offer_spare(range, piece);
-	spin_unlock_irqrestore(&range->lock, flags);
+	sparse = (range->map.extents + 1) * SPARSE_MAP < kpool_map_table(&range->map)->mask;
+	raw_spin_unlock_irqrestore(&range->lock, flags);
+	if (unlikely(sparse))
+		queue_work(kpool_workqueue, &range->map_work);
 	if (piece)
 		kpool_books_put(&range->heap, piece, PIECE_SIZE);
 	return 0;
 }
 EXPORT_SYMBOL_GPL(kpool_range_free);
 
-/* Enters @chunk in the tree unless it overlaps another. With NULL, only looks. */
+static bool chunk_starts_before(struct rb_node *a, const struct rb_node *b)
+{
+	return rb_entry(a, struct chunk, node)->start < rb_entry(b, struct chunk, node)->start;
+}
+
+/* Enters @chunk in the books unless it overlaps another. With NULL, only looks. */
 static bool enter_chunk(struct kpool_range *range, struct chunk *chunk, u64 start, u64 last)
 {
 	unsigned long flags;
-	struct piece *next;
+	struct chunk *next;
 	bool clear;
 
-	spin_lock_irqsave(&range->lock, flags);
-	next = seek_piece(range, start);
-	clear = !next || next->chunk->start > last;
+	raw_spin_lock_irqsave(&range->lock, flags);
+	next = chunk_from(range, start);
+	clear = !next || next->start > last;
 	if (clear && chunk) {
 		*chunk = (struct chunk){
-			.edge = { .start = last + 1, .last = last, .gap = last - start + 1,
-				  .chunk = chunk },
+			.edge = { .start = last + 1, .chunk = chunk },
 			.id = ++range->nr_chunks,
 			.start = start,
 		};
-		insert_before(range, &chunk->edge, next);
+		INIT_LIST_HEAD(&chunk->edge.neighbours);
+		rb_add(&chunk->node, &range->chunks, chunk_starts_before);
+		set_gap(range, &chunk->edge, last - start + 1);
 	}
-	spin_unlock_irqrestore(&range->lock, flags);
+	raw_spin_unlock_irqrestore(&range->lock, flags);
 	return clear;
 }
 
@@ -545,7 +806,9 @@ struct kpool_range *kpool_range_create(const char *name, u64 unit)
 	range = kzalloc(sizeof(*range), GFP_KERNEL);
 	if (!range)
 		return ERR_PTR(-ENOMEM);
-	spin_lock_init(&range->lock);
+	raw_spin_lock_init(&range->lock);
+	kpool_map_init(&range->map, &range->lock);
+	INIT_WORK(&range->map_work, settle_map_in_worker);
 	range->unit = unit;
 	range->identity.range = range;
 	kpool_heap_init(&range->heap, &callers_numbers, NULL);
@@ -561,6 +824,25 @@ struct kpool_range *kpool_range_create(const char *name, u64 unit)
 }
 EXPORT_SYMBOL_GPL(kpool_range_create);
 
+/* The range has no users left. The bins are not kept up, as nothing reads them again. */
+static void destroy_chunk(struct kpool_range *range, struct chunk *chunk)
+{
+	struct piece *piece, *next;
+	unsigned long flags;
+
+	list_for_each_entry_safe(piece, next, &chunk->edge.neighbours, neighbours) {
+		raw_spin_lock_irqsave(&range->lock, flags);
+		kpool_map_remove(&range->map, &piece->key);
+		raw_spin_unlock_irqrestore(&range->lock, flags);
+		kpool_books_put(&range->heap, piece, PIECE_SIZE);
+		cond_resched();
+	}
+	trace_kpool_chunk_free(&range->heap, chunk->edge.start - chunk->start);
+	rb_erase(&chunk->node, &range->chunks);
+	kpool_books_put(&range->heap, chunk, CHUNK_SIZE);
+	cond_resched();
+}
+
 /**
  * kpool_range_destroy() - Free a range, with every piece that is still allocated.
  * @range: The range. NULL and error pointers are ignored.
@@ -569,26 +851,16 @@ EXPORT_SYMBOL_GPL(kpool_range_create);
  */
 void kpool_range_destroy(struct kpool_range *range)
 {
-	struct rb_node *node, *next;
-
 	might_sleep();
 	if (IS_ERR_OR_NULL(range))
 		return;
 	kpool_registry_remove(&range->identity);
+	cancel_work_sync(&range->map_work);
 	free_spares(range);
-	for (node = rb_first_postorder(&range->tree); node; node = next) {
-		struct piece *piece = piece_of(node);
-
-		next = rb_next_postorder(node);
-		/* A piece's chunk may have gone already, so only its size tells an edge. */
-		if (size_of(piece)) {
-			kpool_books_put(&range->heap, piece, PIECE_SIZE);
-		} else {
-			trace_kpool_chunk_free(&range->heap, piece->start - piece->chunk->start);
-			kpool_books_put(&range->heap, piece->chunk, CHUNK_SIZE);
-		}
-		cond_resched();
-	}
+	while (range->chunks.rb_node)
+		destroy_chunk(range, rb_entry(range->chunks.rb_node, struct chunk, node));
+	/* An empty map goes back to the table that is part of it. */
+	kpool_map_settle(&range->map, &range->heap, GFP_KERNEL);
 	kfree(range);
 }
 EXPORT_SYMBOL_GPL(kpool_range_destroy);
@@ -616,16 +888,18 @@ EXPORT_SYMBOL_GPL(devm_kpool_range_create);
 /**
  * kpool_range_set_limit() - Bound the kernel memory that a range's books may take.
  * @range: The range.
- * @limit: The new bound on its usage, or 0 for none. Each piece takes 64 bytes.
+ * @limit: The new bound on its usage, or 0 for none. A piece takes 120 to 170 bytes.
  *
- * Context: Any.
+ * Context: May sleep.
  * Return: 0; or -EBUSY, with the limit unchanged, if the range needs more already.
  */
 int kpool_range_set_limit(struct kpool_range *range, size_t limit)
 {
+	might_sleep();
 	if (kpool_heap_set_limit(&range->heap, limit))
 		return 0;
 	free_spares(range);
+	kpool_map_settle(&range->map, &range->heap, GFP_KERNEL);
 	return kpool_heap_set_limit(&range->heap, limit) ? 0 : -EBUSY;
 }
 EXPORT_SYMBOL_GPL(kpool_range_set_limit);
@@ -642,36 +916,39 @@ void kpool_range_stats(struct kpool_range *range, struct kpool_stats *stats)
 {
 	unsigned long flags;
 
-	spin_lock_irqsave(&range->lock, flags);
+	raw_spin_lock_irqsave(&range->lock, flags);
 	kpool_heap_stats(&range->heap, stats);
 	/* All 2^64 numbers may be in use. */
-	stats->in_use = range->nr_pieces && !range->in_use ? SIZE_MAX : range->in_use;
+	stats->in_use = range->map.extents && !range->in_use ? SIZE_MAX : range->in_use;
 	stats->chunks = range->nr_chunks;
-	stats->cells = range->nr_pieces;
+	stats->cells = range->map.extents;
 	stats->failures = range->failures;
 	stats->bad_frees = range->bad_frees;
-	spin_unlock_irqrestore(&range->lock, flags);
+	raw_spin_unlock_irqrestore(&range->lock, flags);
 }
 EXPORT_SYMBOL_GPL(kpool_range_stats);
 
-/* The piece from which a walk goes on, after the @size numbers at @start. */
-static struct piece *seek_after(struct kpool_range *range, const void *start, size_t size)
+/* The chunk in which a walk goes on after the @size numbers at @start, and the number there. */
+static struct chunk *chunk_after(struct kpool_range *range, const void *start, size_t size, u64 *at)
 {
-	u64 number = (unsigned long)start + size;
+	struct chunk *chunk;
 
-	return size && !number ? NULL : seek_piece(range, number);
+	*at = (unsigned long)start + size;
+	chunk = size && !*at ? NULL : chunk_from(range, *at);
+	if (chunk)
+		*at = max(*at, chunk->start);
+	return chunk;
 }
 
 bool kpool_range_next_chunk(struct kpool_range *range, struct kpool_chunk_info *info)
 {
-	struct piece *piece;
+	struct chunk *chunk;
 	unsigned long flags;
+	u64 at;
 
-	spin_lock_irqsave(&range->lock, flags);
-	piece = seek_after(range, info->start, info->size);
-	if (piece) {
-		const struct chunk *chunk = piece->chunk;
-
+	raw_spin_lock_irqsave(&range->lock, flags);
+	chunk = chunk_after(range, info->start, info->size, &at);
+	if (chunk) {
 		*info = (struct kpool_chunk_info){
 			.id = chunk->id,
 			.start = (void *)(unsigned long)chunk->start,
@@ -680,27 +957,69 @@ bool kpool_range_next_chunk(struct kpool_range *range, struct kpool_chunk_info *
 			.reserved = true,
 		};
 	}
-	spin_unlock_irqrestore(&range->lock, flags);
+	raw_spin_unlock_irqrestore(&range->lock, flags);
+	return chunk;
+}
+
+/* The gap of any bin that holds @number, or else the next one. */
+static struct piece *any_gap_from(struct kpool_range *range, u64 number)
+{
+	unsigned int bin, probes = LOCKED_PROBES;
+	struct piece *lowest = NULL, *next;
+
+	for_each_set_bit(bin, range->filled_bins, BINS) {
+		if (!sort_bin(range, &range->bins[bin], &probes))
+			return ERR_PTR(-EBUSY);
+		next = gap_from(&range->bins[bin], number);
+		if (next && (!lowest || gap_start(next) < gap_start(lowest)))
+			lowest = next;
+	}
+	return lowest;
+}
+
+/*
+ * Moves @info on to the next piece or gap, and returns its record. If a new piece
+ * has covered the walk's place, the walk goes on from the next gap. Gives -EBUSY if
+ * there is more to sort first.
+ */
+static struct piece *step_walk(struct kpool_range *range, struct kpool_cell_info *info)
+{
+	struct piece *piece;
+	bool used;
+	u64 at;
+
+	/* The walk may have begun a sort that it no longer needs. */
+	range->sorting = false;
+	if (!chunk_after(range, info->start, info->size, &at))
+		return NULL;
+	piece = piece_at(range, at);
+	used = piece;
+	if (!used)
+		piece = any_gap_from(range, at);
+	if (IS_ERR_OR_NULL(piece))
+		return piece;
+	at = max(at, gap_start(piece));
+	*info = (struct kpool_cell_info){
+		.chunk = piece->chunk->id,
+		.offset = at - piece->chunk->start,
+		.start = (void *)(unsigned long)at,
+		.size = used ? piece->size : piece->start - at,
+		.used = used,
+	};
 	return piece;
 }
 
 bool kpool_range_next_piece(struct kpool_range *range, struct kpool_cell_info *info)
 {
-	u64 at = (unsigned long)info->start + info->size;
 	struct piece *piece;
 	unsigned long flags;
 
-	spin_lock_irqsave(&range->lock, flags);
-	piece = seek_after(range, info->start, info->size);
-	if (piece) {
-		at = max(at, gap_start(piece));
-		info->used = !is_edge(piece) && at >= piece->start;
-		info->chunk = piece->chunk->id;
-		info->offset = at - piece->chunk->start;
-		info->start = (void *)(unsigned long)at;
-		info->size = (info->used ? piece->last + 1 : piece->start) - at;
-	}
-	spin_unlock_irqrestore(&range->lock, flags);
+	do {
+		raw_spin_lock_irqsave(&range->lock, flags);
+		piece = step_walk(range, info);
+		raw_spin_unlock_irqrestore(&range->lock, flags);
+		cond_resched();
+	} while (IS_ERR(piece));
 	return piece;
 }
 
@@ -709,18 +1028,26 @@ static u64 widest_in(const struct rb_node *node)
 	return node ? piece_of(node)->widest : 0;
 }
 
-static bool piece_is_sound(const struct kpool_range *range, const struct piece *piece)
+/* The piece is in the map, and its gap is in its bin and fills the space before it. */
+static bool piece_is_sound(struct kpool_range *range, const struct piece *piece)
 {
-	const struct piece *before = piece_of(rb_prev(&piece->node));
-	u64 below = max(widest_in(piece->node.rb_left), widest_in(piece->node.rb_right));
+	const struct piece *before = list_entry(piece->neighbours.prev, struct piece, neighbours);
+	u64 end_before = before->size ? before->start + before->size : piece->chunk->start;
 
-	if (piece->widest != max(piece->gap, below) || is_edge(piece) != !size_of(piece) ||
-	    !IS_ALIGNED(piece->start | size_of(piece), range->unit))
+	if (piece_after(before) != piece || before->chunk != piece->chunk ||
+	    gap_start(piece) != end_before ||
+	    !IS_ALIGNED(piece->start | piece->size, range->unit) ||
+	    piece != (piece->size ? piece_at(range, piece->start) : &piece->chunk->edge))
 		return false;
-	if (before && !is_edge(before))
-		return before->chunk == piece->chunk && gap_start(piece) == before->last + 1;
-	return gap_start(piece) == piece->chunk->start &&
-	       (!before || before->last < piece->chunk->start);
+	if (!piece->gap)
+		return true;
+	if (!test_bit(bin_of(piece->gap), range->filled_bins))
+		return false;
+	if (!piece->widest)
+		return *piece->loose.pprev == &piece->loose;
+	return gap_from(&range->bins[bin_of(piece->gap)], end_before) == piece &&
+	       piece->widest == max(piece->gap, max(widest_in(piece->node.rb_left),
+						    widest_in(piece->node.rb_right)));
 }
 
 /**
@@ -734,26 +1061,20 @@ static bool piece_is_sound(const struct kpool_range *range, const struct piece *
  */
 int kpool_range_check(struct kpool_range *range)
 {
-	bool sound = true, more = true;
+	struct kpool_cell_info place = {};
 	struct piece *piece;
 	unsigned long flags;
-	u64 at = 0;
+	bool sound;
 
 	might_sleep();
-	while (sound && more) {
-		spin_lock_irqsave(&range->lock, flags);
-		piece = seek_piece(range, at);
-		if (piece) {
-			/* No search finds an edge that has no gap. */
-			sound = piece_is_sound(range, piece) &&
-				(piece->last != piece->chunk->edge.last ||
-				 piece_is_sound(range, &piece->chunk->edge));
-			at = piece->last + 1;
-		}
-		more = piece && at;
-		spin_unlock_irqrestore(&range->lock, flags);
+	do {
+		raw_spin_lock_irqsave(&range->lock, flags);
+		piece = step_walk(range, &place);
+		sound = IS_ERR_OR_NULL(piece) ||
+			(piece_is_sound(range, piece) && piece_is_sound(range, piece_after(piece)));
+		raw_spin_unlock_irqrestore(&range->lock, flags);
 		cond_resched();
-	}
+	} while (piece && sound);
 	if (sound)
 		return 0;
 	pr_err_ratelimited("kpool: %s: the books are damaged\n", range->identity.name);

@@ -5,7 +5,7 @@
 
 #include <linux/kpool.h>
 
-/* As kpool_next_chunk() and kpool_next_cell(). A start is a number, and points nowhere. */
+/* As kpool_next_chunk() and kpool_next_cell(). A start is only a number. These may sleep. */
 bool kpool_range_next_chunk(struct kpool_range *range, struct kpool_chunk_info *info);
 bool kpool_range_next_piece(struct kpool_range *range, struct kpool_cell_info *info);
 

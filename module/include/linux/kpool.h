@@ -190,8 +190,8 @@ void *kpool_arena_alloc_aligned(struct kpool_arena *arena, size_t size, size_t a
  *
  * Return: As kpool_arena_alloc().
  */
-static inline void *__must_check kpool_arena_zalloc(struct kpool_arena *arena, size_t size,
-						    gfp_t gfp)
+static __always_inline __must_check
+void *kpool_arena_zalloc(struct kpool_arena *arena, size_t size, gfp_t gfp)
 {
 	return kpool_arena_alloc(arena, size, gfp | __GFP_ZERO);
 }
@@ -205,8 +205,8 @@ static inline void *__must_check kpool_arena_zalloc(struct kpool_arena *arena, s
  *
  * Return: As kpool_arena_alloc(); NULL if the product overflows.
  */
-static inline void *__must_check kpool_arena_alloc_array(struct kpool_arena *arena, size_t count,
-							 size_t size, gfp_t gfp)
+static __always_inline __must_check
+void *kpool_arena_alloc_array(struct kpool_arena *arena, size_t count, size_t size, gfp_t gfp)
 {
 	return kpool_arena_alloc(arena, size_mul(count, size), gfp);
 }
@@ -370,8 +370,8 @@ static __always_inline void *__must_check kpool_zalloc(struct kpool *pool, size_
  *
  * Return: As kpool_alloc(); NULL if the product overflows.
  */
-static inline void *__must_check kpool_alloc_array(struct kpool *pool, size_t count, size_t size,
-						   gfp_t gfp)
+static __always_inline __must_check
+void *kpool_alloc_array(struct kpool *pool, size_t count, size_t size, gfp_t gfp)
 {
 	return kpool_alloc(pool, size_mul(count, size), gfp);
 }

@@ -55,6 +55,18 @@ static void ids_are_handed_out_lowest_first(struct kunit *test)
 	KUNIT_ASSERT_EQ(test, range_stats(range).failures, 1);
 }
 
+static void the_closest_gap_is_taken(struct kunit *test)
+{
+	struct kpool_range *range = new_range(test, 1, 0, 1000);
+
+	KUNIT_ASSERT_EQ(test, kpool_range_add(range, 2000, 100), 0);
+	KUNIT_ASSERT_EQ(test, kpool_range_add(range, 3000, 101), 0);
+	KUNIT_ASSERT_EQ(test, kpool_range_add(range, 4000, 10), 0);
+	KUNIT_ASSERT_EQ(test, range_get(test, range, 101, 0), 3000);
+	KUNIT_ASSERT_EQ(test, range_get(test, range, 11, 0), 2000);
+	KUNIT_ASSERT_EQ(test, range_get(test, range, 1, 0), 4000);
+}
+
 static void all_64_bits_can_be_used(struct kunit *test)
 {
 	struct kpool_range *range = new_range(test, 1, 1, U64_MAX);
@@ -72,7 +84,7 @@ static void all_64_bits_can_be_used(struct kunit *test)
 	KUNIT_ASSERT_EQ(test, kpool_range_add(range, 0, 1), 0);
 	KUNIT_ASSERT_EQ(test, range_get(test, range, 1, 0), 0);
 	KUNIT_ASSERT_EQ(test, range_stats(range).in_use, SIZE_MAX);
-	KUNIT_ASSERT_LT(test, range_stats(range).usage, SZ_1K);
+	KUNIT_ASSERT_LT(test, range_stats(range).usage, SZ_16K);
 }
 
 static void a_place_or_bounds_can_be_named(struct kunit *test)
@@ -159,18 +171,21 @@ static void churn_never_overlaps_and_the_books_shrink_again(struct kunit *test)
 		if (i % 1000 == 0)
 			KUNIT_ASSERT_EQ(test, kpool_range_check(range), 0);
 	}
-	KUNIT_ASSERT_LT(test, range_stats(range).usage, SZ_8K);
+	wait_until(range_stats(range).usage < SZ_32K);
 	KUNIT_ASSERT_EQ(test, range_get(test, range, NUMBERS, 0), TOP(NUMBERS));
 }
 
 static void only_a_caller_that_cannot_sleep_gives_up_on_misaligned_gaps(struct kunit *test)
 {
-	struct kpool_range *range = new_range(test, 1, 0, 4001);
+	struct kpool_range *range = new_range(test, 1, 0, 4100);
 	u64 number;
 
-	for (number = 0; number < 4000; number += 2)
-		KUNIT_ASSERT_EQ(test, kpool_range_alloc_at(range, number, 1, GFP_KERNEL), 0);
-	KUNIT_ASSERT_EQ(test, kpool_range_alloc_at(range, 3999, 1, GFP_KERNEL), 0);
+	/* The one even gap is neither among the lowest nor among the newest. */
+	for (number = 0; number < 4100; number++)
+		range_get(test, range, 1, 0);
+	KUNIT_ASSERT_EQ(test, kpool_range_free(range, 4000), 0);
+	for (number = 1; number < 3999; number += 2)
+		KUNIT_ASSERT_EQ(test, kpool_range_free(range, number), 0);
 	KUNIT_ASSERT_EQ(test, kpool_range_alloc(range, 1, 2, GFP_ATOMIC, &number), -ENOSPC);
 	KUNIT_ASSERT_EQ(test, range_get(test, range, 1, 2), 4000);
 	KUNIT_ASSERT_EQ(test, kpool_range_alloc(range, 1, 2, GFP_KERNEL, &number), -ENOSPC);
@@ -181,10 +196,26 @@ static void only_a_caller_that_cannot_sleep_gives_up_on_misaligned_gaps(struct k
 	KUNIT_ASSERT_EQ(test, number, 5002);
 }
 
+static void the_one_gap_that_fits_is_found_among_many(struct kunit *test)
+{
+	struct kpool_range *range = new_range(test, 1, 0, 65 + 2000 * 65);
+	u64 number, i;
+
+	range_get(test, range, 65, 0);
+	for (i = 0; i < 4000; i++)
+		range_get(test, range, i % 2 ? 64 : 1, 0);
+	KUNIT_ASSERT_EQ(test, kpool_range_free(range, 0), 0);
+	for (i = 1; i <= 2000; i++)
+		KUNIT_ASSERT_EQ(test, kpool_range_free(range, i * 65 + 1), 0);
+	KUNIT_ASSERT_EQ(test, kpool_range_alloc(range, 65, 0, GFP_ATOMIC, &number), 0);
+	KUNIT_ASSERT_EQ(test, number, 0);
+	KUNIT_ASSERT_EQ(test, kpool_range_alloc_at(range, 1000 * 65 + 9, 3, GFP_ATOMIC), 0);
+}
+
 static void the_limit_bounds_the_books(struct kunit *test)
 {
 	struct kpool_range *range = new_range(test, 1, 0, U64_MAX);
-	size_t limit = range_stats(range).usage + 10 * 64;
+	size_t limit = range_stats(range).usage + 10 * 96;
 	u64 number;
 
 	KUNIT_ASSERT_EQ(test, kpool_range_set_limit(range, limit), 0);
@@ -281,11 +312,13 @@ static void a_managed_range_goes_with_its_device(struct kunit *test)
 
 DEFINE_SUITE(range,
 	     KUNIT_CASE(ids_are_handed_out_lowest_first),
+	     KUNIT_CASE(the_closest_gap_is_taken),
 	     KUNIT_CASE(all_64_bits_can_be_used),
 	     KUNIT_CASE(a_place_or_bounds_can_be_named),
 	     KUNIT_CASE(bad_input_changes_nothing_and_logs_nothing),
 	     KUNIT_CASE(churn_never_overlaps_and_the_books_shrink_again),
 	     KUNIT_CASE(only_a_caller_that_cannot_sleep_gives_up_on_misaligned_gaps),
+	     KUNIT_CASE(the_one_gap_that_fits_is_found_among_many),
 	     KUNIT_CASE(the_limit_bounds_the_books),
 	     KUNIT_CASE(interrupts_may_use_it_too),
 	     KUNIT_CASE(proc_shows_its_chunks_and_pieces),

@@ -41,7 +41,7 @@ static void expect_cause_for_enomem(const struct model *model)
 	size_t limit = model->figures.limit;
 
 	expect(shim_faults.injected > model->injected ||
-	       (limit && limit - machine_heap_bytes() < 128));
+	       (limit && limit - machine_heap_bytes() < 192));
 }
 
 static void step_add(struct model *model)
@@ -105,7 +105,8 @@ static void judge_alloc(struct model *model, const struct wish *wish, int err, u
 		return;
 	}
 	expect(start == number_of(model, index) && fits_at(model, wish, index));
-	expect(index == lowest || wish->align > model->unit);
+	expect(!index || !fits_at(model, wish, index - 1) ||
+	       model->units[index - 1].chunk != model->units[index].chunk);
 	model->units[index].length = wish->count;
 	for (size_t i = 0; i < wish->count; i++)
 		model->units[index + i].taken = true;
@@ -182,7 +183,7 @@ static void step_free(struct model *model)
 static void step_set_limit(struct model *model)
 {
 	size_t limit = machine_heap_bytes() * pick(model->script, 16) / 8;
-	int err = ATOMICALLY(kpool_range_set_limit(model->range, limit));
+	int err = kpool_range_set_limit(model->range, limit);
 
 	expect(!err || (err == -EBUSY && limit && machine_heap_bytes() > limit));
 	if (!err)
@@ -212,6 +213,7 @@ static void step_audit(struct model *model)
 		added += !!model->units[i].chunk;
 	expect(walked == added && in_chunks == added && used == model->figures.in_use);
 	expect(!kpool_range_check(model->range));
+	shim_advance(1);
 }
 
 static void run(struct model *model)

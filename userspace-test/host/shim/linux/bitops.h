@@ -17,6 +17,8 @@ static inline bool is_power_of_2(unsigned long value)
 	return value && !(value & (value - 1));
 }
 
+#define GOLDEN_RATIO_64 0x61c8864680b583ebULL
+
 #define BIT_WORD(bit) ((bit) / BITS_PER_LONG)
 #define BIT_MASK(bit) BIT((bit) % BITS_PER_LONG)
 #define BITMAP_FIRST_WORD_MASK(bit) (-BIT((bit) % BITS_PER_LONG))

@@ -70,6 +70,16 @@ typedef long long s64;
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof *(array))
 #define container_of(pointer, type, member) ((type *)((char *)(pointer)-offsetof(type, member)))
 
+#define struct_group_tagged(tag, name, members) \
+	union {                                 \
+		struct {                        \
+			members                 \
+		};                              \
+		struct tag {                    \
+			members                 \
+		} name;                         \
+	}
+
 #define SHIM_PICK(a, relation, b)                                                               \
 	({                                                                                      \
 		__auto_type shim_pair =                                                         \

@@ -6,7 +6,6 @@
 #include <linux/kernel.h>
 
 #define rb_parent(node) RB_PARENT(node, bsd)
-#define rb_entry_safe hlist_entry_safe
 
 struct rb_augment_callbacks {
 	/* Works out one node's maximum again, and returns whether it has changed. */
@@ -38,9 +37,5 @@ void rb_insert_augmented(struct rb_node *node, struct rb_root *root,
 			 const struct rb_augment_callbacks *callbacks);
 void rb_erase_augmented(struct rb_node *node, struct rb_root *root,
 			const struct rb_augment_callbacks *callbacks);
-struct rb_node *rb_next(const struct rb_node *node);
-struct rb_node *rb_prev(const struct rb_node *node);
-struct rb_node *rb_first_postorder(const struct rb_root *root);
-struct rb_node *rb_next_postorder(const struct rb_node *node);
 
 #endif /* SHIM_LINUX_RBTREE_AUGMENTED_H */
