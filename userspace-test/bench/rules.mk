@@ -3,7 +3,7 @@
 
 BENCH := userspace-test/bench
 BENCH_PACKAGES := g++ libapr1-dev libboost-dev libbsd-dev libleveldb-dev libmimalloc-dev \
-	bubblewrap gnuplot-nox
+	bubblewrap bzip2 gnuplot-nox semodule-utils
 LINT_PACKAGES += libapr1-dev libmimalloc-dev
 
 BENCH_CPPFLAGS := -I$(BENCH) -isystem /usr/include/apr-1.0 \
@@ -21,6 +21,21 @@ $(BUILD)/bin/bench-native: $(BENCH_NATIVE)
 # mimalloc comes last, or it would replace malloc and operator new for the others.
 $(BENCH_PROGRAMS): LDLIBS += -lm -lapr-1 -l:libleveldb.a \
 	-Wl,--push-state,--no-as-needed -lstdc++ -lc -Wl,--pop-state -lmimalloc
+
+# $(call bench_with_source,KERNEL,SOURCE): drm_mm and SELinux's policy loader are compiled from the
+# kernel's source.  The loader needs two headers, which a program of that source writes.
+define bench_with_source
+modules/$(1)/$(BENCH)/kernel: $(BUILD)/bench/selinux-$(1)/flask.h
+modules/$(1)/$(BENCH)/kernel: private export KERNEL_SOURCE = $$(shell $(VM)/fetch $(2))
+modules/$(1)/$(BENCH)/kernel: private export SELINUX_HEADERS = $(abspath $(BUILD)/bench/selinux-$(1))
+$(BUILD)/bench/selinux-$(1)/flask.h:
+	@mkdir -p $$(@D)
+	@source=$$$$($(VM)/fetch $(2)) && $(CC) -w -I$$$$source/security/selinux/include \
+		-o $$(@D)/genheaders $$$$(find $$$$source/scripts $$$$source/security -name genheaders.c)
+	@$$(@D)/genheaders $$@ $$(@D)/av_permissions.h
+endef
+$(eval $(call bench_with_source,6.12,source))
+$(eval $(call bench_with_source,newest,source-newest))
 
 BENCH_RUN = RUNS='$(RUNS)' ONLY='$(ONLY)' WORKLOADS='$(WORKLOADS)' JOBS=$(JOBS) $(BENCH)/run
 

@@ -22,5 +22,12 @@ void bench_remote(void);
 void bench_parallel(void);
 void bench_spread(void);
 void bench_many_pools(void);
+void bench_dma(void);
+void bench_rcu_headroom(void);
+void bench_ranges(void);
+void bench_selinux(void);
+
+/* A file of the guest as a bench_array(), with a NUL after it; or NULL if there is none. */
+void *bench_read_file(const char *path, size_t *size);
 
 #endif /* BENCH_KERNEL_H */

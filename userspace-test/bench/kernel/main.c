@@ -5,6 +5,7 @@
  * for throw-away guests only, since it panics if an allocation fails.
  */
 #include <linux/genalloc.h>
+#include <linux/kernel_read_file.h>
 #include <linux/mempool.h>
 #include <linux/skbuff.h>
 #include <linux/vmstat.h>
@@ -546,6 +547,20 @@ static void bench_limit(void)
 	measure_after_limit(&with_pool);
 }
 
+void *bench_read_file(const char *path, size_t *size)
+{
+	void *contents = NULL, *copy;
+	ssize_t length = kernel_read_file_from_path(path, 0, &contents, INT_MAX, NULL,
+						    READING_POLICY);
+
+	if (length < 0)
+		return NULL;
+	*size = length;
+	copy = memcpy(bench_array(length + 1, 1), contents, length);
+	vfree(contents);
+	return copy;
+}
+
 static const struct workload workloads[] = {
 	{ "burst", bench_burst },
 	{ "request", bench_request },
@@ -569,6 +584,12 @@ static const struct workload workloads[] = {
 	{ "parallel", bench_parallel },
 	{ "spread", bench_spread },
 	{ "many-pools", bench_many_pools },
+#ifdef WITH_KERNEL_SOURCE
+	{ "dma", bench_dma },
+	{ "rcu-headroom", bench_rcu_headroom },
+	{ "ranges", bench_ranges },
+	{ "selinux", bench_selinux },
+#endif
 };
 
 static char *chosen[ARRAY_SIZE(workloads)];
