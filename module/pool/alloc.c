@@ -318,7 +318,8 @@ EXPORT_SYMBOL_GPL(kpool_cell_size);
  */
 static size_t with_headroom(const struct kpool *pool, size_t old, size_t size, size_t cost)
 {
-	size_t room = kpool_heap_room(&pool->heap), ample;
+	size_t room = size_add(kpool_heap_room(&pool->heap), kpool_space_unused(&pool->space));
+	size_t ample;
 
 	if (size >= 2 * old)
 		return size;

@@ -56,13 +56,14 @@ static void a_lone_buffer_grows_to_fill_its_pool(struct kunit *test)
 
 	for (pages = 1; (grown = kpool_realloc(pool, buffer, pages * PAGE_SIZE,
 					       GFP_KERNEL | __GFP_ZERO)); pages++) {
-		moves += grown != buffer;
+		moves += grown != buffer && pages * PAGE_SIZE <= SZ_512K;
 		buffer = grown;
 		KUNIT_ASSERT_EQ(test, buffer[pages * PAGE_SIZE / sizeof(long) - 1], 0);
 		buffer[pages * PAGE_SIZE / sizeof(long) - 1] = pages;
 	}
 	KUNIT_ASSERT_GE(test, pages * PAGE_SIZE, SZ_1M - SZ_32K);
-	KUNIT_ASSERT_LE(test, moves, 16);
+	/* One for each doubling, and one into a chunk that can be extended. */
+	KUNIT_ASSERT_LE(test, moves, 9);
 	for (i = 1; i < pages; i++)
 		KUNIT_ASSERT_EQ(test, buffer[i * PAGE_SIZE / sizeof(long) - 1], i);
 }

@@ -304,6 +304,25 @@ TEST(growing_buffers_are_seldom_copied)
 	}
 }
 
+TEST(a_lone_buffer_moves_once_a_doubling_under_a_limit_too)
+{
+	for (size_t limit = SZ_512K; limit <= SZ_8M; limit *= 4) {
+		struct kpool *pool = new_pool(CONFIG(.limit = limit));
+		unsigned int moves = 0;
+		u8 *cell = NULL;
+
+		for (size_t size = SZ_4K; size <= limit / 2; size += SZ_4K) {
+			u8 *grown = kpool_realloc(pool, cell, size, GFP_KERNEL);
+
+			expect(grown);
+			moves += grown != cell;
+			cell = grown;
+		}
+		assert_in_range(moves, 1, ilog2(limit / SZ_4K) + 1);
+		end_pool(pool);
+	}
+}
+
 TEST(a_lone_buffer_grows_to_fill_its_pool)
 {
 	for (size_t limit = SZ_256K; limit < SZ_8M; limit = limit * 5 / 2) {
