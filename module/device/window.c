@@ -633,8 +633,8 @@ static int window_remove_poisoned(struct address_space *mapping, kpool_poisoned_
 	return kpool_remove_poisoned(mapping, poisoned);
 }
 
-static int __maybe_unused window_refuse_migration(struct address_space *mapping, struct folio *to,
-						  struct folio *from, enum migrate_mode mode)
+static int window_refuse_migration(struct address_space *mapping, struct folio *to,
+				   struct folio *from, enum migrate_mode mode)
 {
 	return -EBUSY;
 }
@@ -660,7 +660,7 @@ void kpool_window_init(struct kpool_window *window, struct kpool_payer *payer, s
 {
 	payer->origin = (struct kpool_origin){ .backing = &kpool_window_backing, .data = window };
 	*window = (struct kpool_window){
-		/* The base is random, so that a stray address of one heap misses all others. */
+		/* Random, so that users cannot choose offsets that collide in the pool's map. */
 		.base = ALIGN_DOWN(BIT(60) | get_random_u64() >> 4, SZ_64K) - PAGE_SIZE,
 		.size = ALIGN(WINDOW_FACTOR * limit, SECTION_BYTES),
 		.payer = payer,
