@@ -74,10 +74,8 @@ struct kpool_extent {
 	u8 epoch;			/* when the gap was last used */
 
 	/* A free reads these without the lock. They lie next to the states. */
-	struct_group_tagged(kpool_key, key,
-		struct kpool_key __rcu *next_in_map;
-		unsigned long start;
-	);
+	struct_group_tagged(kpool_key,
+			    key, struct kpool_key __rcu *next_in_map; unsigned long start;);
 	u32 reciprocal;			/* 2^32 / the cell size, rounded up */
 	u16 reach;			/* every cell starts less than this far in */
 	u8 class;
