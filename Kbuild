@@ -16,6 +16,8 @@ kpool-y += module/range/range.o
 kpool-y += $(addprefix module/device/, account.o device.o handle.o ioctl_alloc.o \
 	ioctl_share.o payer.o quarantine.o shared_arena.o shared_heap.o shares.o table.o window.o)
 
+kpool-y += $(addprefix module/device/, channel.o ioctl_channel.o queue.o)
+
 ccflags-y := -I$(src)/module -I$(src)/module/include
 
 kpool-version = $(shell . $(src)/dkms.conf && echo "$$PACKAGE_VERSION")

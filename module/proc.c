@@ -91,6 +91,8 @@ static bool next_heap(const struct cred *viewer, struct heap_row *row)
 	if (!identity)
 		return false;
 	shared = kpool_shared_heap_of(identity);
+	if (shared)
+		kpool_channels_settle(&shared->channels);
 	*row = (struct heap_row){
 		.id = identity->id,
 		.kind = kpool_identity_kind(identity),

@@ -279,6 +279,17 @@ const char *kpool_strerror(int error);
 void *kpool_alloc(struct kpool *pool, size_t size);
 
 /**
+ * kpool_alloc_wait() - kpool_alloc(), waiting for others to free if the pool is full.
+ * @pool: The pool.
+ * @size: Bytes wanted.
+ * @timeout_ms: 0 never waits, and -1 waits for ever.
+ *
+ * Return: As kpool_alloc(), but a full pool gives EAGAIN for a timeout of 0, or
+ * ETIMEDOUT, or EINTR after a signal's handler. A size past the limit is ENOMEM.
+ */
+void *kpool_alloc_wait(struct kpool *pool, size_t size, int timeout_ms);
+
+/**
  * kpool_zalloc() - kpool_alloc(), zeroed.
  * @pool: The pool.
  * @size: Bytes wanted.
@@ -509,6 +520,156 @@ ssize_t kpool_gc_sweep(struct kpool *pool, uint64_t *bytes);
  * Return: 0 or -ESRCH.
  */
 int kpool_gc_abort(struct kpool *pool);
+
+/**
+ * DOC: Channels
+ *
+ * A channel gives cells away. It has a name within its pool, and lasts while it
+ * has an end: a sender or a subscriber. Each message goes to all who are subscribed
+ * when it is sent, and all see one order. It outlives its sender, no sweep frees
+ * it, and it is freed when each subscriber has released it or gone.
+ *
+ * A subscriber is full when its waiting and unreleased messages reach its depth,
+ * its bytes or its handle's hold cap. A sender then waits, unless it is lossy.
+ *
+ * A timeout of 0 never waits (-EAGAIN), -1 waits for ever, and expiry is
+ * -ETIMEDOUT. A signal's handler ends a wait (-EINTR), even with SA_RESTART.
+ *
+ * An end is for one thread at a time. It goes with its handle, and stays the
+ * parent's at a fork(2). After either, calls on it give -EBADF, as do calls meant
+ * for the other kind of end; kpool_channel_close() still frees it.
+ */
+
+struct kpool_channel;
+
+/**
+ * struct kpool_channel_options - How an end is opened. Zero is the default, but for @size.
+ * @size: sizeof(struct kpool_channel_options).
+ * @flags: For a sender, KPOOL_CHANNEL_LOSSY: it never waits. It replaces a full
+ *	subscriber's oldest waiting messages, or skips it if that would not make room.
+ *	The messages of a sender that is not lossy are never replaced.
+ * @depth: The most waiting and unreleased messages, up to 4096: of this
+ *	subscriber (256), or of each that this sender sends to (no bound).
+ * @subscribers: For a sender: the most that the channel may have, up to 1024.
+ * @bytes: As @depth, for the sum of the cells' sizes. Default: no bound.
+ */
+struct kpool_channel_options {
+	uint32_t size;
+	uint32_t flags;
+	uint32_t depth;
+	uint32_t subscribers;
+	uint64_t bytes;
+};
+
+/**
+ * struct kpool_message - A message that has been received, and is to be released.
+ * @data: The cell.
+ * @length: What the sender gave. The kernel has checked that the cell is so long.
+ * @ref: Until the release, kpool_hold() takes this, to have the cell for longer.
+ * @missed: Messages that lossy senders replaced or skipped just before this one.
+ * @id: For kpool_channel_release().
+ */
+struct kpool_message {
+	const void *data;
+	size_t length;
+	struct kpool_ref ref;
+	uint64_t missed;
+	uint64_t id;
+};
+
+/**
+ * kpool_channel_open() - Open a sender's end, creating the channel if need be.
+ * @channel: Receives the end, or NULL on failure.
+ * @pool: The pool.
+ * @name: 1 to 31 characters of [A-Za-z0-9._-].
+ * @options: NULL for the defaults.
+ *
+ * Return: 0; -EUSERS if the pool has 1024 other channels, or this one has more
+ * subscribers than @options allows; -EINVAL, -EOPNOTSUPP or -E2BIG for a bad name
+ * or options; -EMFILE or -ENOMEM.
+ */
+int kpool_channel_open(struct kpool_channel **channel, struct kpool *pool, const char *name,
+		       const struct kpool_channel_options *options);
+
+/**
+ * kpool_channel_subscribe() - Open a receiver's end, creating the channel if need be.
+ * @channel: Receives the end, or NULL on failure.
+ * @pool: The pool. A read-only handle will do.
+ * @name: As for kpool_channel_open().
+ * @options: NULL for the defaults.
+ *
+ * Return: As kpool_channel_open(); -EUSERS if the channel has all that it may.
+ */
+int kpool_channel_subscribe(struct kpool_channel **channel, struct kpool *pool, const char *name,
+			    const struct kpool_channel_options *options);
+
+/**
+ * kpool_channel_send() - Give a private cell to the channel's subscribers.
+ * @channel: A sender's end.
+ * @cell: A cell of its handle. Once it is sent, neither touch nor free it.
+ * @length: The bytes of it that matter.
+ * @timeout_ms: How long to wait for a full subscriber.
+ *
+ * Return: The number of subscribers reached; with none, the cell has been freed.
+ * On failure nobody has it but the caller: -EAGAIN, -ETIMEDOUT or -EINTR; -EINVAL
+ * for a bad cell or length; -EDQUOT if a sender that is not lossy would wait for
+ * ever, as the cell alone is past a subscriber's bytes or hold cap.
+ */
+int kpool_channel_send(struct kpool_channel *channel, void *cell, size_t length, int timeout_ms);
+
+/**
+ * kpool_channel_send_bulk() - Send many cells in one system call, up to the first that fails.
+ * @channel: A sender's end.
+ * @count: Entries, at most 2^20.
+ * @cells: The cells.
+ * @lengths: Their lengths.
+ * @timeout_ms: How long the whole call may wait.
+ * @done: Receives the number sent. The others are still the caller's. May be NULL.
+ *
+ * Return: 0, or an error of kpool_channel_send().
+ */
+int kpool_channel_send_bulk(struct kpool_channel *channel, size_t count, void *const *cells,
+			    const size_t *lengths, int timeout_ms, size_t *done);
+
+/**
+ * kpool_channel_receive() - Take the next message. If one waits, this makes no system call.
+ * @channel: A subscriber's end.
+ * @message: Receives it.
+ * @timeout_ms: How long to wait for one.
+ *
+ * Return: 0, -EAGAIN, -ETIMEDOUT or -EINTR. When the last sender has gone and no
+ * message waits, -EPIPE, once; the next call waits for a new sender.
+ */
+int kpool_channel_receive(struct kpool_channel *channel, struct kpool_message *message,
+			  int timeout_ms);
+
+/**
+ * kpool_channel_release() - Finish with a message. Messages may be released in any order.
+ * @channel: The end that received it.
+ * @message: The message.
+ *
+ * It makes no system call, unless somebody is waiting for the room.
+ *
+ * Return: 0, or -EINVAL if this end does not have the message.
+ */
+int kpool_channel_release(struct kpool_channel *channel, const struct kpool_message *message);
+
+/**
+ * kpool_channel_fd() - Get an end's descriptor, for poll(2) and epoll(7).
+ * @channel: The end, which still owns it, and knows it by its F_SETSIG setting.
+ *
+ * A subscriber's gives POLLIN while a receive would not wait, and a sender's
+ * POLLOUT while no subscriber is full.
+ *
+ * Return: The descriptor, or -EBADF.
+ */
+int kpool_channel_fd(const struct kpool_channel *channel);
+
+/**
+ * kpool_channel_close() - Close an end, and release all of its messages.
+ * @channel: The end, or NULL.
+ */
+void kpool_channel_close(struct kpool_channel *channel);
 
 /**
  * kpool_arena_alloc_aligned() - kpool_arena_alloc() at a given alignment.

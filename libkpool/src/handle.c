@@ -316,6 +316,7 @@ void kpool_close(struct kpool *heap)
 	if (!heap)
 		return;
 	libkpool_delist(heap);
+	libkpool_channels_abandon(heap);
 	unmap_window(heap);
 	libkpool_caches_destroy(heap);
 	libkpool_books_destroy(&heap->books);
@@ -511,10 +512,11 @@ static const char *const messages[] = {
 	[EACCES] = "The heap's mode does not admit this user",
 	[ESTALE] = "The reference or mark is stale",
 	[ENOLCK] = "The handle has no hold on the cell",
-	[EDQUOT] = "Past the handle's hold cap",
+	[EDQUOT] = "Past the handle's hold cap, or too large for a subscriber",
 	[EOVERFLOW] = "The cell is held too many times",
 	[EBUSY] = "A collection cycle, another writer or the root is in the way",
 	[ESRCH] = "No such collection cycle is running",
+	[EUSERS] = "Too many channels in the pool, or subscribers on the channel",
 	[EUCLEAN] = "The heap's books are inconsistent",
 };
 

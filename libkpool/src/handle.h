@@ -52,6 +52,8 @@ struct kpool {
 	struct kpool__head head;
 	/* False in a child, until libkpool_settle() has given it handles of its own. */
 	bool settled;
+	/* Its open ends, under the books' lock. */
+	struct kpool_channel *channels;
 
 	struct books books __attribute__((aligned(KPOOL__LINE)));
 	/* By thread slot. Never NULL; written by the slot's thread alone. */
@@ -135,6 +137,15 @@ static inline int call_alloc(const struct kpool *heap, size_t *size, size_t alig
 	*offset = alloc.offset;
 	return error;
 }
+
+/* The kernel refuses what is below -1. */
+static inline int64_t timeout_in_ns(int timeout_ms)
+{
+	return timeout_ms > 0 ? timeout_ms * (int64_t)1000000 : timeout_ms;
+}
+
+/* Leaves the ends of a handle that is being closed fit only for kpool_channel_close(). */
+void libkpool_channels_abandon(struct kpool *pool);
 
 /* The free, hold and drop arrays, of any length. @done may be NULL. */
 int libkpool_call_array(const struct kpool *pool, unsigned long request, const void *entries,

@@ -32,16 +32,17 @@ static int free_in_kernel(struct kpool *pool, uint64_t offset)
 }
 
 /* Any but a large cell gets its class's whole size, so that it can be cached once it is freed. */
-static void *alloc_in_kernel(struct kpool *pool, unsigned int cls, size_t size, size_t align,
-			     unsigned int flags)
+static size_t size_to_ask_for(unsigned int cls, size_t size)
 {
-	size_t bytes = cls == CLASS_LARGE ? size : class_size(cls);
-	union record *record;
-	uint64_t offset;
-	int error = call_alloc(pool, &bytes, max_size(align, STEP), flags, &offset);
+	return cls == CLASS_LARGE ? size : class_size(cls);
+}
 
-	if (error)
-		return fail(error);
+/* Gives the program a cell that the kernel has just granted. */
+static always_inline void *enter_new_cell(struct kpool *pool, unsigned int cls, uint64_t offset,
+					  size_t bytes)
+{
+	union record *record;
+
 	if (!libkpool_books_add(&pool->books, cls, &offset, 1, &record)) {
 		free_in_kernel(pool, offset);
 		return fail(-ENOMEM);
@@ -51,6 +52,16 @@ static void *alloc_in_kernel(struct kpool *pool, unsigned int cls, size_t size, 
 	books_enter(record, cls);
 	libkpool_caches_note_traffic(pool, bytes);
 	return pool->head.base + offset;
+}
+
+static void *alloc_in_kernel(struct kpool *pool, unsigned int cls, size_t size, size_t align,
+			     unsigned int flags)
+{
+	size_t bytes = size_to_ask_for(cls, size);
+	uint64_t offset;
+	int error = call_alloc(pool, &bytes, max_size(align, STEP), flags, &offset);
+
+	return error ? fail(error) : enter_new_cell(pool, cls, offset, bytes);
 }
 
 /* The first try for a cell that is not in the cache. It disturbs nobody if it fails. */
@@ -67,13 +78,17 @@ static bool could_fit(const struct kpool *pool, size_t size)
 	return size <= min_size(pool->limit, KPOOL_ALLOC_MAX);
 }
 
-/* The last try, with the caches drained, and with no rounding that can be done without. */
-static void *alloc_finally(struct kpool *pool, size_t size, size_t align)
+/* Drains the caches, and chooses a class with no rounding that can be done without. */
+static unsigned int prepare_last_try(struct kpool *pool, size_t size)
 {
 	if (could_fit(pool, size))
 		libkpool_caches_reclaim(pool);
-	return alloc_in_kernel(pool, size > CLASS_SIZE_MAX / 2 ? CLASS_LARGE : class_of(pool, size),
-			       size, align, 0);
+	return size > CLASS_SIZE_MAX / 2 ? CLASS_LARGE : class_of(pool, size);
+}
+
+static void *alloc_finally(struct kpool *pool, size_t size, size_t align)
+{
+	return alloc_in_kernel(pool, prepare_last_try(pool, size), size, align, 0);
 }
 
 static noinline void *alloc_slow(struct kpool *pool, size_t size, size_t align)
@@ -103,6 +118,36 @@ static always_inline void *alloc_cell(struct kpool *pool, size_t size, size_t al
 void *kpool_alloc(struct kpool *pool, size_t size)
 {
 	return alloc_cell(pool, size, 1);
+}
+
+static noinline void *alloc_patiently(struct kpool *pool, size_t size, int timeout_ms)
+{
+	struct kpool_ioc_alloc_wait request = {
+		.size = sizeof(request),
+		.timeout_ns = timeout_in_ns(timeout_ms),
+	};
+	int error = refusal(pool, KPOOL_KIND_POOL);
+	unsigned int cls;
+	void *cell;
+
+	if (error || !size || timeout_ms < -1)
+		return fail(error ?: -EINVAL);
+	cell = alloc_tentatively(pool, size, 1);
+	if (cell || errno != ENOMEM)
+		return cell;
+	cls = prepare_last_try(pool, size);
+	request.bytes = size_to_ask_for(cls, size);
+	error = call(pool, KPOOL_IOC_ALLOC_WAIT, &request);
+	return error ? fail(error) : enter_new_cell(pool, cls, request.offset, request.bytes);
+}
+
+void *kpool_alloc_wait(struct kpool *pool, size_t size, int timeout_ms)
+{
+	void *cell;
+
+	if (likely(timeout_ms >= -1 && pop_cell(pool, size, 1, &cell)))
+		return cell;
+	return alloc_patiently(pool, size, timeout_ms);
 }
 
 void *kpool_alloc_aligned(struct kpool *pool, size_t size, size_t align)

@@ -289,6 +289,7 @@ static int kpool_ioctl_info(struct kpool_handle *handle, union kpool_args *args,
 			    union kpool_args __user *user)
 {
 	args->info = (struct kpool_ioc_info){ .size = args->info.size };
+	kpool_channels_settle(&handle->shared->channels);
 	mutex_lock(&handle->shared->lock);
 	describe_heap(handle->shared, &args->info);
 	describe_handle(handle, &args->info);
@@ -309,6 +310,7 @@ static int check_heap(const struct kpool_identity *identity)
 
 	if (err || !shared)
 		return err;
+	kpool_channels_settle(&shared->channels);
 	if (mutex_lock_killable(&shared->lock))
 		return -EINTR;
 	if (identity->pool)
@@ -397,6 +399,14 @@ static const struct ioctl_op ops[] = {
 	OP(REWIND,	rewind,		mark,		ARENA_WRITER,	0),
 	OP(RESET,	reset,		plain,		ARENA_WRITER,	0),
 	OP(GROW,	grow,		cell,		POOL_WRITER,	0),
+
+	OP(OPEN_SENDER,	open_sender,	end,		POOL_WRITER,	KPOOL_CHANNEL_LOSSY),
+	OP(SUBSCRIBE,	subscribe,	end,		POOL,		0),
+	OP(SEND,	send,		send,		POOL_WRITER,	0),
+	OP(AWAIT,	await,		on_end,		POOL,		0),
+	OP(NUDGE,	nudge,		on_end,		POOL,		0),
+	OP(CLOSE_END,	close_end,	on_end,		POOL,		0),
+	OP(ALLOC_WAIT,	alloc_wait,	alloc_wait,	POOL_WRITER,	0),
 };
 
 static int errno_for_lacking(unsigned int lacking)
@@ -456,9 +466,12 @@ static long handle_ioctl(struct file *file, unsigned int command, unsigned long 
 		return dispatch_ioctl(&ops[NR(KPOOL_IOC_ALLOC)], handle, user);
 	if (command == KPOOL_IOC_FREE)
 		return dispatch_ioctl(&ops[NR(KPOOL_IOC_FREE)], handle, user);
+	if (command == KPOOL_IOC_SEND)
+		return dispatch_ioctl(&ops[NR(KPOOL_IOC_SEND)], handle, user);
 	if (nr >= ARRAY_SIZE(ops))
 		return -ENOTTY;
-	return dispatch_ioctl(&ops[array_index_nospec(nr, ARRAY_SIZE(ops))], handle, user);
+	nr = array_index_nospec(nr, ARRAY_SIZE(ops));
+	return ops[nr].run ? dispatch_ioctl(&ops[nr], handle, user) : -ENOTTY;
 }
 
 static int handle_mmap(struct file *file, struct vm_area_struct *vma)

@@ -34,6 +34,7 @@ struct kpool_handle *kpool_handle_create(bool writer)
 	if (handle) {
 		handle->state = KPOOL_FRESH | (writer ? KPOOL_WRITER : 0);
 		handle->account = account;
+		INIT_LIST_HEAD(&handle->ends);
 		return handle;
 	}
 	err = -ENOMEM;
@@ -122,6 +123,7 @@ static void leave_shared_heap(struct kpool_handle *handle)
 
 	if (!shared)
 		return;
+	kpool_channels_leave(handle);
 	/* Its cells go before its tag can be given to another. */
 	if (shared->pool)
 		kpool_quarantine_owner(&shared->quarantine, &handle->owner);
@@ -134,6 +136,7 @@ static void leave_shared_heap(struct kpool_handle *handle)
 	WRITE_ONCE(shared->nr_handles, shared->nr_handles - 1);
 	mutex_unlock(&shared->lock);
 
+	kpool_channels_note_free(&shared->channels);
 	handle->shared = NULL;
 	kpool_payer_uncharge(&shared->payer, HANDLE_COST);
 	kpool_shared_heap_put(shared);

@@ -26,6 +26,7 @@ enum {
  * @account: The account in whose count of handles it is.
  * @holder: Its holds, under the heap's lock.
  * @owner: The runs that it allocates from, under the pool's lock.
+ * @ends: Its open ends, under the mutex of the pool's channels.
  */
 struct kpool_handle {
 	unsigned int state;
@@ -38,6 +39,7 @@ struct kpool_handle {
 	struct kpool_account *account;
 	struct kpool_holder holder;
 	struct kpool_owner owner;
+	struct list_head ends;
 };
 
 /* A row of /proc/kpool/owners. */

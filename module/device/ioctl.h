@@ -39,6 +39,10 @@ union kpool_args {
 	struct kpool_ioc_gc_mark gc_mark;
 	struct kpool_ioc_gc_sweep gc_sweep;
 	struct kpool_ioc_mark mark;
+	struct kpool_ioc_end end;
+	struct kpool_ioc_send send;
+	struct kpool_ioc_on_end on_end;
+	struct kpool_ioc_alloc_wait alloc_wait;
 	u64 words[sizeof(struct kpool_ioc_info) / sizeof(u64)];
 };
 
@@ -49,6 +53,9 @@ typedef int kpool_ioctl_fn(struct kpool_handle *handle, union kpool_args *args,
 /* ioctl_alloc.c */
 kpool_ioctl_fn kpool_ioctl_alloc, kpool_ioctl_alloc_array, kpool_ioctl_free,
 	kpool_ioctl_free_array, kpool_ioctl_cell_size, kpool_ioctl_grow;
+/* ioctl_channel.c */
+kpool_ioctl_fn kpool_ioctl_open_sender, kpool_ioctl_subscribe, kpool_ioctl_send, kpool_ioctl_await,
+	kpool_ioctl_nudge, kpool_ioctl_close_end, kpool_ioctl_alloc_wait;
 /* ioctl_share.c */
 kpool_ioctl_fn kpool_ioctl_share, kpool_ioctl_hold, kpool_ioctl_drop, kpool_ioctl_keep,
 	kpool_ioctl_unkeep, kpool_ioctl_lookup, kpool_ioctl_get_root, kpool_ioctl_set_root,

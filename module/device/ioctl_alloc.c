@@ -50,6 +50,9 @@ static noinline int take_cell_slowly(struct kpool_handle *handle, u64 size, size
 	struct kpool_bill bill;
 	int err;
 
+	/* A sender's last large message may have been released, and its place is warm. */
+	if (size > SZ_64K)
+		kpool_channels_settle_own(handle);
 	kpool_bill_open(&bill, &shared->payer, 0);
 	for (;;) {
 		/* A small cell that gets here needs a new run, whose books the pool allocates. */
@@ -331,6 +334,7 @@ int kpool_ioctl_free(struct kpool_handle *handle, union kpool_args *args,
 	if (size < 0)
 		return args->free.offset ? size : 0;
 	kpool_handle_count_private(handle, -1, -size);
+	kpool_channels_note_free(&shared->channels);
 	return 0;
 }
 
@@ -349,6 +353,7 @@ static int free_batch(struct kpool_handle *handle, struct kpool_ioc_array *reque
 	err = kpool_owned_free_many(shared->pool, shared->window.base, offsets, count,
 				    handle->tag, &freed);
 	kpool_handle_count_private(handle, -(long)freed.cells, -freed.bytes);
+	kpool_channels_note_free(&shared->channels);
 	request->done += freed.cells;
 	if (!err || offsets[freed.cells])
 		return err;

@@ -80,6 +80,9 @@ static int hold_next(struct kpool_handle *handle, struct kpool_ioc_array *reques
 	/* A hold spares a cell from a sweep even once it is undone, so try the reply first. */
 	err = read_ref(&ref, entry) ?: put_user(0, &entry->bytes) ?:
 	      call_locked(handle, &ref, kpool_share_hold);
+	if (unlikely(err))
+		err = kpool_channels_allow_hold(handle->shared, &ref, err) ?:
+		      call_locked(handle, &ref, kpool_share_hold);
 	if (err)
 		return err;
 	if (put_user(ref.bytes, &entry->bytes)) {
@@ -103,6 +106,7 @@ static int drop_next(struct kpool_handle *handle, struct kpool_ioc_array *reques
 
 	err = read_ref(&ref, next_entry(request)) ?: call_locked(handle, &ref, kpool_share_drop);
 	request->done += !err;
+	kpool_channels_note_free(&handle->shared->channels);
 	return err;
 }
 

@@ -116,12 +116,18 @@ static void add_cell(struct kpool_quarantine *quarantine, unsigned long start, u
 	mutex_unlock(&quarantine->lock);
 }
 
-void kpool_quarantine_shared(struct kpool_quarantine *quarantine, unsigned long start, size_t size)
+void kpool_quarantine_cell(struct kpool_quarantine *quarantine, unsigned long start, size_t size,
+			   u16 tag)
 {
 	if (stays_pinned(quarantine, start, size, size))
-		add_cell(quarantine, start, KPOOL_TAG_SHARED, KPOOL_TAG_PINNED_CELL);
+		add_cell(quarantine, start, tag, KPOOL_TAG_PINNED_CELL);
 	else
-		kpool_owned_free(quarantine->pool, start, KPOOL_TAG_SHARED);
+		kpool_owned_free(quarantine->pool, start, tag);
+}
+
+void kpool_quarantine_shared(struct kpool_quarantine *quarantine, unsigned long start, size_t size)
+{
+	kpool_quarantine_cell(quarantine, start, size, KPOOL_TAG_SHARED);
 }
 
 void kpool_quarantine_poisoned(struct kpool_quarantine *quarantine,

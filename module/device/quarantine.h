@@ -10,6 +10,7 @@
 enum kpool_tag {
 	KPOOL_TAG_PENDING = 1,		/* a call has yet to reply, and no other can touch it */
 	KPOOL_TAG_SHARED,
+	KPOOL_TAG_MESSAGE,
 	KPOOL_TAG_PINNED_STRETCH,	/* in quarantine with the rest of its stretch */
 	KPOOL_TAG_PINNED_CELL,		/* in quarantine by itself */
 	KPOOL_TAG_POISONED,
@@ -37,9 +38,11 @@ void kpool_quarantine_init(struct kpool_quarantine *quarantine, struct kpool_win
 /* Leaves the waiting cells to be destroyed with their pool. */
 void kpool_quarantine_exit(struct kpool_quarantine *quarantine);
 
-/* Each of these three frees cells, now or later. They cannot fail. */
+/* Each of these frees cells, now or later. They cannot fail. */
 void kpool_quarantine_owner(struct kpool_quarantine *quarantine, struct kpool_owner *owner);
 void kpool_quarantine_shared(struct kpool_quarantine *quarantine, unsigned long start, size_t size);
+void kpool_quarantine_cell(struct kpool_quarantine *quarantine, unsigned long start, size_t size,
+			   u16 tag);
 void kpool_quarantine_poisoned(struct kpool_quarantine *quarantine,
 			       const struct kpool_owned_cell *pending);
 

@@ -162,6 +162,7 @@ static int create_allocator(struct kpool_shared_heap *shared,
 /* Undoes build_shared_heap(), however far that got. */
 static void dismantle_shared_heap(struct kpool_shared_heap *shared)
 {
+	kpool_channels_exit(&shared->channels);
 	kpool_quarantine_exit(&shared->quarantine);
 	kpool_window_stop(&shared->window);
 	kpool_destroy(shared->pool);
@@ -191,6 +192,7 @@ static int build_shared_heap(struct kpool_shared_heap *shared, struct kpool_acco
 	kpool_window_init(&shared->window, &shared->payer, inode, config->heap.limit);
 	kpool_quarantine_init(&shared->quarantine, &shared->window);
 	kpool_shares_init(&shared->shares, &shared->lock, &shared->quarantine);
+	kpool_channels_init(&shared->channels);
 	kpool_shared_arena_init(&shared->arena, &shared->lock, &shared->window);
 
 	err = create_allocator(shared, config);
@@ -300,6 +302,7 @@ int kpool_shared_heap_trim(struct kpool_shared_heap *shared)
 	/* Others may empty pages as fast as we return them. */
 	size_t steps = shared->pool ? DIV_ROUND_UP(kpool_usage(shared->pool), TRIM_STEP) : 0;
 
+	kpool_channels_settle(&shared->channels);
 	kpool_quarantine_release(&shared->quarantine);
 	while (steps-- && kpool_trim_some(shared->pool, TRIM_STEP) >= TRIM_STEP) {
 		if (fatal_signal_pending(current))

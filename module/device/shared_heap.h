@@ -3,6 +3,7 @@
 #ifndef KPOOL_DEVICE_SHARED_HEAP_H
 #define KPOOL_DEVICE_SHARED_HEAP_H
 
+#include "channel.h"
 #include "heap/registry.h"
 #include "shared_arena.h"
 #include "shares.h"
@@ -24,6 +25,7 @@ struct cred;
  * @nr_handles: The number of those. It may be read unlocked.
  * @shares: A pool's shared cells.
  * @quarantine: A pool's dead cells that wait.
+ * @channels: A pool's channels.
  * @arena: An arena's savepoints and root.
  */
 struct kpool_shared_heap {
@@ -41,6 +43,7 @@ struct kpool_shared_heap {
 	unsigned int nr_handles;
 	struct kpool_shares shares;
 	struct kpool_quarantine quarantine;
+	struct kpool_channels channels;
 	struct kpool_shared_arena arena;
 };
 

@@ -133,21 +133,24 @@ static int add_hold(struct kpool_holder *holder, struct kpool_share *share, enum
 
 	/* A failure counts too: our caller may have resized a table. */
 	holder->shares->changes++;
-	if (cap && share->size > cap->limit - cap->held)
+	if (cap && !kpool_cap_charge(cap, share->size))
 		return -EDQUOT;
 	hold = kpool_record_alloc(payer, sizeof(*hold), need);
 	if (!hold)
-		return -ENOMEM;
+		goto uncharge;
 	*hold = (struct hold){ .node.key = share->node.key, .share = share, .count = 1 };
 	if (kpool_table_insert(&holder->holds, &hold->node, need)) {
 		kpool_record_free(payer, hold, sizeof(*hold));
-		return -ENOMEM;
+		goto uncharge;
 	}
 	share->holders++;
 	WRITE_ONCE(holder->bytes, holder->bytes + share->size);
-	if (cap)
-		cap->held += share->size;
 	return 0;
+
+uncharge:
+	if (cap)
+		kpool_cap_uncharge(cap, share->size);
+	return -ENOMEM;
 }
 
 /* @hold has left the handle's table. */
@@ -159,7 +162,7 @@ static void remove_hold(struct kpool_holder *holder, struct hold *hold)
 	kpool_record_free(shares->window->payer, hold, sizeof(*hold));
 	WRITE_ONCE(holder->bytes, holder->bytes - share->size);
 	if (holder->cap)
-		holder->cap->held -= share->size;
+		kpool_cap_uncharge(holder->cap, share->size);
 	share->holders--;
 	shares->changes++;
 	/* A sweep sees the holds that last; this covers those that end during its cycle. */
@@ -202,6 +205,44 @@ remove:
 free:
 	kpool_record_free(shares->window->payer, share, sizeof(*share));
 	return err;
+}
+
+struct kpool_share *kpool_share_for_kernel(struct kpool_shares *shares,
+					   const struct kpool_owned_cell *cell, u64 ticket)
+{
+	struct kpool_share *share;
+
+	lockdep_assert_held(shares->lock);
+	share = kpool_record_alloc(shares->window->payer, sizeof(*share), KPOOL_FOR_SHARES);
+	if (!share)
+		return NULL;
+	*share = (struct kpool_share){
+		.node.key = cell->start - shares->window->base,
+		.keep = LIST_HEAD_INIT(share->keep),
+		.ticket = ticket,
+		.size = cell->size,
+		.holders = 1,
+	};
+	shares->changes++;
+	if (kpool_table_insert(&shares->cells, &share->node, KPOOL_FOR_SHARES)) {
+		kpool_record_free(shares->window->payer, share, sizeof(*share));
+		return NULL;
+	}
+	shares->bytes += share->size;
+	shares->kernel_holds++;
+	kpool_publish(cell, KPOOL_TAG_SHARED);
+	return share;
+}
+
+void kpool_share_let_go(struct kpool_shares *shares, u64 offset)
+{
+	struct kpool_share *share = share_at(shares, offset);
+
+	shares->kernel_holds--;
+	share->holders--;
+	shares->changes++;
+	spare_share(shares, share);
+	free_share_if_unused(shares, share);
 }
 
 int kpool_share_hold(struct kpool_holder *holder, struct kpool_ioc_ref *ref)
@@ -461,7 +502,8 @@ static int audit_holds(struct audit *audit, unsigned long tag)
 	}
 	if (!holder || !audit_undisturbed(audit))
 		return 0;
-	if (holder->cap && (bytes > holder->cap->held || holder->cap->held > holder->cap->limit))
+	if (holder->cap && (bytes > atomic64_read(&holder->cap->held) ||
+			    atomic64_read(&holder->cap->held) > holder->cap->limit))
 		return -EUCLEAN;
 	return bytes == holder->bytes ? 0 : -EUCLEAN;
 }
@@ -504,7 +546,8 @@ static int audit_cells(struct audit *audit)
 
 static bool totals_agree(const struct audit *audit, const struct kpool_shares *shares)
 {
-	return audit->holds == audit->holders && audit->cells == shares->cells.count &&
+	return audit->holds + shares->kernel_holds == audit->holders &&
+	       audit->cells == shares->cells.count &&
 	       audit->bytes == shares->bytes && audit->kept_cells == shares->kept_cells &&
 	       audit->kept_bytes == shares->kept_bytes;
 }

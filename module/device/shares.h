@@ -26,6 +26,7 @@
  * @cycle: Changes when a cycle ends.
  * @changes: Counts changes to the tables and totals, to tell a check if it was alone.
  * @suspect: A cell with a ticket up to this one was there when a handle departed.
+ * @kernel_holds: The cells that the kernel holds.
  */
 struct kpool_shares {
 	struct kpool_quarantine *quarantine;
@@ -43,14 +44,31 @@ struct kpool_shares {
 	u64 cycle;
 	u64 changes;
 	u64 suspect;
+	unsigned long kernel_holds;
 };
 
 /* A hold cap. Handles made from a capped one share it, or making them would raise it. */
 struct kpool_cap {
 	unsigned int holders;
 	u64 limit;
-	u64 held;
+	atomic64_t held;		/* by holds, and by messages under their channels' locks */
 };
+
+static inline bool kpool_cap_charge(struct kpool_cap *cap, u64 bytes)
+{
+	s64 held = atomic64_read(&cap->held);
+
+	do {
+		if (bytes > cap->limit - held)
+			return false;
+	} while (!atomic64_try_cmpxchg(&cap->held, &held, held + bytes));
+	return true;
+}
+
+static inline void kpool_cap_uncharge(struct kpool_cap *cap, u64 bytes)
+{
+	atomic64_sub(bytes, &cap->held);
+}
 
 /* The part of a handle that holds cells. */
 struct kpool_holder {
@@ -78,6 +96,10 @@ void kpool_holder_leave(struct kpool_holder *holder);
 /* @cell is pending, and is left so on failure. */
 int kpool_share_create(struct kpool_holder *holder, const struct kpool_owned_cell *cell, u64 ticket,
 		       bool keep);
+/* Likewise, but the kernel holds it, until it lets go. Gives NULL if there is no memory. */
+struct kpool_share *kpool_share_for_kernel(struct kpool_shares *shares,
+					   const struct kpool_owned_cell *cell, u64 ticket);
+void kpool_share_let_go(struct kpool_shares *shares, u64 offset);
 /* Fills in the size. */
 int kpool_share_hold(struct kpool_holder *holder, struct kpool_ioc_ref *ref);
 int kpool_share_drop(struct kpool_holder *holder, struct kpool_ioc_ref *ref);

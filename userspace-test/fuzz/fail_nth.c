@@ -126,6 +126,8 @@ static void sweep_scene(struct scene *scene)
 		stage(scene, NULL);
 		arm(&sweep);
 		result = play(scene);
+		if (scene->spec->request == KPOOL_IOC_ALLOC_WAIT && result == -EAGAIN)
+			result = -ENOMEM;
 		/* This is how a cell that cannot grow for want of memory is refused. */
 		if (scene->spec->request == KPOOL_IOC_GROW && result == -ENOSPC)
 			result = -ENOMEM;
@@ -213,6 +215,38 @@ TEST(mmap_and_page_faults)
 		assert_true(mapping.refusals && touching.nth > 2);
 		assert_nothing_left();
 	}
+}
+
+/* A queue is mapped, its message is held by its reference, and its handle departs. */
+TEST(a_message_from_start_to_end)
+{
+	struct sweep sweep = { 0 };
+
+	for_each_fault(&sweep) {
+		int pool = new_pool(), reader = new_reader(pool);
+		int sender = assert_ok(try_open_end(pool, KPOOL_IOC_OPEN_SENDER));
+		int end = assert_ok(try_open_end(reader, KPOOL_IOC_SUBSCRIBE));
+		struct kpool_queue_header *queue;
+		int result;
+
+		note("fault %u", sweep.nth);
+		assert_ok(try_send(pool, sender, alloc(pool, 100)));
+		arm(&sweep);
+		queue = mmap(NULL, KPOOL_QUEUE_SIZE(4), PROT_READ, MAP_SHARED, end, 0);
+		result = queue == MAP_FAILED ? -errno : 0;
+		if (!result) {
+			const struct kpool_queue_entry *entry = (void *)(queue + 1);
+
+			result = try_hold(
+				reader, (struct kpool_ioc_ref){ entry->offset, entry->ticket, 0 });
+			munmap(queue, KPOOL_QUEUE_SIZE(4));
+		}
+		close(reader);
+		was_refused(&sweep, result);
+		assert_zero(info_of(pool).cells);
+		assert_nothing_left();
+	}
+	assert_true(sweep.refusals);
 }
 
 TEST(close_and_munmap)

@@ -205,6 +205,58 @@ TEST(ioctls_keep_their_numbers)
 	assert_int_equal(sizeof(struct kpool_status), 8);
 }
 
+TEST(channels_keep_their_layout_and_numbers)
+{
+	FIELD(end, size, 0, 4);
+	FIELD(end, flags, 4, 4);
+	FIELD(end, name, 8, 32);
+	FIELD(end, depth, 40, 4);
+	FIELD(end, subscribers, 44, 4);
+	FIELD(end, bytes, 48, 8);
+	FIELD(end, fd, 56, 4);
+	FIELD(end, ring, 60, 4);
+	END(end, 64);
+	FIELD(parcel, offset, 0, 8);
+	FIELD(parcel, length, 8, 8);
+	END(parcel, 16);
+	FIELD(send, size, 0, 4);
+	FIELD(send, flags, 4, 4);
+	FIELD(send, count, 8, 4);
+	FIELD(send, done, 12, 4);
+	FIELD(send, entries, 16, 8);
+	FIELD(send, timeout_ns, 24, 8);
+	FIELD(send, end, 32, 4);
+	FIELD(send, reached, 36, 4);
+	END(send, 40);
+	FIELD(on_end, size, 0, 4);
+	FIELD(on_end, flags, 4, 4);
+	FIELD(on_end, end, 8, 4);
+	FIELD(on_end, reserved, 12, 4);
+	FIELD(on_end, timeout_ns, 16, 8);
+	END(on_end, 24);
+	FIELD(alloc_wait, size, 0, 4);
+	FIELD(alloc_wait, flags, 4, 4);
+	FIELD(alloc_wait, align, 8, 8);
+	FIELD(alloc_wait, bytes, 16, 8);
+	FIELD(alloc_wait, offset, 24, 8);
+	FIELD(alloc_wait, timeout_ns, 32, 8);
+	END(alloc_wait, 40);
+	assert_int_equal(KPOOL_IOC_OPEN_SENDER, 0xbb30);
+	assert_int_equal(KPOOL_IOC_SUBSCRIBE, 0xbb31);
+	assert_int_equal(KPOOL_IOC_SEND, 0xbb32);
+	assert_int_equal(KPOOL_IOC_AWAIT, 0xbb33);
+	assert_int_equal(KPOOL_IOC_NUDGE, 0xbb34);
+	assert_int_equal(KPOOL_IOC_CLOSE_END, 0xbb35);
+	assert_int_equal(KPOOL_IOC_ALLOC_WAIT, 0xbb36);
+	assert_int_equal(offsetof(struct kpool_queue_header, wanted), 16);
+	assert_int_equal(offsetof(struct kpool_queue_header, head), 64);
+	assert_int_equal(offsetof(struct kpool_queue_entry, length), 36);
+	assert_int_equal(KPOOL_QUEUE_SIZE(1), 128 + 40 + 8);
+	assert_int_equal(KPOOL_ID_PLACE(0x12345), 0x2345);
+	assert_int_equal(KPOOL_SPARE_PLACES, 32);
+	assert_int_equal(KPOOL_CHANNEL_LOSSY, 1);
+}
+
 TEST(constants_keep_their_values)
 {
 	assert_string_equal(KPOOL_DEVICE, "/dev/kpool");

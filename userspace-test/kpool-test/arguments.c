@@ -76,6 +76,7 @@ TEST(reserved_fields_must_be_zero)
 	assert_errno(try_open(&arg), EOPNOTSUPP);
 	assert_errno(call(new_pool(), KPOOL_IOC_NEW_HANDLE, &ARG(new_handle, .reserved = 1)),
 		     EOPNOTSUPP);
+	assert_errno(call(new_pool(), KPOOL_IOC_NUDGE, &ARG(on_end, .reserved = 1)), EOPNOTSUPP);
 }
 
 static void try_pointers(struct scene *scene)
@@ -204,7 +205,8 @@ TEST(a_call_may_free_the_cell_that_holds_its_argument)
 TEST(unknown_ioctls_are_refused)
 {
 	const unsigned long requests[] = {
-		_IO(KPOOL_IOC_TYPE, IOCTL_COUNT),
+		_IO(KPOOL_IOC_TYPE, 0x1f),
+		_IO(KPOOL_IOC_TYPE, 0xff),
 		_IO(KPOOL_IOC_TYPE, 0xff),
 		_IO(KPOOL_IOC_TYPE + 1, _IOC_NR(KPOOL_IOC_INFO)),
 		_IO(KPOOL_IOC_TYPE - 1, 0xff),

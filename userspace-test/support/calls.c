@@ -9,12 +9,11 @@
 #include <fcntl.h>
 #include <sys/ioctl.h>
 
-#define SPEC(ioctl, type, heap, ...)                                              \
-	[_IOC_NR(KPOOL_IOC_##ioctl)] = { .name = #ioctl,                          \
-					 .request = KPOOL_IOC_##ioctl,            \
-					 .size = sizeof(struct kpool_ioc_##type), \
-					 .kind = KPOOL_KIND_##heap,               \
-					 __VA_ARGS__ }
+#define SPEC(ioctl, type, heap, ...)                                                            \
+	{                                                                                       \
+		.name = #ioctl, .request = KPOOL_IOC_##ioctl,                                   \
+		.size = sizeof(struct kpool_ioc_##type), .kind = KPOOL_KIND_##heap, __VA_ARGS__ \
+	}
 #define WRITERS .writers_only = true
 #define REPLIES .replies = true
 
@@ -47,7 +46,23 @@ const struct ioctl_spec ioctl_specs[IOCTL_COUNT] = {
 	SPEC(REWIND, mark, ARENA, WRITERS),
 	SPEC(RESET, plain, ARENA, WRITERS),
 	SPEC(GROW, cell, POOL, WRITERS, REPLIES),
+	SPEC(OPEN_SENDER, end, POOL, WRITERS, REPLIES, .flags = KPOOL_CHANNEL_LOSSY),
+	SPEC(SUBSCRIBE, end, POOL, REPLIES),
+	SPEC(SEND, send, POOL, WRITERS, REPLIES),
+	SPEC(AWAIT, on_end, POOL),
+	SPEC(NUDGE, on_end, POOL),
+	SPEC(CLOSE_END, on_end, POOL),
+	SPEC(ALLOC_WAIT, alloc_wait, POOL, WRITERS, REPLIES),
 };
+
+const struct ioctl_spec *spec_of(unsigned long request)
+{
+	for (size_t i = 0; i < IOCTL_COUNT; i++) {
+		if (ioctl_specs[i].request == request)
+			return &ioctl_specs[i];
+	}
+	return NULL;
+}
 
 static int device_directory = AT_FDCWD;
 
@@ -109,6 +124,21 @@ int try_new_handle(int fd, uint32_t flags, uint64_t hold_cap)
 	struct kpool_ioc_new_handle arg = ARG(new_handle, .flags = flags, .hold_cap = hold_cap);
 
 	return call(fd, KPOOL_IOC_NEW_HANDLE, &arg) ?: arg.fd;
+}
+
+int try_open_end(int fd, unsigned long request)
+{
+	struct kpool_ioc_end arg = ARG(end, .name = "test", .depth = 4);
+
+	return call(fd, request, &arg) ?: arg.fd;
+}
+
+int try_send(int fd, int end, uint64_t offset)
+{
+	struct kpool_ioc_parcel parcel = { .offset = offset };
+
+	return call(fd, KPOOL_IOC_SEND,
+		    &ARG(send, .count = 1, .entries = address_of(&parcel), .end = end));
 }
 
 int64_t try_alloc(int fd, uint64_t bytes)

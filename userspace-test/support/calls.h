@@ -34,6 +34,10 @@ union any_arg {
 	struct kpool_ioc_gc_mark gc_mark;
 	struct kpool_ioc_gc_sweep gc_sweep;
 	struct kpool_ioc_mark mark;
+	struct kpool_ioc_end end;
+	struct kpool_ioc_send send;
+	struct kpool_ioc_on_end on_end;
+	struct kpool_ioc_alloc_wait alloc_wait;
 };
 
 /* What the uapi header says of one ioctl. */
@@ -47,10 +51,11 @@ struct ioctl_spec {
 	bool replies; /* a successful call writes to its struct */
 };
 
-#define IOCTL_COUNT 26
+#define IOCTL_COUNT 33
 
-/* By ioctl number. */
 extern const struct ioctl_spec ioctl_specs[IOCTL_COUNT];
+/* NULL if there is no such ioctl. */
+const struct ioctl_spec *spec_of(unsigned long request);
 
 static inline uint64_t address_of(const void *pointer)
 {
@@ -69,6 +74,10 @@ int call_array(int fd, unsigned long request, void *entries, uint32_t count, uin
 /* These two return a descriptor. */
 int try_open(struct kpool_ioc_open *arg);
 int try_new_handle(int fd, uint32_t flags, uint64_t hold_cap);
+
+/* So does this, for KPOOL_IOC_OPEN_SENDER or KPOOL_IOC_SUBSCRIBE. */
+int try_open_end(int fd, unsigned long request);
+int try_send(int fd, int end, uint64_t offset);
 
 /* These two return an offset. */
 int64_t try_alloc(int fd, uint64_t bytes);

@@ -10,6 +10,8 @@
 #include "heaps.h"
 
 static struct kpool *handles[64];
+static struct kpool_channel *ends[64];
+static size_t end_count;
 
 static struct kpool **place_of(const struct kpool *heap)
 {
@@ -32,6 +34,21 @@ void close_now(struct kpool *heap)
 	kpool_close(heap);
 }
 
+struct kpool_channel *track_end(struct kpool_channel *end)
+{
+	require(end_count < ARRAY_SIZE(ends));
+	return ends[end_count++] = end;
+}
+
+void close_end(struct kpool_channel *end)
+{
+	for (size_t i = 0; i < end_count; i++) {
+		if (ends[i] == end)
+			ends[i] = NULL;
+	}
+	kpool_channel_close(end);
+}
+
 static void set_up_test(void)
 {
 	device_fixture.set_up();
@@ -52,6 +69,8 @@ static void close_handles_and_clean_up(void)
 			close_now(handles[i]);
 		}
 	}
+	while (end_count)
+		kpool_channel_close(ends[--end_count]);
 	device_fixture.tear_down();
 	assert_zero(error);
 }

@@ -32,6 +32,9 @@ struct kpool *open_arena(uint64_t limit);
 struct kpool *open_handle(struct kpool *heap, unsigned int flags, uint64_t hold_cap);
 struct kpool *track(struct kpool *heap);
 void close_now(struct kpool *heap);
+/* The same two, for the ends of channels. */
+struct kpool_channel *track_end(struct kpool_channel *end);
+void close_end(struct kpool_channel *end);
 
 /* A failure of the next four ends the process, so any thread may call them. */
 struct kpool_ioc_info heap_info(struct kpool *heap);

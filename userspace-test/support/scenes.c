@@ -69,6 +69,21 @@ static void stage_cycle(int fd, unsigned long request, struct payload *payload)
 					   .offsets = address_of(payload->offsets));
 }
 
+/* The subscriber has a message waiting, and room for the scene's. */
+static void stage_channel(int fd, unsigned long request, struct payload *payload)
+{
+	int sender = assert_ok(try_open_end(fd, KPOOL_IOC_OPEN_SENDER));
+
+	payload->arg.on_end.end = assert_ok(try_open_end(fd, KPOOL_IOC_SUBSCRIBE));
+	assert_ok(try_send(fd, sender, alloc(fd, 100)));
+	if (request != KPOOL_IOC_SEND)
+		return;
+	for (size_t i = 0; i < SCENE_ENTRIES; i++)
+		payload->parcels[i].offset = alloc(fd, entry_sizes[i]);
+	payload->arg.send = ARG(send, .count = SCENE_ENTRIES,
+				.entries = address_of(payload->parcels), .end = sender);
+}
+
 static void stage_argument(struct scene *scene, struct payload *payload)
 {
 	unsigned long request = scene->spec->request;
@@ -126,6 +141,19 @@ static void stage_argument(struct scene *scene, struct payload *payload)
 	case KPOOL_IOC_GC_MARK:
 	case KPOOL_IOC_GC_SWEEP:
 		stage_cycle(fd, request, payload);
+		break;
+	case KPOOL_IOC_OPEN_SENDER:
+	case KPOOL_IOC_SUBSCRIBE:
+		arg->end = ARG(end, .name = "scene");
+		break;
+	case KPOOL_IOC_SEND:
+	case KPOOL_IOC_AWAIT:
+	case KPOOL_IOC_NUDGE:
+	case KPOOL_IOC_CLOSE_END:
+		stage_channel(fd, request, payload);
+		break;
+	case KPOOL_IOC_ALLOC_WAIT:
+		arg->alloc_wait.bytes = 100;
 		break;
 	case KPOOL_IOC_REWIND:
 		arg->mark.mark = save(fd);

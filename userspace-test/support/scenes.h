@@ -16,6 +16,7 @@ struct payload {
 	uint64_t offsets[SCENE_ENTRIES];
 	uint64_t sizes[SCENE_ENTRIES];
 	struct kpool_ioc_ref refs[SCENE_ENTRIES];
+	struct kpool_ioc_parcel parcels[SCENE_ENTRIES];
 	union any_arg arg;
 };
 

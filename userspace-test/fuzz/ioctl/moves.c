@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/mman.h>
@@ -32,6 +33,47 @@ static void allocate_and_share(int fd, char *room)
 {
 	random_request(fd, KPOOL_IOC_ALLOC, room);
 	random_request(fd, KPOOL_IOC_SHARE, room);
+}
+
+/* Descriptors are few, so the ends mostly go again. */
+static void pass_messages(int fd, char *room)
+{
+	struct handle_hints *hints = hints_of(fd);
+	struct kpool_queue_header *queue;
+	uint64_t *words;
+
+	random_request(fd, KPOOL_IOC_OPEN_SENDER, room);
+	random_request(fd, KPOOL_IOC_SUBSCRIBE, room);
+	/* Another thread may have made that descriptor anything, so the words are guarded. */
+	queue = mmap(NULL, PAGE, READ_WRITE, MAP_SHARED, hints->ends[1], 0);
+	words = (uint64_t *)queue;
+	for (int i = random_size(4); i; i--) {
+		size_t count = KPOOL_QUEUE_SIZE(4) / sizeof(*words);
+		struct kpool_queue_entry entry;
+		uint64_t word = random_size(3);
+
+		random_request(fd, KPOOL_IOC_ALLOC_ARRAY, room);
+		random_request(fd, KPOOL_IOC_SEND, room);
+		random_request(fd, one_in(2) ? KPOOL_IOC_AWAIT : KPOOL_IOC_NUDGE, room);
+		poll(&(struct pollfd){ .fd = hints->ends[one_in(2)], .events = POLLOUT }, 1, 0);
+		if (queue == MAP_FAILED || guarded_copy(&entry, queue + 1, sizeof(entry)))
+			continue;
+		*random_shared_hint(hints->heap) = (struct hint){ entry.offset, entry.ticket };
+		random_request(fd, KPOOL_IOC_HOLD, room);
+		guarded_copy(&queue->head, &word, sizeof(word));
+		for (int j = random_size(5); j; j--) {
+			word = one_in(2) ? entry.id : random_word();
+			guarded_copy(&words[random_below(count)], &word, sizeof(word));
+		}
+	}
+	if (queue != MAP_FAILED)
+		munmap(queue, PAGE);
+	for (size_t i = 0; i < ARRAY_SIZE(hints->ends); i++) {
+		int end = hints->ends[i];
+
+		if (end >= FIRST_FD && !one_in(8))
+			close(end);
+	}
 }
 
 static void map_window(int fd, char *room __attribute__((unused)))
@@ -179,12 +221,13 @@ static const struct move {
 	void (*make)(int fd, char *room);
 	unsigned int weight;
 } moves[] = {
-	{ any_ioctl, 600 },   { allocate_and_share, 120 },
-	{ touch, 150 },	      { open_handle, 50 },
-	{ close_handle, 20 }, { duplicate, 2 },
-	{ map_window, 15 },   { reshape_window, 15 },
-	{ pin_or_unpin, 15 }, { open_proc, 8 },
-	{ read_on, 4 },	      { fork_and_maybe_kill, 1 },
+	{ any_ioctl, 600 },    { allocate_and_share, 120 },
+	{ touch, 150 },	       { open_handle, 50 },
+	{ close_handle, 20 },  { duplicate, 2 },
+	{ map_window, 15 },    { reshape_window, 15 },
+	{ pin_or_unpin, 15 },  { open_proc, 8 },
+	{ read_on, 4 },	       { fork_and_maybe_kill, 1 },
+	{ pass_messages, 10 },
 };
 
 void random_move(char *room)

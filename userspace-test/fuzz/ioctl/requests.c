@@ -16,6 +16,7 @@ struct request {
 	union {
 		uint64_t sizes[MAX_ENTRIES];
 		struct kpool_ioc_ref refs[MAX_ENTRIES];
+		struct kpool_ioc_parcel parcels[MAX_ENTRIES];
 	};
 };
 
@@ -93,6 +94,26 @@ static void compose_alloc_array(struct request *request, const char *place)
 		request->sizes[i] = some_size();
 }
 
+static void compose_end(struct kpool_ioc_end *arg, bool sender)
+{
+	arg->name[0] = one_in(4) ? 'a' : 'b';
+	arg->depth = one_in(4) ? 0 : random_size(3);
+	arg->subscribers = sender && one_in(4) ? random_size(2) : 0;
+	arg->bytes = one_in(4) ? random_size(16) : 0;
+}
+
+static void compose_send(struct request *request, struct handle_hints *hints, const char *place)
+{
+	struct kpool_ioc_send *arg = &request->arg.send;
+
+	arg->count = one_in(8) ? random_below(MAX_ENTRIES + 1) : 1;
+	arg->entries = PLACED(place, parcels);
+	arg->end = hints->ends[one_in(16)];
+	for (uint32_t i = 0; i < arg->count; i++)
+		request->parcels[i] =
+			(struct kpool_ioc_parcel){ PICK(hints->cells)->offset, random_size(5) };
+}
+
 static void compose(struct request *request, struct handle_hints *hints, unsigned long number,
 		    const char *place)
 {
@@ -153,6 +174,21 @@ static void compose(struct request *request, struct handle_hints *hints, unsigne
 	case KPOOL_IOC_REWIND:
 		arg->mark.mark = hints->mark;
 		break;
+	case KPOOL_IOC_OPEN_SENDER:
+	case KPOOL_IOC_SUBSCRIBE:
+		compose_end(&arg->end, number == KPOOL_IOC_OPEN_SENDER);
+		break;
+	case KPOOL_IOC_SEND:
+		compose_send(request, hints, place);
+		break;
+	case KPOOL_IOC_AWAIT:
+	case KPOOL_IOC_NUDGE:
+	case KPOOL_IOC_CLOSE_END:
+		arg->on_end.end = hints->ends[!one_in(4)];
+		break;
+	case KPOOL_IOC_ALLOC_WAIT:
+		arg->alloc_wait.bytes = some_size();
+		break;
 	}
 }
 
@@ -183,6 +219,22 @@ static void corrupt(struct request *request, uint32_t struct_size)
 	memcpy(field, &word, sizeof(word));
 }
 
+/* Gives a call that can wait a short timeout, if any. Returns whether it is such a call. */
+static bool limit_wait(union any_arg *arg, unsigned long number)
+{
+	__s64 timeout = one_in(4) ? (__s64)random_size(20) : one_in(16) ? -2 : 0;
+
+	if (number == KPOOL_IOC_SEND)
+		arg->send.timeout_ns = timeout;
+	else if (number == KPOOL_IOC_AWAIT)
+		arg->on_end.timeout_ns = timeout;
+	else if (number == KPOOL_IOC_ALLOC_WAIT)
+		arg->alloc_wait.timeout_ns = timeout;
+	else
+		return false;
+	return true;
+}
+
 static void learn_of_handle(int fd, uint64_t heap, uint32_t kind)
 {
 	hints_of(fd)->heap = heap;
@@ -210,7 +262,12 @@ static void learn(const struct request *reply, int fd, unsigned long number)
 	case KPOOL_IOC_INFO:
 		learn_of_handle(fd, arg->info.id, arg->info.kind);
 		break;
+	case KPOOL_IOC_OPEN_SENDER:
+	case KPOOL_IOC_SUBSCRIBE:
+		hints->ends[number == KPOOL_IOC_SUBSCRIBE] = arg->end.fd;
+		break;
 	case KPOOL_IOC_ALLOC:
+	case KPOOL_IOC_ALLOC_WAIT:
 		remember(PICK(hints->cells), arg->alloc.offset, 0);
 		break;
 	case KPOOL_IOC_ALLOC_ARRAY:
@@ -256,10 +313,11 @@ static void check_reply(const union any_arg *asked, const union any_arg *reply,
 static void check_errno(const struct ioctl_spec *spec, int result)
 {
 	/* The header's list, less what cannot happen here, and EBADF for a closed descriptor. */
-	static const int possible[] = { 0,	EBADF,	ENOTTY,	     EFAULT, E2BIG,  EOPNOTSUPP,
-					EINVAL, EBADFD, EMEDIUMTYPE, EROFS,  ENOMEM, EMFILE,
-					ENOENT, EEXIST, EPERM,	     ESTALE, ENOLCK, EDQUOT,
-					EBUSY,	ESRCH,	EAGAIN,	     EINTR,  ENOSPC };
+	static const int possible[] = { 0,	    EBADF,  ENOTTY, EFAULT,	 E2BIG,
+					EOPNOTSUPP, EINVAL, EBADFD, EMEDIUMTYPE, EROFS,
+					ENOMEM,	    EMFILE, ENOENT, EEXIST,	 EPERM,
+					ESTALE,	    ENOLCK, EDQUOT, EBUSY,	 ESRCH,
+					EAGAIN,	    EINTR,  ENOSPC, EUSERS,	 ETIMEDOUT };
 
 	for (size_t i = 0; i < ARRAY_SIZE(possible); i++)
 		if (result == -possible[i])
@@ -269,30 +327,36 @@ static void check_errno(const struct ioctl_spec *spec, int result)
 
 void random_request(int fd, unsigned long number, char *room)
 {
-	const struct ioctl_spec *spec = &ioctl_specs[_IOC_NR(number)];
+	const struct ioctl_spec *spec = spec_of(number);
 	struct handle_hints *hints = hints_of(fd);
 	struct request request = { .arg.plain.size = spec->size }, reply;
 	bool in_window = one_in(8);
 	/* At the end of the room, so that a count that is too large meets the fence. */
+	char *own_place = room + ROOM_SIZE - sizeof(request);
 	char *place = in_window ?
 			      window_of(hints->heap) + PICK(hints->cells)->offset % WINDOW_SIZE :
-			      room + ROOM_SIZE - sizeof(request);
+			      own_place;
+	bool waits = limit_wait(&request.arg, number);
 	int result;
 
+	/* In the window, another thread could make the timeout a long one. */
+	if (waits)
+		place = own_place;
 	memset(&request.arg.plain + 1, 0, sizeof(request) - sizeof(request.arg.plain));
 	request.arg.plain.flags = one_in(3) ? spec->flags : 0;
 	compose(&request, hints, number, place);
 	if (one_in(8))
 		corrupt(&request, spec->size);
+	limit_wait(&request.arg, number);
 	guarded_copy(place, &request, sizeof(request));
 
-	result = call(fd, number, one_in(50) ? random_bad_address() : place);
+	result = call(fd, number, !waits && one_in(50) ? random_bad_address() : place);
 	check_errno(spec, result);
 	if (result) {
-		tallies[_IOC_NR(number)].failed++;
+		tallies[spec - ioctl_specs].failed++;
 		return;
 	}
-	tallies[_IOC_NR(number)].succeeded++;
+	tallies[spec - ioctl_specs].succeeded++;
 	if (guarded_copy(&reply, place, sizeof(reply)))
 		return;
 	if (!in_window)

@@ -32,6 +32,8 @@ struct handle_hints {
 	_Atomic uint64_t heap;
 	_Atomic uint32_t kind;
 	_Atomic uint64_t mark;
+	/* The descriptors of a sender and a subscriber. */
+	_Atomic int ends[2];
 	struct hint cells[8];
 	struct hint held[4];
 };

@@ -85,6 +85,7 @@ struct kpool_status {
  * Each errno has one meaning:
  *
  * - ENOTTY: no such ioctl.
+ * - EBADF: the descriptor is not an open end of this handle, of the kind needed.
  * - EFAULT: an argument cannot be read, or a reply cannot be written.
  * - E2BIG: the struct is longer than a page, or has unknown bytes that are not 0.
  * - EOPNOTSUPP: an unknown flag, or a reserved field that is not 0.
@@ -102,14 +103,16 @@ struct kpool_status {
  * - EPERM: the cell, group, owner or cap is not the caller's to use or change.
  * - ESTALE: the reference or mark names something that is gone, or never was.
  * - ENOLCK: the handle has no hold on the cell.
- * - EDQUOT: past the handle's hold cap.
+ * - EDQUOT: past the handle's hold cap, or more than a subscriber may ever have.
  * - EOVERFLOW: the handle holds the cell 2^32 - 1 times already.
  * - ENOSPC: the cell cannot grow where it lies.
  * - EBUSY: something is in the way: a cycle, another writer, the root.
  * - ESRCH: no such collection cycle is running.
- * - EAGAIN: the root is not the one expected.
+ * - EAGAIN: not as things stand: the root is another, or the call would wait.
+ * - ETIMEDOUT: the call has waited for as long as it might.
+ * - EUSERS: too many channels in the heap, or subscribers on the channel.
  * - EUCLEAN: the heap's books are inconsistent.
- * - EINTR: the caller is being killed.
+ * - EINTR: the caller is being killed, or a signal's handler has ended a wait.
  *
  * The ioctl number is checked first, then the handle's state, its heap's kind
  * and its right to write, and then the struct.
@@ -582,5 +585,224 @@ struct kpool_ioc_mark {
  * EINVAL and EPERM as for KPOOL_IOC_SHARE.
  */
 #define KPOOL_IOC_GROW		_IO(KPOOL_IOC_TYPE, 0x19)
+
+/**
+ * DOC: Channels
+ *
+ * A channel gives cells of a pool away. It has a name within its pool, and lasts
+ * while it has an end. An end is a sender or a subscriber, and belongs to the
+ * handle that opened it. It is closed by KPOOL_IOC_CLOSE_END, or when its handle
+ * or its last descriptor goes. Its memory is charged to the heap.
+ *
+ * A send gives a private cell, as a message, to all who are subscribed at that
+ * moment. They all see a channel's messages in one order. A message outlives its
+ * sender, and no sweep frees it. It is freed when each subscriber has released it
+ * or been closed. Until then its reference can be given to KPOOL_IOC_HOLD, which
+ * makes it a shared cell as well.
+ *
+ * A subscriber is full if one more message would take its waiting and unreleased
+ * ones past its depth or bytes, or the sender's, or its handle past its hold cap.
+ *
+ * An end's descriptor can be polled. A subscriber's gives POLLIN while a message
+ * or a hangup waits. A sender's gives POLLOUT if it is lossy, or else while no
+ * subscriber is too full for the last message that it was refused, or for a small
+ * one. A closed end gives POLLHUP and POLLERR.
+ *
+ * A timeout_ns of 0 never waits (EAGAIN), -1 waits for ever, and one below that
+ * is EINVAL. A signal's handler ends a wait (EINTR), whatever its SA_RESTART. A
+ * call that is merely stopped goes on, and to that end writes the time that is
+ * left to timeout_ns.
+ */
+
+/* The most channels in a pool, and subscribers on a channel (EUSERS). */
+#define KPOOL_CHANNELS_MAX	1024
+#define KPOOL_SUBSCRIBERS_MAX	1024
+/* A subscriber's depth: the default, and the most (EINVAL). */
+#define KPOOL_DEPTH_DEFAULT	256
+#define KPOOL_DEPTH_MAX		4096
+
+#define KPOOL_CHANNEL_LOSSY	0x01U
+
+/**
+ * struct kpool_ioc_end - KPOOL_IOC_OPEN_SENDER and KPOOL_IOC_SUBSCRIBE. Pools.
+ * @size: sizeof(struct kpool_ioc_end)
+ * @flags: For a sender, which needs a writable handle, KPOOL_CHANNEL_LOSSY: it
+ *	never waits. It replaces as few of a full subscriber's oldest waiting
+ *	messages as will make room, or else skips that subscriber. Only the
+ *	messages of lossy senders are ever replaced.
+ * @name: The channel's: 1 to 31 characters of [A-Za-z0-9._-], and a NUL.
+ * @depth: The most waiting and unreleased messages: of this subscriber, or of any
+ *	that this sender is to send to. The default is KPOOL_DEPTH_DEFAULT for a
+ *	subscriber, and no bound for a sender.
+ * @subscribers: A sender's bound on their number, or 0. A subscriber must give 0
+ *	(EINVAL). The channel has the lowest bound of its senders, and keeps it
+ *	while it has none. EUSERS if there are more already.
+ * @bytes: As @depth, for the sum of the cells' sizes. Default: no bound.
+ * @fd: Out: the end's descriptor, close-on-exec.
+ * @ring: Out: the entries in each ring of a subscriber's queue, a power of two.
+ */
+struct kpool_ioc_end {
+	__u32 size;
+	__u32 flags;
+	char name[KPOOL_NAME_MAX + 1];
+	__u32 depth;
+	__u32 subscribers;
+	__aligned_u64 bytes;
+	__s32 fd;
+	__u32 ring;
+};
+
+#define KPOOL_IOC_OPEN_SENDER	_IO(KPOOL_IOC_TYPE, 0x30)
+#define KPOOL_IOC_SUBSCRIBE	_IO(KPOOL_IOC_TYPE, 0x31)
+
+/**
+ * struct kpool_queue_entry - A message, as one subscriber sees it.
+ * @id: Names it in a release. It is not 0, and is made of a sequence number and
+ *	KPOOL_ID_PLACE(), which no other message that the subscriber has shares.
+ * @number: Counts from 1 the messages sent since it subscribed, missed ones too.
+ * @offset: The cell.
+ * @ticket: With @offset, its reference.
+ * @bytes: The cell's size.
+ * @length: What the sender gave, which is at most @bytes.
+ */
+struct kpool_queue_entry {
+	__aligned_u64 id;
+	__aligned_u64 number;
+	__aligned_u64 offset;
+	__aligned_u64 ticket;
+	__u32 bytes;
+	__u32 length;
+};
+
+/* A place is below the ring's size plus KPOOL_SPARE_PLACES. */
+#define KPOOL_ID_PLACE(id)	((id) & 0xffff)
+#define KPOOL_SPARE_PLACES	32
+
+/**
+ * struct kpool_queue_header - How a subscriber's queue begins.
+ * @tail: The kernel's count of the entries that it has written.
+ * @hangup: The kernel sets it to a new value when the last sender goes, and to 0
+ *	when another comes.
+ * @wanted: The kernel sets it while somebody waits for a release.
+ * @closed: The kernel sets it when the end is closed.
+ * @reserved: Unused.
+ * @head: The count of the entries that have been received or replaced.
+ * @hangup_seen: The last @hangup that the subscriber has dealt with.
+ * @reserved2: Unused.
+ *
+ * The header is followed by a ring of &struct kpool_queue_entry, and that by a
+ * ring of __u64 for releases. mmap(2) the subscriber's descriptor at offset 0,
+ * with MAP_SHARED, for KPOOL_QUEUE_SIZE() bytes (EINVAL; EACCES for PROT_EXEC;
+ * EBADF for a sender or a closed end). A child does not inherit the mapping.
+ *
+ * To receive, load @hangup, @head and @tail, each with acquire. If @head is below
+ * @tail, copy entry @head modulo the ring, and compare-and-swap @head one up. If
+ * that fails the message has been replaced: start again. If no message waits, and
+ * @hangup is neither 0 nor @hangup_seen, the senders have gone.
+ *
+ * To release, store the id in the next word of the second ring, and after a full
+ * barrier load @wanted. If it is set, call KPOOL_IOC_NUDGE. The kernel takes words
+ * in order for as long as they name messages that the subscriber has. It looks at
+ * each send, before it refuses memory, for info, trim, check and /proc, and
+ * several times a second.
+ *
+ * The kernel has its own copy of the queue. It reads only @head, @hangup_seen and
+ * the releases, so whatever is written here can cost only this subscriber its
+ * own messages.
+ */
+struct kpool_queue_header {
+	__aligned_u64 tail;
+	__aligned_u64 hangup;
+	__u32 wanted;
+	__u32 closed;
+	__aligned_u64 reserved[5];
+	__aligned_u64 head;
+	__aligned_u64 hangup_seen;
+	__aligned_u64 reserved2[6];
+};
+
+#define KPOOL_QUEUE_SIZE(ring) \
+	(sizeof(struct kpool_queue_header) + (ring) * (sizeof(struct kpool_queue_entry) + 8))
+
+/**
+ * struct kpool_ioc_parcel - A cell to send.
+ * @offset: A private cell. EINVAL and EPERM as for KPOOL_IOC_SHARE.
+ * @length: The bytes of it that matter: from 0 to its size (EINVAL).
+ */
+struct kpool_ioc_parcel {
+	__aligned_u64 offset;
+	__aligned_u64 length;
+};
+
+/**
+ * struct kpool_ioc_send - KPOOL_IOC_SEND: send messages. Pools, writers.
+ * @size: sizeof(struct kpool_ioc_send)
+ * @flags: Must be 0.
+ * @count: Entries.
+ * @done: In: the entry to start at, usually 0. Out: the first that was not sent.
+ * @entries: The address of @count &struct kpool_ioc_parcel.
+ * @timeout_ns: How long the whole call may wait for full subscribers.
+ * @end: A sender's descriptor.
+ * @reached: Out: the subscribers that got the last message to be sent.
+ *
+ * A cell that was not sent is still private. One that reached nobody is freed.
+ * Unless the sender is lossy, a cell that would not fit in some subscriber's bytes
+ * or hold cap even by itself gives EDQUOT. Like a free, a send cannot be undone.
+ */
+struct kpool_ioc_send {
+	__u32 size;
+	__u32 flags;
+	__u32 count;
+	__u32 done;
+	__aligned_u64 entries;
+	__s64 timeout_ns;
+	__s32 end;
+	__u32 reached;
+};
+
+#define KPOOL_IOC_SEND		_IO(KPOOL_IOC_TYPE, 0x32)
+
+/**
+ * struct kpool_ioc_on_end - The argument of the other calls on an end. Pools.
+ * @size: sizeof(struct kpool_ioc_on_end)
+ * @flags: Must be 0.
+ * @end: The end's descriptor.
+ * @reserved: Must be 0.
+ * @timeout_ns: For KPOOL_IOC_AWAIT. The others ignore it.
+ */
+struct kpool_ioc_on_end {
+	__u32 size;
+	__u32 flags;
+	__s32 end;
+	__u32 reserved;
+	__s64 timeout_ns;
+};
+
+/* Waits until a subscriber's descriptor would give POLLIN. */
+#define KPOOL_IOC_AWAIT		_IO(KPOOL_IOC_TYPE, 0x33)
+/* Has the kernel take a subscriber's releases now, and wake those who wait for them. */
+#define KPOOL_IOC_NUDGE		_IO(KPOOL_IOC_TYPE, 0x34)
+/* Closes an end, whoever else has its descriptor, and releases its messages. */
+#define KPOOL_IOC_CLOSE_END	_IO(KPOOL_IOC_TYPE, 0x35)
+
+/**
+ * struct kpool_ioc_alloc_wait - KPOOL_IOC_ALLOC_WAIT: wait for a cell. Pools, writers.
+ * @size: sizeof(struct kpool_ioc_alloc_wait)
+ * @flags: Must be 0.
+ * @align: As in &struct kpool_ioc_alloc.
+ * @bytes: Likewise. Past the heap's limit or KPOOL_ALLOC_MAX it is ENOMEM at once.
+ * @offset: Likewise.
+ * @timeout_ns: How long to wait for others to free, as for a channel.
+ */
+struct kpool_ioc_alloc_wait {
+	__u32 size;
+	__u32 flags;
+	__aligned_u64 align;
+	__aligned_u64 bytes;
+	__aligned_u64 offset;
+	__s64 timeout_ns;
+};
+
+#define KPOOL_IOC_ALLOC_WAIT	_IO(KPOOL_IOC_TYPE, 0x36)
 
 #endif /* _UAPI_LINUX_KPOOL_H */

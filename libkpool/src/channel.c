@@ -1,0 +1,484 @@
+// SPDX-License-Identifier: MIT
+/*
+ * The ends of channels. <linux/kpool.h> gives the protocol of a subscriber's queue, by
+ * which a receive and a release need no system call. A send is one ioctl.
+ *
+ * An end is for one thread at a time, so it has no lock. It lies in a mapping of its own,
+ * which fork() wipes, and an end of zeroes is a dead one: all calls on it give EBADF.
+ * kpool_close() leaves its handle's ends dead too. The page before the end is not wiped,
+ * and has what kpool_channel_close() needs to clear away even a dead one.
+ *
+ * The books' lock covers a handle's list of ends, which fork() also wipes.
+ */
+#include <fcntl.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/single_threaded.h>
+#include <unistd.h>
+
+#include "cache.h"
+
+/* The program may have closed an end's descriptor, so it is labelled as a handle's is. */
+#define END_LABEL SIGWINCH
+/* A longer bulk send needs malloc(). */
+#define SHORT_BULK 64
+
+struct remains {
+	size_t mapping_size;
+	int fd;
+};
+
+/* Two ends can give one id to different messages, so a release must match the ticket too. */
+struct receipt {
+	uint64_t id;
+	uint64_t ticket;
+};
+
+struct kpool_channel {
+	struct kpool *pool;
+	int fd;
+	bool sender;
+	struct kpool_channel *next;
+
+	/* The rest is a subscriber's. */
+	struct kpool_queue_header *queue;
+	const struct kpool_queue_entry *entries;
+	__u64 *releases;
+	size_t mask;
+	size_t released;
+	uint64_t last_number;
+	size_t places;
+	/* By place: the messages that the program has. The others have id 0. */
+	struct receipt unreleased[];
+};
+
+/* Cells that have left the books, and what it takes to put them back. */
+struct shipment {
+	struct kpool_ioc_parcel *parcels;
+	uint64_t *offsets;
+	/* A large cell's size, and any other's class. */
+	uint32_t *sizes;
+};
+
+static struct remains *remains_of(const struct kpool_channel *channel)
+{
+	return (struct remains *)channel - 1;
+}
+
+static int call_on_end(const struct kpool *pool, unsigned long request, int fd, int64_t timeout)
+{
+	struct kpool_ioc_on_end on_end = {
+		.size = sizeof(on_end),
+		.end = fd,
+		.timeout_ns = timeout,
+	};
+
+	return call(pool, request, &on_end);
+}
+
+static int read_options(struct kpool_ioc_end *request, const struct kpool_channel_options *options)
+{
+	if (!options)
+		return 0;
+	if (options->size < sizeof(*options))
+		return -EINVAL;
+	if (options->size > (size_t)getpagesize())
+		return -E2BIG;
+	for (size_t i = sizeof(*options); i < options->size; i++) {
+		if (((const char *)options)[i])
+			return -E2BIG;
+	}
+	request->flags = options->flags;
+	request->depth = options->depth;
+	request->subscribers = options->subscribers;
+	request->bytes = options->bytes;
+	return 0;
+}
+
+static struct kpool_channel *map_end(size_t places)
+{
+	size_t page = getpagesize();
+	size_t size = page + sizeof(struct kpool_channel) + places * sizeof(struct receipt);
+	char *start = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	struct kpool_channel *channel;
+
+	if (start == MAP_FAILED)
+		return NULL;
+	channel = (struct kpool_channel *)(start + page);
+	if (madvise(channel, size - page, MADV_WIPEONFORK)) {
+		munmap(start, size);
+		return NULL;
+	}
+	remains_of(channel)->mapping_size = size;
+	channel->places = places;
+	return channel;
+}
+
+static void unmap_end(struct kpool_channel *channel)
+{
+	munmap((char *)channel - getpagesize(), remains_of(channel)->mapping_size);
+}
+
+static int map_queue(struct kpool_channel *channel, size_t ring)
+{
+	void *queue = mmap(NULL, KPOOL_QUEUE_SIZE(ring), PROT_READ | PROT_WRITE, MAP_SHARED,
+			   channel->fd, 0);
+
+	if (queue == MAP_FAILED)
+		return libkpool_last_error();
+	channel->queue = queue;
+	channel->entries = (struct kpool_queue_entry *)(channel->queue + 1);
+	channel->releases = (__u64 *)(channel->entries + ring);
+	channel->mask = ring - 1;
+	return 0;
+}
+
+static int open_in_kernel(struct kpool_channel *channel, struct kpool *pool,
+			  struct kpool_ioc_end *request)
+{
+	int error =
+		call(pool, channel->sender ? KPOOL_IOC_OPEN_SENDER : KPOOL_IOC_SUBSCRIBE, request);
+
+	if (error)
+		return error;
+	channel->fd = request->fd;
+	error = libkpool_raise_descriptor(&channel->fd);
+	if (!error && fcntl(channel->fd, F_SETSIG, END_LABEL) && errno == ENOMEM)
+		error = -ENOMEM;
+	if (!error && !channel->sender)
+		error = map_queue(channel, request->ring);
+	if (error) {
+		call_on_end(pool, KPOOL_IOC_CLOSE_END, channel->fd, 0);
+		close(channel->fd);
+	}
+	return error;
+}
+
+static int open_end(struct kpool_channel **result, struct kpool *pool, const char *name,
+		    const struct kpool_channel_options *options, bool sender)
+{
+	struct kpool_ioc_end request = { .size = sizeof(request) };
+	struct kpool_channel *channel;
+	int error = read_options(&request, options);
+	size_t depth = request.depth ?: KPOOL_DEPTH_DEFAULT;
+
+	*result = NULL;
+	if (error)
+		return error;
+	if (!name || !memccpy(request.name, name, '\0', sizeof(request.name)) ||
+	    depth > KPOOL_DEPTH_MAX)
+		return -EINVAL;
+	channel = map_end(sender ? 0 : depth + KPOOL_SPARE_PLACES);
+	if (!channel)
+		return -ENOMEM;
+	channel->sender = sender;
+	error = open_in_kernel(channel, pool, &request);
+	if (error == -ENOMEM) {
+		libkpool_caches_reclaim(pool);
+		error = open_in_kernel(channel, pool, &request);
+	}
+	if (error) {
+		unmap_end(channel);
+		return error;
+	}
+
+	remains_of(channel)->fd = channel->fd;
+	channel->pool = pool;
+	pthread_mutex_lock(&pool->books.lock);
+	channel->next = pool->channels;
+	pool->channels = channel;
+	pthread_mutex_unlock(&pool->books.lock);
+	*result = channel;
+	return 0;
+}
+
+int kpool_channel_open(struct kpool_channel **channel, struct kpool *pool, const char *name,
+		       const struct kpool_channel_options *options)
+{
+	return open_end(channel, pool, name, options, true);
+}
+
+int kpool_channel_subscribe(struct kpool_channel **channel, struct kpool *pool, const char *name,
+			    const struct kpool_channel_options *options)
+{
+	return open_end(channel, pool, name, options, false);
+}
+
+static void kill_end(struct kpool_channel *channel)
+{
+	if (channel->queue)
+		munmap(channel->queue, KPOOL_QUEUE_SIZE(channel->mask + 1));
+	*channel = (struct kpool_channel){ 0 };
+}
+
+void libkpool_channels_abandon(struct kpool *pool)
+{
+	while (pool->channels) {
+		struct kpool_channel *channel = pool->channels;
+
+		pool->channels = channel->next;
+		kill_end(channel);
+	}
+}
+
+static void delist_end(struct kpool *pool, const struct kpool_channel *channel)
+{
+	struct kpool_channel **link = &pool->channels;
+
+	pthread_mutex_lock(&pool->books.lock);
+	while (*link != channel)
+		link = &(*link)->next;
+	*link = channel->next;
+	pthread_mutex_unlock(&pool->books.lock);
+}
+
+void kpool_channel_close(struct kpool_channel *channel)
+{
+	int fd, saved = errno;
+	bool ours = false;
+
+	if (!channel)
+		return;
+	fd = remains_of(channel)->fd;
+	if (channel->pool) {
+		ours = !call_on_end(channel->pool, KPOOL_IOC_CLOSE_END, fd, 0);
+		delist_end(channel->pool, channel);
+		kill_end(channel);
+	}
+	unmap_end(channel);
+	if (ours || fcntl(fd, F_GETSIG) == END_LABEL)
+		close(fd);
+	errno = saved;
+}
+
+int kpool_channel_fd(const struct kpool_channel *channel)
+{
+	return channel->pool ? channel->fd : -EBADF;
+}
+
+/* Takes a cell from the program. It is still in the books. */
+static always_inline bool strike_cell(struct kpool *pool, uint64_t offset, uint32_t *size)
+{
+	union record *record;
+	size_t cls;
+
+	if (!books_strike(&pool->books, offset, !__libc_single_threaded, &cls, &record) ||
+	    cls == CLASS_NONE)
+		return false;
+	*size = cls == CLASS_LARGE ? libkpool_books_large_size(&pool->books, offset) : cls;
+	return true;
+}
+
+static unsigned int class_by_saved_size(uint32_t size)
+{
+	return min_size(size, CLASS_LARGE);
+}
+
+/* The books have just had room for it, so only another thread's growth can make this fail. */
+static noinline void take_cell_back(struct kpool *pool, uint64_t offset, uint32_t size)
+{
+	unsigned int cls = class_by_saved_size(size);
+	union record *record;
+
+	if (!libkpool_books_add(&pool->books, cls, &offset, 1, &record))
+		return;
+	if (cls == CLASS_LARGE)
+		libkpool_books_set_large_size(&pool->books, offset, size);
+	books_enter(record, cls);
+}
+
+/*
+ * A cell that has been sent may be freed and granted to another thread before the call
+ * returns. So the cells leave the books first, and those that were not sent come back.
+ */
+static always_inline int ship(struct kpool_channel *channel, const struct shipment *shipment,
+			      size_t count, int timeout_ms, struct kpool_ioc_send *request)
+{
+	struct kpool *pool = channel->pool;
+	int error;
+
+	for (size_t first = 0, next = 1; first < count; first = next++) {
+		while (next < count && shipment->sizes[next] == shipment->sizes[first])
+			next++;
+		libkpool_books_remove(&pool->books, class_by_saved_size(shipment->sizes[first]),
+				      shipment->offsets + first, next - first);
+	}
+	*request = (struct kpool_ioc_send){
+		.size = sizeof(*request),
+		.count = count,
+		.entries = (uintptr_t)shipment->parcels,
+		.timeout_ns = timeout_in_ns(timeout_ms),
+		.end = channel->fd,
+	};
+	error = call(pool, KPOOL_IOC_SEND, request);
+	for (size_t i = request->done; unlikely(error) && i < count; i++)
+		take_cell_back(pool, shipment->offsets[i], shipment->sizes[i]);
+	return error;
+}
+
+int kpool_channel_send(struct kpool_channel *channel, void *cell, size_t length, int timeout_ms)
+{
+	struct kpool_ioc_parcel parcel;
+	struct kpool_ioc_send request;
+	uint64_t offset;
+	uint32_t size;
+
+	if (unlikely(!channel->sender))
+		return -EBADF;
+	offset = offset_of(channel->pool, cell);
+	if (unlikely(!strike_cell(channel->pool, offset, &size)))
+		return not_in_books(channel->pool);
+	parcel = (struct kpool_ioc_parcel){ offset, length };
+	return ship(channel, &(struct shipment){ &parcel, &offset, &size }, 1, timeout_ms, &request) ?:
+		       (int)request.reached;
+}
+
+static int send_many(struct kpool_channel *channel, const struct shipment *shipment, size_t count,
+		     void *const *cells, const size_t *lengths, int timeout_ms, size_t *done)
+{
+	struct kpool *pool = channel->pool;
+	struct kpool_ioc_send request;
+	size_t good;
+	int error;
+
+	for (good = 0; good < count; good++) {
+		uint64_t offset = offset_of(pool, cells[good]);
+
+		if (!strike_cell(pool, offset, &shipment->sizes[good]))
+			break;
+		shipment->offsets[good] = offset;
+		shipment->parcels[good] = (struct kpool_ioc_parcel){ offset, lengths[good] };
+	}
+	error = ship(channel, shipment, good, timeout_ms, &request);
+	if (done)
+		*done = request.done;
+	return error ?: (good < count ? not_in_books(pool) : 0);
+}
+
+int kpool_channel_send_bulk(struct kpool_channel *channel, size_t count, void *const *cells,
+			    const size_t *lengths, int timeout_ms, size_t *done)
+{
+	struct kpool_ioc_parcel parcels[SHORT_BULK];
+	uint64_t offsets[SHORT_BULK];
+	uint32_t sizes[SHORT_BULK];
+	struct shipment shipment = { parcels, offsets, sizes };
+	int error;
+
+	if (done)
+		*done = 0;
+	if (!channel->sender)
+		return -EBADF;
+	if (count > KPOOL_ARRAY_MAX)
+		return -EINVAL;
+	if (count > SHORT_BULK) {
+		shipment.parcels =
+			malloc(count * (sizeof(*parcels) + sizeof(*offsets) + sizeof(*sizes)));
+		if (!shipment.parcels)
+			return -ENOMEM;
+		shipment.offsets = (uint64_t *)(shipment.parcels + count);
+		shipment.sizes = (uint32_t *)(shipment.offsets + count);
+	}
+	error = send_many(channel, &shipment, count, cells, lengths, timeout_ms, done);
+	if (count > SHORT_BULK)
+		free(shipment.parcels);
+	return error;
+}
+
+/* Gives -EAGAIN if no message waits. */
+static always_inline int take_message(struct kpool_channel *channel, struct kpool_message *message)
+{
+	struct kpool_queue_header *queue = channel->queue;
+	__u64 head = load_acquire(queue->head);
+	struct kpool_queue_entry entry;
+
+	do {
+		if (unlikely(READ_ONCE(queue->closed)))
+			return -EBADF;
+		if (head == load_acquire(queue->tail))
+			return -EAGAIN;
+		entry = channel->entries[head & channel->mask];
+	} while (unlikely(!__atomic_compare_exchange_n(&queue->head, &head, head + 1, false,
+						       __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE)));
+	/* Only a stray write to the queue leads here. */
+	if (unlikely(KPOOL_ID_PLACE(entry.id) >= channel->places))
+		return -EUCLEAN;
+	channel->unreleased[KPOOL_ID_PLACE(entry.id)] = (struct receipt){ entry.id, entry.ticket };
+	*message = (struct kpool_message){
+		.data = channel->pool->head.base + entry.offset,
+		.length = entry.length,
+		.ref = { entry.offset, entry.ticket, entry.bytes },
+		.missed = entry.number - channel->last_number - 1,
+		.id = entry.id,
+	};
+	channel->last_number = entry.number;
+	return 0;
+}
+
+/* The hangup is read before the queue, so that a sender's last message comes before it. */
+static int take_message_or_hangup(struct kpool_channel *channel, struct kpool_message *message)
+{
+	uint64_t hangup = load_acquire(channel->queue->hangup);
+	int error = take_message(channel, message);
+
+	if (error != -EAGAIN || !hangup || hangup == channel->queue->hangup_seen)
+		return error;
+	store_release(channel->queue->hangup_seen, hangup);
+	return -EPIPE;
+}
+
+/* The kernel may wake it for a message or a hangup that is gone by the time it looks. */
+static noinline int await_message(struct kpool_channel *channel, struct kpool_message *message,
+				  int timeout_ms)
+{
+	struct kpool_ioc_on_end request = {
+		.size = sizeof(request),
+		.end = channel->fd,
+		.timeout_ns = timeout_in_ns(timeout_ms),
+	};
+	int error;
+
+	while ((error = take_message_or_hangup(channel, message)) == -EAGAIN && timeout_ms) {
+		error = call(channel->pool, KPOOL_IOC_AWAIT, &request);
+		if (error)
+			break;
+	}
+	return error;
+}
+
+int kpool_channel_receive(struct kpool_channel *channel, struct kpool_message *message,
+			  int timeout_ms)
+{
+	int error;
+
+	if (unlikely(!channel->queue))
+		return -EBADF;
+	if (unlikely(timeout_ms < -1))
+		return -EINVAL;
+	error = take_message(channel, message);
+	return likely(error != -EAGAIN) ? error : await_message(channel, message, timeout_ms);
+}
+
+/* If this fails the message is released all the same, and the waiter will look again. */
+static noinline int nudge_waiters(const struct kpool_channel *channel)
+{
+	call_on_end(channel->pool, KPOOL_IOC_NUDGE, channel->fd, 0);
+	return 0;
+}
+
+int kpool_channel_release(struct kpool_channel *channel, const struct kpool_message *message)
+{
+	uint64_t id = message->id;
+	size_t place = KPOOL_ID_PLACE(id);
+
+	if (unlikely(place >= channel->places || !id || channel->unreleased[place].id != id ||
+		     channel->unreleased[place].ticket != message->ref.ticket))
+		return channel->queue ? -EINVAL : -EBADF;
+	channel->unreleased[place].id = 0;
+	__atomic_store_n(&channel->releases[channel->released++ & channel->mask], id,
+			 __ATOMIC_SEQ_CST);
+	if (unlikely(__atomic_load_n(&channel->queue->wanted, __ATOMIC_SEQ_CST)))
+		return nudge_waiters(channel);
+	return 0;
+}

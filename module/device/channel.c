@@ -1,0 +1,1036 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * A channel gives cells away. It has a name within its pool, and ends, which are
+ * senders and subscribers. An end belongs to a handle, and is closed when that
+ * departs. A closed end is a husk that waits for its file to go; it still has its
+ * channel's lock and wait queue, but no way to the heap.
+ *
+ * A message is a cell with KPOOL_TAG_MESSAGE. It has no record of its own. Each
+ * subscriber's queue has a delivery of it, and those are linked in a ring; whoever
+ * takes the last one off frees the cell. Subscribers write their releases into
+ * their queues, and the kernel takes them when it has a reason to look: at a send,
+ * when memory or room is short, when figures are asked for, and from a worker.
+ * Whoever waits for a release sets the queue's flag, looks again, and is then told.
+ *
+ * Two kinds of cell cannot be freed under a spinlock. One was there when somebody
+ * departed, whose I/O may still pin it, and goes by way of the quarantine. The other
+ * has been held by its reference, and so has become a shared cell that the kernel
+ * holds. Their last delivery is dead: it stays in its queue, which has spare places
+ * for that, until a caller that may sleep buries it.
+ *
+ * A channel's spinlock covers its ends and their queues, and is all that a send
+ * takes besides the pool's. The mutex of the pool's channels comes before it, and
+ * before the shared heap's lock. That mutex is held to open or close an end, and to
+ * bury, so a holder may walk a channel's ends and drop the spinlock on the way.
+ */
+#include <linux/poll.h>
+#include <linux/slab.h>
+
+#include "handle.h"
+
+#define WATCH_INTERVAL	(HZ / 5)
+/* Releases that are taken from one queue at a time, unless a send needs more. */
+#define RELEASE_BATCH	64
+#define FREE_BATCH	32
+/* With an allowance for its file and dentry. */
+#define END_COST	(roundup_pow_of_two(sizeof(struct kpool_end)) + 512)
+#define CHANNEL_COST	roundup_pow_of_two(sizeof(struct kpool_shared_channel))
+
+/**
+ * struct kpool_shared_channel - What the ends of one name have in common.
+ * @lock: Taken with interrupts off. The lists change under the mutex as well.
+ * @subscribers: The open ones.
+ * @senders: Likewise.
+ * @nr_subscribers: The length of the first list.
+ * @most_subscribers: The bound on that.
+ * @hangups: How often the last sender has gone.
+ * @watched: There may be messages, so the worker is to come.
+ * @has_dead: A queue may have dead deliveries. This may be read unlocked.
+ * @nr_freeing: The length of @freeing, which is 0 while the lock is free.
+ * @freeing: The offsets of messages that have lost their last delivery.
+ * @room: Where senders wait.
+ * @shared: The heap. It is there while an end is open.
+ * @link: Its place among the pool's channels, while an end is open.
+ * @refs: Its ends, closed ones included.
+ * @name: Its name.
+ */
+struct kpool_shared_channel {
+	spinlock_t lock;		/* covers all down to @freeing */
+	struct list_head subscribers;
+	struct list_head senders;
+	u32 nr_subscribers;
+	u32 most_subscribers;
+	u64 hangups;
+	bool watched;
+	bool has_dead;
+	u32 nr_freeing;
+	u64 freeing[FREE_BATCH];
+
+	wait_queue_head_t room;
+	struct kpool_shared_heap *shared;
+	struct list_head link;
+	refcount_t refs;
+	char name[KPOOL_NAME_MAX + 1];
+};
+
+#define for_each_subscriber(end, channel) list_for_each_entry(end, &(channel)->subscribers, link)
+
+/* Messages that go */
+
+static void flush_freed_messages(struct kpool_shared_channel *channel)
+{
+	struct kpool_shared_heap *shared = channel->shared;
+	struct kpool_freed freed;
+
+	lockdep_assert_held(&channel->lock);
+	WARN_ON_ONCE(kpool_owned_free_many(shared->pool, shared->window.base, channel->freeing,
+					   channel->nr_freeing, KPOOL_TAG_MESSAGE, &freed));
+	channel->nr_freeing = 0;
+	kpool_channels_note_free(&shared->channels);
+}
+
+static __always_inline void free_message(struct kpool_shared_channel *channel, u64 offset)
+{
+	channel->freeing[channel->nr_freeing++] = offset;
+	if (channel->nr_freeing == FREE_BATCH)
+		flush_freed_messages(channel);
+}
+
+static __always_inline void unlock_channel(struct kpool_shared_channel *channel,
+					   unsigned long flags)
+	__releases(&channel->lock)
+{
+	if (channel->nr_freeing)
+		flush_freed_messages(channel);
+	spin_unlock_irqrestore(&channel->lock, flags);
+}
+
+static noinline void note_dead_delivery(struct kpool_shared_channel *channel)
+{
+	if (!channel->has_dead)
+		mod_delayed_work(system_long_wq, &channel->shared->channels.watch, 0);
+	WRITE_ONCE(channel->has_dead, true);
+}
+
+static __always_inline void end_delivery(struct kpool_shared_channel *channel,
+					 struct kpool_end *subscriber,
+					 struct kpool_delivery *delivery)
+{
+	struct kpool_queue *queue = subscriber->queue;
+	struct kpool_delivery **stack = &queue->unused;
+
+	lockdep_assert_held(&channel->lock);
+	if (subscriber->cap)
+		kpool_cap_uncharge(subscriber->cap, delivery->size);
+	if (list_empty(&delivery->siblings)) {
+		if (unlikely(delivery->shared ||
+			     delivery->ticket <= READ_ONCE(channel->shared->channels.suspect))) {
+			stack = &queue->dead;
+			note_dead_delivery(channel);
+		} else {
+			free_message(channel, delivery->offset);
+		}
+	}
+	kpool_queue_remove(queue, delivery, stack);
+}
+
+static bool anybody_hungry(const struct kpool_shared_channel *channel)
+{
+	return atomic_read(&channel->shared->channels.hungry);
+}
+
+/* A sender that is still short of room sets the flag again. */
+static noinline void report_room(struct kpool_shared_channel *channel, struct kpool_queue *queue)
+{
+	kpool_queue_set_wanted(queue, anybody_hungry(channel));
+	wake_up_interruptible_poll(&channel->room, EPOLLOUT | EPOLLWRNORM);
+}
+
+/* Returns how many it took. If that is RELEASE_BATCH there may be more. */
+static __always_inline unsigned int take_releases(struct kpool_shared_channel *channel,
+						  struct kpool_end *subscriber)
+{
+	struct kpool_queue *queue = subscriber->queue;
+	struct kpool_delivery *delivery;
+	unsigned int taken = 0;
+
+	while (queue->count && taken < RELEASE_BATCH &&
+	       (delivery = kpool_queue_take_release(queue))) {
+		end_delivery(channel, subscriber, delivery);
+		taken++;
+	}
+	if (unlikely(queue->wanted) && taken)
+		report_room(channel, queue);
+	return taken;
+}
+
+static noinline unsigned int take_more_releases(struct kpool_shared_channel *channel,
+						struct kpool_end *subscriber)
+{
+	return take_releases(channel, subscriber);
+}
+
+static void bury_cell(struct kpool_shared_heap *shared, u64 offset)
+{
+	unsigned long start = shared->window.base + offset;
+	size_t size;
+	u16 tag;
+
+	lockdep_assert_held(&shared->channels.lock);
+	if (WARN_ON_ONCE(kpool_owned_find(shared->pool, start, &tag, &size)))
+		return;
+	if (tag == KPOOL_TAG_MESSAGE) {
+		kpool_quarantine_cell(&shared->quarantine, start, size, tag);
+	} else {
+		mutex_lock(&shared->lock);
+		/* A killed subscriber's end may have gone before its handle. */
+		shared->shares.suspect = max(shared->shares.suspect, shared->channels.suspect);
+		kpool_share_let_go(&shared->shares, offset);
+		mutex_unlock(&shared->lock);
+	}
+	kpool_channels_note_free(&shared->channels);
+}
+
+/* Does no more than a queueful, as senders may be adding to them. */
+static void bury_dead_of(struct kpool_shared_channel *channel, struct kpool_queue *queue)
+{
+	u32 left = queue->places;
+
+	spin_lock_irq(&channel->lock);
+	while (queue->dead && left--) {
+		struct kpool_delivery *delivery = queue->dead;
+		u64 offset = delivery->offset;
+
+		queue->dead = delivery->next;
+		delivery->next = queue->unused;
+		queue->unused = delivery;
+		spin_unlock_irq(&channel->lock);
+		bury_cell(channel->shared, offset);
+		cond_resched();
+		spin_lock_irq(&channel->lock);
+	}
+	if (queue->dead)
+		note_dead_delivery(channel);
+	spin_unlock_irq(&channel->lock);
+}
+
+static void bury_dead(struct kpool_shared_channel *channel)
+{
+	struct kpool_end *subscriber;
+
+	lockdep_assert_held(&channel->shared->channels.lock);
+	if (!READ_ONCE(channel->has_dead))
+		return;
+	spin_lock_irq(&channel->lock);
+	WRITE_ONCE(channel->has_dead, false);
+	spin_unlock_irq(&channel->lock);
+	for_each_subscriber(subscriber, channel)
+		bury_dead_of(channel, subscriber->queue);
+	wake_up_interruptible_poll(&channel->room, EPOLLOUT | EPOLLWRNORM);
+}
+
+/* Takes all of the releases that @subscriber has made by now, if it is open. */
+static void settle_subscriber(struct kpool_shared_channel *channel, struct kpool_end *subscriber)
+{
+	unsigned int taken, total = 0;
+	unsigned long flags;
+
+	do {
+		spin_lock_irqsave(&channel->lock, flags);
+		taken = subscriber->handle ? take_more_releases(channel, subscriber) : 0;
+		unlock_channel(channel, flags);
+		total += taken;
+	} while (taken == RELEASE_BATCH && total < subscriber->depth);
+}
+
+/* Returns whether the channel still has messages. */
+static bool settle_channel(struct kpool_shared_channel *channel)
+{
+	struct kpool_end *subscriber;
+	unsigned int steps = 0;
+	unsigned long flags;
+	bool busy = false;
+
+	lockdep_assert_held(&channel->shared->channels.lock);
+	spin_lock_irqsave(&channel->lock, flags);
+	for_each_subscriber(subscriber, channel) {
+		if (take_more_releases(channel, subscriber) == RELEASE_BATCH || ++steps % 16 == 0) {
+			unlock_channel(channel, flags);
+			settle_subscriber(channel, subscriber);
+			cond_resched();
+			spin_lock_irqsave(&channel->lock, flags);
+		}
+		busy |= subscriber->queue->count > 0;
+	}
+	unlock_channel(channel, flags);
+	bury_dead(channel);
+	return busy;
+}
+
+void kpool_channels_settle(struct kpool_channels *channels)
+{
+	struct kpool_shared_channel *channel;
+
+	if (list_empty(&channels->all))
+		return;
+	mutex_lock(&channels->lock);
+	list_for_each_entry(channel, &channels->all, link)
+		settle_channel(channel);
+	mutex_unlock(&channels->lock);
+}
+
+void kpool_channels_settle_own(struct kpool_handle *handle)
+{
+	struct kpool_channels *channels = &handle->shared->channels;
+	struct kpool_end *end;
+
+	if (list_empty(&handle->ends))
+		return;
+	mutex_lock(&channels->lock);
+	list_for_each_entry(end, &handle->ends, of_handle)
+		settle_channel(end->channel);
+	mutex_unlock(&channels->lock);
+}
+
+/* Returns whether the worker was to come. A send from here on sets the flag again. */
+static bool unwatch_channel(struct kpool_shared_channel *channel)
+{
+	bool watched;
+
+	spin_lock_irq(&channel->lock);
+	watched = channel->watched || channel->has_dead;
+	channel->watched = false;
+	spin_unlock_irq(&channel->lock);
+	return watched;
+}
+
+static __always_inline void watch_channel(struct kpool_shared_channel *channel)
+{
+	lockdep_assert_held(&channel->lock);
+	if (likely(channel->watched))
+		return;
+	channel->watched = true;
+	queue_delayed_work(system_long_wq, &channel->shared->channels.watch, WATCH_INTERVAL);
+}
+
+static void watch_channels(struct work_struct *work)
+{
+	struct kpool_channels *channels = container_of(work, struct kpool_channels, watch.work);
+	struct kpool_shared_channel *channel;
+
+	mutex_lock(&channels->lock);
+	list_for_each_entry(channel, &channels->all, link) {
+		if (unwatch_channel(channel) && settle_channel(channel)) {
+			spin_lock_irq(&channel->lock);
+			watch_channel(channel);
+			spin_unlock_irq(&channel->lock);
+		}
+	}
+	/* Room under a hold cap can come from a drop or another channel, which tell no sender. */
+	list_for_each_entry(channel, &channels->all, link)
+		wake_up_interruptible_poll(&channel->room, EPOLLOUT | EPOLLWRNORM);
+	mutex_unlock(&channels->lock);
+}
+
+void kpool_end_bury(struct kpool_end *end)
+{
+	struct kpool_shared_channel *channel = end->channel;
+
+	if (likely(!READ_ONCE(channel->has_dead)))
+		return;
+	mutex_lock(&channel->shared->channels.lock);
+	bury_dead(channel);
+	mutex_unlock(&channel->shared->channels.lock);
+}
+
+void kpool_end_settle(struct kpool_end *end)
+{
+	settle_subscriber(end->channel, end);
+	kpool_end_bury(end);
+}
+
+/* Messages that come */
+
+/* Would a cell of @size fit, if @count messages of @bytes in all were gone? */
+static __always_inline bool fits_queue(const struct kpool_end *sender,
+				       const struct kpool_end *subscriber, u32 size, u32 count,
+				       u64 bytes)
+{
+	const struct kpool_queue *queue = subscriber->queue;
+	const struct kpool_cap *cap = subscriber->cap;
+
+	return queue->count - count < min(sender->depth, subscriber->depth) &&
+	       queue->bytes - bytes + size <= min(sender->bytes, subscriber->bytes) &&
+	       (!cap || atomic64_read(&cap->held) - bytes + size <= cap->limit);
+}
+
+static __always_inline bool has_room(const struct kpool_end *sender,
+				     const struct kpool_end *subscriber, u32 size)
+{
+	return fits_queue(sender, subscriber, size, 0, 0) && subscriber->queue->unused;
+}
+
+/* Each round takes a full batch of releases, so the rounds are bounded by the depth. */
+static noinline bool find_room(const struct kpool_end *sender, struct kpool_end *subscriber,
+			       u32 size)
+{
+	unsigned int taken;
+
+	do {
+		taken = take_more_releases(sender->channel, subscriber);
+		if (has_room(sender, subscriber, size))
+			return true;
+	} while (taken == RELEASE_BATCH);
+	return false;
+}
+
+/* On success the cell is charged to the subscriber's hold cap, and must be delivered. */
+static __always_inline bool claim_room(const struct kpool_end *sender, struct kpool_end *subscriber,
+				       u32 size)
+{
+	if (unlikely(!has_room(sender, subscriber, size)) && !find_room(sender, subscriber, size))
+		return false;
+	return !subscriber->cap || kpool_cap_charge(subscriber->cap, size);
+}
+
+/*
+ * Takes back the oldest waiting messages, if that makes room. The subscriber takes a
+ * message by moving the head too, so one exchange decides who has it. If the subscriber
+ * wins, or has written nonsense, it misses the new message instead.
+ */
+static noinline bool replace_oldest(const struct kpool_end *sender, struct kpool_end *subscriber,
+				    u32 size)
+{
+	struct kpool_queue *queue = subscriber->queue;
+	u64 head = READ_ONCE(queue->header->head), bytes = 0;
+	u32 i, count = 0;
+
+	if (!queue->unused || queue->tail - head > queue->count)
+		return false;
+	while (!fits_queue(sender, subscriber, size, count, bytes)) {
+		struct kpool_delivery *delivery = kpool_queue_entry(queue, head + count);
+
+		if (head + count == queue->tail || !delivery || !delivery->lossy)
+			return false;
+		bytes += delivery->size;
+		count++;
+	}
+	if (cmpxchg(&queue->header->head, head, head + count) != head)
+		return false;
+	for (i = 0; i < count; i++)
+		end_delivery(sender->channel, subscriber, kpool_queue_entry(queue, head + i));
+	return !subscriber->cap || kpool_cap_charge(subscriber->cap, size);
+}
+
+/* @full had no room for a cell that the subscribers before it have claimed room for. */
+static noinline int refuse_message(struct kpool_end *sender, const struct kpool_end *full, u32 size)
+{
+	struct kpool_end *subscriber;
+	bool claimed = true;
+	int err = -EAGAIN;
+
+	for_each_subscriber(subscriber, sender->channel) {
+		struct kpool_cap *cap = subscriber->cap;
+
+		claimed = claimed && subscriber != full;
+		if (claimed && cap)
+			kpool_cap_uncharge(cap, size);
+		if (size > min(sender->bytes, subscriber->bytes) || (cap && size > cap->limit))
+			err = -EDQUOT;
+	}
+	sender->refused = err == -EAGAIN ? size : 0;
+	return err;
+}
+
+static __always_inline int claim_all_room(struct kpool_end *sender, u32 size)
+{
+	struct kpool_end *subscriber;
+
+	for_each_subscriber(subscriber, sender->channel) {
+		if (unlikely(!claim_room(sender, subscriber, size)))
+			return refuse_message(sender, subscriber, size);
+	}
+	return 0;
+}
+
+/* Returns the number of subscribers that it reached. */
+static __always_inline int deliver_message(struct kpool_end *sender, u64 offset, u32 size,
+					   u32 length, bool lossy)
+{
+	struct kpool_shared_channel *channel = sender->channel;
+	u64 ticket = kpool_shares_ticket(&channel->shared->shares);
+	struct list_head *first = NULL;
+	struct kpool_end *subscriber;
+	int reached = 0;
+
+	for_each_subscriber(subscriber, channel) {
+		struct kpool_delivery *delivery;
+
+		subscriber->queue->offered++;
+		if (lossy && !claim_room(sender, subscriber, size) &&
+		    !replace_oldest(sender, subscriber, size))
+			continue;
+		delivery = kpool_queue_push(subscriber->queue, offset, ticket, size, length);
+		delivery->lossy = lossy;
+		delivery->shared = false;
+		if (first) {
+			delivery->siblings = (struct list_head){ first->next, first };
+			first->next->prev = &delivery->siblings;
+			first->next = &delivery->siblings;
+		} else {
+			first = &delivery->siblings;
+			INIT_LIST_HEAD(first);
+		}
+		reached++;
+	}
+	if (!reached)
+		free_message(channel, offset);
+	return reached;
+}
+
+static noinline int deliver_lossy_message(struct kpool_end *sender, u64 offset, u32 size,
+					  u32 length)
+{
+	return deliver_message(sender, offset, size, length, true);
+}
+
+/* Adds the cell's size to *@bytes if it is sent. */
+static __always_inline int send_parcel(struct kpool_end *sender,
+				       const struct kpool_ioc_parcel *parcel, size_t *bytes)
+{
+	struct kpool_shared_heap *shared = sender->channel->shared;
+	struct kpool_owned_cell cell __uninitialized;
+	u16 tag = sender->handle->tag;
+	int err;
+
+	err = kpool_owned_retag(shared->pool, shared->window.base + parcel->offset, tag,
+				KPOOL_TAG_MESSAGE, &cell);
+	if (unlikely(err))
+		return err;
+	if (unlikely(parcel->length > cell.size))
+		err = -EINVAL;
+	else if (!sender->lossy)
+		err = claim_all_room(sender, cell.size);
+	if (unlikely(err)) {
+		kpool_publish(&cell, tag);
+		return err;
+	}
+	*bytes += cell.size;
+	if (sender->lossy)
+		return deliver_lossy_message(sender, parcel->offset, cell.size, parcel->length);
+	return deliver_message(sender, parcel->offset, cell.size, parcel->length, false);
+}
+
+int kpool_end_send(struct kpool_end *end, const struct kpool_ioc_parcel *parcels,
+		   unsigned int count, struct kpool_sent *sent)
+{
+	struct kpool_shared_channel *channel = end->channel;
+	struct kpool_end *subscriber;
+	unsigned long flags;
+	size_t bytes = 0;
+	int result = 0;
+
+	*sent = (struct kpool_sent){};
+	spin_lock_irqsave(&channel->lock, flags);
+	if (unlikely(!end->handle)) {
+		spin_unlock_irqrestore(&channel->lock, flags);
+		return -EBADF;
+	}
+	end->refused = 0;
+	for_each_subscriber(subscriber, channel)
+		take_releases(channel, subscriber);
+	while (sent->count < count && (result = send_parcel(end, parcels++, &bytes)) >= 0) {
+		sent->count++;
+		sent->reached = result;
+	}
+	if (likely(sent->count)) {
+		kpool_handle_count_private(end->handle, -(long)sent->count, -bytes);
+		watch_channel(channel);
+		for_each_subscriber(subscriber, channel) {
+			/* A waiter joins its queue before it takes the lock to look. */
+			if (waitqueue_active(&subscriber->arrival))
+				wake_up_interruptible_poll(&subscriber->arrival,
+							   EPOLLIN | EPOLLRDNORM);
+		}
+	}
+	unlock_channel(channel, flags);
+	return min(result, 0);
+}
+
+/* Waiting */
+
+/* Sets the flag of a subscriber that is too full, if there is one. */
+static bool sender_has_room(struct kpool_end *sender)
+{
+	u32 size = sender->refused ?: KPOOL_CELL_ALIGN;
+	struct kpool_end *subscriber;
+
+	lockdep_assert_held(&sender->channel->lock);
+	for_each_subscriber(subscriber, sender->channel) {
+		while (!has_room(sender, subscriber, size)) {
+			kpool_queue_set_wanted(subscriber->queue, true);
+			/* Pairs with the barrier between a subscriber's release and its look. */
+			smp_mb();
+			if (!take_more_releases(sender->channel, subscriber)) {
+				watch_channel(sender->channel);
+				return false;
+			}
+		}
+	}
+	return true;
+}
+
+__poll_t kpool_end_poll(struct kpool_end *end)
+{
+	unsigned long flags;
+	__poll_t events;
+
+	spin_lock_irqsave(&end->channel->lock, flags);
+	if (!end->handle)
+		events = EPOLLHUP | EPOLLERR;
+	else if (end->sender)
+		events = end->lossy || sender_has_room(end) ? EPOLLOUT | EPOLLWRNORM : 0;
+	else
+		events = kpool_queue_readable(end->queue) ? EPOLLIN | EPOLLRDNORM : 0;
+	unlock_channel(end->channel, flags);
+	return events;
+}
+
+wait_queue_head_t *kpool_end_waitqueue(struct kpool_end *end)
+{
+	return end->sender ? &end->channel->room : &end->arrival;
+}
+
+bool kpool_end_seek_room(struct kpool_end *end)
+{
+	struct kpool_shared_channel *channel = end->channel;
+	struct kpool_end *subscriber;
+	bool elsewhere;
+
+	/* The send has taken this channel's releases, but a hold cap covers other channels too. */
+	spin_lock_irq(&channel->lock);
+	elsewhere = channel->has_dead;
+	for_each_subscriber(subscriber, channel)
+		elsewhere |= subscriber->cap &&
+			     atomic64_read(&subscriber->cap->held) > subscriber->queue->bytes;
+	spin_unlock_irq(&channel->lock);
+	if (elsewhere)
+		kpool_channels_settle(&channel->shared->channels);
+	return elsewhere;
+}
+
+/* Sets every flag if somebody waits for memory, and clears them if nobody waits at all. */
+static void review_flags(struct kpool_shared_channel *channel)
+{
+	struct kpool_end *subscriber;
+	unsigned long flags;
+
+	spin_lock_irqsave(&channel->lock, flags);
+	for_each_subscriber(subscriber, channel) {
+		bool hungry = anybody_hungry(channel);
+
+		/* A sender joins the wait queue before it takes the lock to set a flag. */
+		if (hungry || !waitqueue_active(&channel->room))
+			kpool_queue_set_wanted(subscriber->queue, hungry);
+	}
+	spin_unlock_irqrestore(&channel->lock, flags);
+}
+
+void kpool_end_stop_waiting(struct kpool_end *end)
+{
+	review_flags(end->channel);
+}
+
+static void change_hunger(struct kpool_channels *channels, int change)
+{
+	struct kpool_shared_channel *channel;
+
+	mutex_lock(&channels->lock);
+	atomic_add(change, &channels->hungry);
+	list_for_each_entry(channel, &channels->all, link)
+		review_flags(channel);
+	mutex_unlock(&channels->lock);
+}
+
+void kpool_channels_begin_hunger(struct kpool_channels *channels)
+{
+	change_hunger(channels, 1);
+	/* Pairs with the barrier between a subscriber's release and its look at the flag. */
+	smp_mb();
+}
+
+void kpool_channels_end_hunger(struct kpool_channels *channels)
+{
+	change_hunger(channels, -1);
+}
+
+/* Messages that are held */
+
+/* If the queue has this message, sees to it that the message will be buried and not just freed. */
+static bool reserve_message(struct kpool_shared_channel *channel, struct kpool_queue *queue,
+			    const struct kpool_ioc_ref *ref)
+{
+	struct kpool_delivery *delivery = NULL, *sibling;
+	u32 place;
+
+	spin_lock_irq(&channel->lock);
+	for (place = 0; queue->count && place < queue->places && !delivery; place++) {
+		if (queue->deliveries[place].ticket == ref->ticket &&
+		    queue->deliveries[place].offset == ref->offset && kpool_queue_has(queue, place))
+			delivery = &queue->deliveries[place];
+	}
+	if (delivery) {
+		delivery->shared = true;
+		list_for_each_entry(sibling, &delivery->siblings, siblings)
+			sibling->shared = true;
+	}
+	spin_unlock_irq(&channel->lock);
+	return delivery;
+}
+
+static bool find_and_reserve_message(struct kpool_channels *channels,
+				     const struct kpool_ioc_ref *ref)
+{
+	struct kpool_shared_channel *channel;
+	struct kpool_end *subscriber;
+
+	lockdep_assert_held(&channels->lock);
+	list_for_each_entry(channel, &channels->all, link) {
+		settle_channel(channel);
+		for_each_subscriber(subscriber, channel) {
+			if (reserve_message(channel, subscriber->queue, ref))
+				return true;
+			cond_resched();
+		}
+	}
+	return false;
+}
+
+/* Makes the message a shared cell, if it is a message. Another caller may have done so. */
+static int share_message(struct kpool_shared_heap *shared, const struct kpool_ioc_ref *ref)
+{
+	unsigned long start = shared->window.base + ref->offset;
+	struct kpool_owned_cell cell;
+	int err = 0;
+
+	mutex_lock(&shared->channels.lock);
+	if (find_and_reserve_message(&shared->channels, ref) &&
+	    !kpool_owned_retag(shared->pool, start, KPOOL_TAG_MESSAGE, KPOOL_TAG_PENDING, &cell)) {
+		mutex_lock(&shared->lock);
+		if (!kpool_share_for_kernel(&shared->shares, &cell, ref->ticket)) {
+			kpool_publish(&cell, KPOOL_TAG_MESSAGE);
+			err = -ENOMEM;
+		}
+		mutex_unlock(&shared->lock);
+	}
+	mutex_unlock(&shared->channels.lock);
+	return err;
+}
+
+int kpool_channels_allow_hold(struct kpool_shared_heap *shared, const struct kpool_ioc_ref *ref,
+			      int err)
+{
+	unsigned int round = 0;
+	size_t size;
+	u16 tag;
+
+	if (list_empty(&shared->channels.all))
+		return err;
+	if (err == -EDQUOT) {
+		kpool_channels_settle(&shared->channels);
+		return 0;
+	}
+	if (err != -ESTALE ||
+	    kpool_owned_find(shared->pool, shared->window.base + ref->offset, &tag, &size))
+		return err;
+	/* With one of the other two tags, another caller may be making it shared just now. */
+	if (tag != KPOOL_TAG_MESSAGE && tag != KPOOL_TAG_PENDING)
+		return tag == KPOOL_TAG_SHARED ? 0 : err;
+	do
+		err = share_message(shared, ref);
+	while (err && kpool_seek_room_in(shared, 0, &round));
+	return err;
+}
+
+/* Ends */
+
+static struct kpool_shared_channel *find_or_create_channel(struct kpool_shared_heap *shared,
+							   const char *name)
+{
+	struct kpool_channels *channels = &shared->channels;
+	struct kpool_shared_channel *channel;
+
+	lockdep_assert_held(&channels->lock);
+	list_for_each_entry(channel, &channels->all, link) {
+		if (!strcmp(channel->name, name)) {
+			refcount_inc(&channel->refs);
+			return channel;
+		}
+	}
+	if (channels->count == KPOOL_CHANNELS_MAX)
+		return ERR_PTR(-EUSERS);
+	if (!kpool_payer_charge(&shared->payer, CHANNEL_COST, KPOOL_FOR_MEMORY))
+		return ERR_PTR(-ENOMEM);
+	channel = kzalloc(sizeof(*channel), KPOOL_GFP);
+	if (!channel) {
+		kpool_payer_uncharge(&shared->payer, CHANNEL_COST);
+		return ERR_PTR(-ENOMEM);
+	}
+	spin_lock_init(&channel->lock);
+	INIT_LIST_HEAD(&channel->subscribers);
+	INIT_LIST_HEAD(&channel->senders);
+	channel->most_subscribers = KPOOL_SUBSCRIBERS_MAX;
+	init_waitqueue_head(&channel->room);
+	channel->shared = shared;
+	refcount_set(&channel->refs, 1);
+	strscpy(channel->name, name, sizeof(channel->name));
+	list_add_tail(&channel->link, &channels->all);
+	channels->count++;
+	return channel;
+}
+
+/* A sender has come or gone. */
+static void review_senders(struct kpool_shared_channel *channel)
+{
+	bool gone = list_empty(&channel->senders);
+	struct kpool_end *end;
+
+	lockdep_assert_held(&channel->lock);
+	if (gone)
+		channel->hangups++;
+	else
+		channel->most_subscribers = KPOOL_SUBSCRIBERS_MAX;
+	list_for_each_entry(end, &channel->senders, link)
+		channel->most_subscribers = min(channel->most_subscribers, end->subscribers);
+	for_each_subscriber(end, channel) {
+		kpool_queue_set_hangup(end->queue, gone ? channel->hangups : 0);
+		if (gone)
+			wake_up_interruptible_poll(&end->arrival, EPOLLIN | EPOLLRDNORM);
+	}
+}
+
+/* A new channel refuses no end, so a refusal leaves none empty. */
+static int join_channel(struct kpool_end *end, struct kpool_handle *handle, const char *name)
+{
+	struct kpool_shared_channel *channel = find_or_create_channel(handle->shared, name);
+
+	if (IS_ERR(channel))
+		return PTR_ERR(channel);
+	if (end->sender ? channel->nr_subscribers > end->subscribers :
+			  channel->nr_subscribers >= channel->most_subscribers) {
+		refcount_dec(&channel->refs);
+		return -EUSERS;
+	}
+	end->channel = channel;
+	end->handle = handle;
+	list_add_tail(&end->of_handle, &handle->ends);
+
+	spin_lock_irq(&channel->lock);
+	if (end->sender) {
+		list_add_tail(&end->link, &channel->senders);
+		review_senders(channel);
+	} else {
+		list_add_tail(&end->link, &channel->subscribers);
+		channel->nr_subscribers++;
+		kpool_queue_set_wanted(end->queue, anybody_hungry(channel));
+	}
+	spin_unlock_irq(&channel->lock);
+	return 0;
+}
+
+static struct kpool_end *try_to_open_end(struct kpool_handle *handle,
+					 const struct kpool_end_config *config)
+{
+	struct kpool_shared_heap *shared = handle->shared;
+	struct kpool_end *end;
+	int err = -ENOMEM;
+
+	if (!kpool_payer_charge(&shared->payer, END_COST, KPOOL_FOR_MEMORY))
+		return ERR_PTR(err);
+	end = kzalloc(sizeof(*end), KPOOL_GFP);
+	if (!end)
+		goto uncharge;
+	end->sender = config->sender;
+	end->lossy = config->lossy;
+	end->depth = config->depth ?: (config->sender ? KPOOL_DEPTH_MAX : KPOOL_DEPTH_DEFAULT);
+	end->bytes = config->bytes ?: U64_MAX;
+	end->subscribers = config->subscribers ?: KPOOL_SUBSCRIBERS_MAX;
+	init_waitqueue_head(&end->arrival);
+	refcount_set(&end->refs, 2);
+	if (!end->sender) {
+		end->cap = handle->holder.cap;
+		end->queue = kpool_queue_create(shared, end->depth);
+		if (!end->queue)
+			goto free;
+	}
+
+	mutex_lock(&shared->channels.lock);
+	err = join_channel(end, handle, config->name);
+	mutex_unlock(&shared->channels.lock);
+	if (!err)
+		return end;
+	if (end->queue)
+		kpool_queue_put(end->queue);
+free:
+	kfree(end);
+uncharge:
+	kpool_payer_uncharge(&shared->payer, END_COST);
+	return ERR_PTR(err);
+}
+
+struct kpool_end *kpool_end_open(struct kpool_handle *handle, const struct kpool_end_config *config)
+{
+	unsigned int round = 0;
+	struct kpool_end *end;
+
+	if (!kpool_name_valid(config->name) || config->depth > KPOOL_DEPTH_MAX ||
+	    config->subscribers > (config->sender ? KPOOL_SUBSCRIBERS_MAX : 0))
+		return ERR_PTR(-EINVAL);
+	do
+		end = try_to_open_end(handle, config);
+	while (end == ERR_PTR(-ENOMEM) &&
+	       kpool_seek_room_in(handle->shared, KPOOL_QUEUE_SIZE(config->depth), &round));
+	return end;
+}
+
+/* The subscriber has left its channel's list, but its deliveries still have siblings there. */
+static void empty_queue(struct kpool_shared_channel *channel, struct kpool_end *subscriber)
+{
+	struct kpool_queue *queue = subscriber->queue;
+	unsigned long flags;
+	u32 place = 0;
+
+	while (queue->count) {
+		u32 end = min(place + RELEASE_BATCH, queue->places);
+
+		spin_lock_irqsave(&channel->lock, flags);
+		for (; place < end; place++) {
+			if (kpool_queue_has(queue, place))
+				end_delivery(channel, subscriber, &queue->deliveries[place]);
+		}
+		unlock_channel(channel, flags);
+		cond_resched();
+	}
+	bury_dead_of(channel, queue);
+}
+
+static void put_end(struct kpool_end *end)
+{
+	if (!refcount_dec_and_test(&end->refs))
+		return;
+	if (refcount_dec_and_test(&end->channel->refs))
+		kfree(end->channel);
+	kfree(end);
+}
+
+/* The caller has a reference to the heap. */
+static void close_end(struct kpool_end *end)
+{
+	struct kpool_shared_channel *channel = end->channel;
+	struct kpool_shared_heap *shared = channel->shared;
+	struct kpool_queue *queue = end->queue;
+
+	lockdep_assert_held(&shared->channels.lock);
+	if (!end->handle)
+		return;
+	spin_lock_irq(&channel->lock);
+	WRITE_ONCE(end->handle, NULL);
+	list_del(&end->link);
+	if (end->sender)
+		review_senders(channel);
+	else
+		channel->nr_subscribers--;
+	spin_unlock_irq(&channel->lock);
+	list_del(&end->of_handle);
+
+	if (queue) {
+		WRITE_ONCE(queue->header->closed, 1);
+		empty_queue(channel, end);
+		end->queue = NULL;
+		kpool_queue_put(queue);
+	}
+	wake_up_interruptible_all(&end->arrival);
+	wake_up_interruptible_all(&channel->room);
+	kpool_payer_uncharge(&shared->payer, END_COST);
+	if (list_empty(&channel->senders) && list_empty(&channel->subscribers)) {
+		list_del(&channel->link);
+		shared->channels.count--;
+		kpool_payer_uncharge(&shared->payer, CHANNEL_COST);
+	}
+	put_end(end);
+}
+
+void kpool_end_close(struct kpool_end *end)
+{
+	struct kpool_channels *channels = &end->channel->shared->channels;
+
+	mutex_lock(&channels->lock);
+	close_end(end);
+	mutex_unlock(&channels->lock);
+}
+
+/* Whoever has departed may have had I/O under way on any message. */
+static void suspect_all_messages(struct kpool_shared_heap *shared)
+{
+	lockdep_assert_held(&shared->channels.lock);
+	WRITE_ONCE(shared->channels.suspect, kpool_shares_ticket(&shared->shares));
+}
+
+void kpool_end_destroy(struct kpool_end *end)
+{
+	struct kpool_shared_channel *channel = end->channel;
+	struct kpool_shared_heap *shared = NULL;
+
+	spin_lock_irq(&channel->lock);
+	if (end->handle) {
+		shared = channel->shared;
+		refcount_inc(&shared->users);
+	}
+	spin_unlock_irq(&channel->lock);
+	if (shared) {
+		mutex_lock(&shared->channels.lock);
+		suspect_all_messages(shared);
+		close_end(end);
+		mutex_unlock(&shared->channels.lock);
+		kpool_shared_heap_put(shared);
+	}
+	put_end(end);
+}
+
+void kpool_channels_leave(struct kpool_handle *handle)
+{
+	struct kpool_channels *channels = &handle->shared->channels;
+	struct kpool_end *end, *next;
+
+	mutex_lock(&channels->lock);
+	suspect_all_messages(handle->shared);
+	list_for_each_entry_safe(end, next, &handle->ends, of_handle)
+		close_end(end);
+	mutex_unlock(&channels->lock);
+}
+
+struct kpool_queue *kpool_end_get_queue(struct kpool_end *end)
+{
+	struct kpool_queue *queue;
+	unsigned long flags;
+
+	spin_lock_irqsave(&end->channel->lock, flags);
+	queue = end->handle ? end->queue : NULL;
+	if (queue)
+		kref_get(&queue->refs);
+	spin_unlock_irqrestore(&end->channel->lock, flags);
+	return queue;
+}
+
+void kpool_channels_init(struct kpool_channels *channels)
+{
+	mutex_init(&channels->lock);
+	INIT_LIST_HEAD(&channels->all);
+	init_waitqueue_head(&channels->freed);
+	INIT_DELAYED_WORK(&channels->watch, watch_channels);
+}
+
+void kpool_channels_exit(struct kpool_channels *channels)
+{
+	cancel_delayed_work_sync(&channels->watch);
+}
