@@ -411,8 +411,12 @@ static size_t preferred_size(const struct kpool *pool, size_t need, size_t room,
 		return PAGE_ALIGN(min(min(AMPLE_FACTOR * need, held / 4), room / 2));
 	/* A pool with many gaps needs no more of them. */
 	if (!pool->chunk_size && need > KPOOL_FRAME &&
-	    kpool_space_unused(&pool->space) > held / GAPPY_DIVISOR)
-		return PAGE_ALIGN(need);
+	    kpool_space_unused(&pool->space) > held / GAPPY_DIVISOR) {
+		/* Rounding to pages leaves a gap too, so small cells share the chunk. */
+		for (size = need; PAGE_ALIGN(size) - size > size / 16;)
+			size += need;
+		return PAGE_ALIGN(size);
+	}
 	/* The runs to come need room for their descriptors. */
 	size = rounddown_pow_of_two(max(min(size, room / 2), PAGE_SIZE));
 	/* More of the same may follow, and leave the remainder unused for good. */

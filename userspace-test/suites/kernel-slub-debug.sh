@@ -18,7 +18,7 @@
 
 check "slab objects are poisoned" grep -qx 1 /sys/kernel/slab/kmalloc-4k/poison
 check "kpool loads" insmod /modules/kpool.ko
-run_api_tests provoke_reports=1 slow_tests=1
+API_TEST_PARAMETERS='provoke_reports=1 slow_tests=1' run_api_tests
 check "the tests of init_on_alloc ran" logged ' ok [0-9]* init_on_alloc_[a-z_]*$'
 check "kpool unloads" rmmod kpool
 finish

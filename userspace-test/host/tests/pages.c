@@ -150,6 +150,18 @@ TEST(what_is_free_serves_any_size)
 	}
 }
 
+TEST(any_one_size_fills_a_pool)
+{
+	for (size_t size = 150; size < SZ_256K; size += size / 6) {
+		struct kpool *pool = new_pool(CONFIG(.limit = SZ_4M));
+
+		note("cells of %zu", size);
+		assert_in_range((fill(pool, 0, CELLS, size, size, GFP_KERNEL) + 1) * size,
+				SZ_4M * 76 / 100, SZ_8M);
+		end_pool(pool);
+	}
+}
+
 TEST(an_atomic_caller_makes_room_too)
 {
 	struct kpool *pool = new_pool(CONFIG(.limit = SZ_4M));

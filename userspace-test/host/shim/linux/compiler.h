@@ -70,6 +70,7 @@ typedef long long s64;
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof *(array))
 #define container_of(pointer, type, member) ((type *)((char *)(pointer)-offsetof(type, member)))
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): these arguments are declarations. */
 #define struct_group_tagged(tag, name, members) \
 	union {                                 \
 		struct {                        \
@@ -79,6 +80,7 @@ typedef long long s64;
 			members                 \
 		} name;                         \
 	}
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 #define SHIM_PICK(a, relation, b)                                                               \
 	({                                                                                      \

@@ -29,14 +29,14 @@ api_test_results() {
 		/^(1\.\.|# |Expected|    [a-z])/ && !/^# module: |should be marked slow/'
 }
 
-# run_api_tests [PARAMETER...]
+# API_TEST_PARAMETERS may hold parameters for the module.
 run_api_tests() {
 	allow_fault_injection
 	mkdir /sys/fs/cgroup/api
 	dmesg -c >/dev/null
 	check "the API tests load" \
-		sh -c 'echo $$ >/sys/fs/cgroup/api/cgroup.procs && insmod "$@"' - \
-		/modules/kpool_api_test.ko "$@"
+		sh -c "echo \$\$ >/sys/fs/cgroup/api/cgroup.procs &&
+			insmod /modules/kpool_api_test.ko ${API_TEST_PARAMETERS-}"
 	relay api api_test_results
 	check "no call slept in an atomic context, but where a test made it" test \
 		"$(dmesg | grep -c 'BUG: sleeping function')" = \
