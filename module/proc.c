@@ -83,6 +83,15 @@ struct table {
 static struct proc_dir_entry *root;
 static struct workqueue_struct *removals;
 
+/* Makes the books show every call that has returned. */
+static void catch_up_with_heap(const struct kpool_identity *identity)
+{
+	struct kpool_shared_heap *shared = kpool_shared_heap_of(identity);
+
+	if (shared)
+		kpool_shared_heap_catch_up(shared);
+}
+
 static bool next_heap(const struct cred *viewer, struct heap_row *row)
 {
 	struct kpool_identity *identity = kpool_visit_heap(viewer, row->id + 1, U64_MAX);
@@ -90,9 +99,8 @@ static bool next_heap(const struct cred *viewer, struct heap_row *row)
 
 	if (!identity)
 		return false;
+	catch_up_with_heap(identity);
 	shared = kpool_shared_heap_of(identity);
-	if (shared)
-		kpool_channels_settle(&shared->channels);
 	*row = (struct heap_row){
 		.id = identity->id,
 		.kind = kpool_identity_kind(identity),
@@ -170,8 +178,10 @@ static bool next_owner(const struct kpool_identity *identity, struct kpool_handl
 		return false;
 	if (report->tag || !identity->pool)
 		return kpool_handle_report_next(shared, report);
+	catch_up_with_heap(identity);
 	report->tag = KPOOL_TAG_SHARED;
-	report->held_bytes = READ_ONCE(shared->shares.kept_bytes);
+	report->held_bytes = READ_ONCE(shared->shares.kept_bytes) +
+			     READ_ONCE(shared->shares.bare.bytes);
 	return true;
 }
 
@@ -296,6 +306,8 @@ static void *start_rows(struct seq_file *file, loff_t *position)
 	}
 	if (*position)
 		return reader->ended ? NULL : reader;
+	if (reader->identity)
+		catch_up_with_heap(reader->identity);
 	memset(&reader->row, 0, sizeof(reader->row));
 	reader->ended = false;
 	return SEQ_START_TOKEN;

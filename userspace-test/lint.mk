@@ -8,7 +8,7 @@ LINT_PARTS += lint-checkpatch lint-kernel-doc lint-sparse lint-format lint-tidy 
 TEST_MODULE_DIRS = $(patsubst %/Kbuild,%,$(shell find userspace-test -name Kbuild))
 MODULE_SOURCES = $(shell find module $(TEST_MODULE_DIRS) -name '*.[ch]' ! -name '*.mod.c')
 USER_SOURCES = $(filter-out $(addsuffix /%,$(TEST_MODULE_DIRS)), \
-	$(shell find libkpool tools userspace-test -name '*.[ch]' -o -name '*.cc'))
+	$(shell find libkpool tools userspace-test -name '*.[ch]' -o -name '*.cc' -o -name '*.hpp'))
 SHELL_SOURCES = $(shell grep -rlE '^\#(!/bin/(ba)?sh| shellcheck shell=)' \
 	$(wildcard .ci debian libkpool module tools userspace-test) \
 	--exclude-dir=tmp --exclude-dir=.debhelper)

@@ -4,7 +4,7 @@
  * offset. Two rules make it proof against crashes:
  *
  * - Each change is one store, so the mutex's dead owner leaves nothing to repair.
- * - An entry is kept before it is linked and unkept after it is unlinked, so a
+ * - An entry is allocated and linked, or unlinked and freed, under the mutex. A
  *   crash in between is only a leak, which table_collect() recovers.
  */
 #include <pthread.h>
@@ -102,51 +102,31 @@ static link_t *find(const char *key)
 	return link;
 }
 
-/* Puts @fresh, or nothing, in the place of the key's entry. */
+/* Under the mutex: puts @fresh, or nothing, in the place of the key's entry. */
 static void replace(const char *key, struct entry *fresh)
 {
-	struct kpool_ref old_ref;
-	struct entry *old;
-	uint64_t next = 0;
-	link_t *link;
-	int error;
+	link_t *link = find(key);
+	struct entry *old = kpool_pointer(pool, *link);
+	uint64_t next = old ? old->next : 0;
 
-	lock();
-	link = find(key);
-	old = kpool_pointer(pool, *link);
-	if (old) {
-		/* Once unlinked it may be swept and its offset reused, so take its reference. */
-		must(kpool_lookup(pool, old, 0, &old_ref), "look up an entry");
-		next = old->next;
-	}
 	if (fresh)
 		fresh->next = next;
 	*link = fresh ? kpool_offset(pool, fresh) : next;
-	unlock();
-
-	error = old ? kpool_unkeep(pool, &old_ref) : 0;
-	if (error != -ESTALE)
-		must(error, "unkeep an entry");
+	must(kpool_free_kept(pool, old), "free an entry");
 }
 
 int table_set(const char *key, const char *value)
 {
-	struct entry *entry = kpool_alloc(pool, sizeof(*entry) + strlen(key) + strlen(value) + 2);
-	struct kpool_ref ref;
-	int error;
+	struct entry *entry;
 
-	if (!entry)
-		return -errno;
-	stpcpy(stpcpy(entry->key, key) + 1, value);
-	error = kpool_share(pool, entry, KPOOL_SHARE_KEEP, &ref);
-	if (error) {
-		kpool_free(pool, entry);
-		return error;
+	lock();
+	entry = kpool_alloc_kept(pool, sizeof(*entry) + strlen(key) + strlen(value) + 2);
+	if (entry) {
+		stpcpy(stpcpy(entry->key, key) + 1, value);
+		replace(key, entry);
 	}
-	/* Our hold protects it from a sweep until the table leads to it. */
-	replace(key, entry);
-	must(kpool_drop(pool, &ref), "drop an entry");
-	return 0;
+	unlock();
+	return entry ? 0 : -ENOMEM;
 }
 
 char *table_get(const char *key)
@@ -165,7 +145,9 @@ char *table_get(const char *key)
 
 void table_delete(const char *key)
 {
+	lock();
 	replace(key, NULL);
+	unlock();
 }
 
 static void mark_chain(const link_t *link)
@@ -183,7 +165,7 @@ static void mark_chain(const link_t *link)
 
 /*
  * The others carry on meanwhile. Entries never move between chains, and one
- * that is linked behind our back was held during the cycle, which spares it.
+ * that is linked behind our back was allocated during the cycle, which spares it.
  */
 long table_collect(void)
 {

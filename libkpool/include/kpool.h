@@ -65,7 +65,8 @@ struct kpool;
  * @flags: KPOOL_OPEN_CREATE: only create (EEXIST). KPOOL_OPEN_ATTACH: only attach
  *	(ENOENT). KPOOL_OPEN_READ_ONLY: attach for reading. KPOOL_OPEN_OWNER and
  *	KPOOL_OPEN_GROUP: @owner or @group is set even if it is 0, which is root.
- *	Any other value implies its flag.
+ *	Any other value implies its flag. KPOOL_OPEN_PERSIST: if the call creates
+ *	the heap, which must have a name, it stays until kpool_unlink().
  * @owner: Attach to this user's heap; none is created unless @flags asks.
  *	Default: the name is the caller's.
  * @group: Creation: the group that @mode speaks of. Default: the caller's.
@@ -145,9 +146,37 @@ int kpool_attach(struct kpool **heap, const char *name, const struct kpool_optio
  * @heap: The handle, or NULL.
  *
  * Frees its private cells and drops its holds, just as the end of the process
- * would. The heap goes with its last handle and mapping.
+ * would. The heap goes with its last handle and mapping, unless it is persistent.
  */
 void kpool_close(struct kpool *heap);
+
+/**
+ * kpool_unlink() - Take a heap's name away, and end its persistence.
+ * @name: One of the caller's names.
+ *
+ * The name is free at once. The heap goes with its last handle and mapping.
+ *
+ * Return: 0, -ENOENT, -EINVAL, -ENODEV or -EACCES.
+ */
+int kpool_unlink(const char *name);
+
+/**
+ * kpool_unlink_id() - kpool_unlink() for any user's heap, in any IPC namespace.
+ * @id: A heap that the caller can see in /proc/kpool/pools.
+ *
+ * Return: 0; -ENOENT, also if it has no name; -EPERM, -ENODEV or -EACCES.
+ */
+int kpool_unlink_id(uint64_t id);
+
+/**
+ * kpool_handle_of() - Find the handle whose window an address lies in.
+ * @address: Any address.
+ *
+ * With this, an object in a heap can allocate in whichever process uses it.
+ *
+ * Return: One of this process's handles; or NULL with EINVAL.
+ */
+struct kpool *kpool_handle_of(const void *address);
 
 /**
  * kpool_created() - Tell whether opening this handle created the heap.
@@ -231,6 +260,26 @@ int kpool_info(struct kpool *heap, struct kpool_ioc_info *info);
  * Return: The bytes, metadata included; or 0, with errno set.
  */
 uint64_t kpool_usage(struct kpool *heap);
+
+/**
+ * kpool_set_limit() - Change the heap's limit.
+ * @heap: A writable handle. The caller is the heap's creator, or has CAP_IPC_OWNER.
+ * @limit: At most the window's size, which is four times the first limit, and the
+ *	module's heap_limit.
+ *
+ * Return: 0; -EBUSY if even the trimmed heap holds too much; -EINVAL for 0 or past
+ * the window; -EPERM past heap_limit, or for another user's heap.
+ */
+int kpool_set_limit(struct kpool *heap, uint64_t limit);
+
+/**
+ * kpool_set_limit_id() - kpool_set_limit() without attaching.
+ * @id: A shared heap that the caller can see in /proc/kpool/pools.
+ * @limit: As for kpool_set_limit().
+ *
+ * Return: As kpool_set_limit(); or -ENOENT, -ENODEV or -EACCES.
+ */
+int kpool_set_limit_id(uint64_t id, uint64_t limit);
 
 /**
  * kpool_trim() - Drain this handle's caches, and return the pool's empty chunks.
@@ -377,6 +426,33 @@ int kpool_free_bulk(struct kpool *pool, size_t count, void *const *cells, size_t
 ssize_t kpool_cell_size(struct kpool *pool, const void *cell);
 
 /**
+ * kpool_alloc_kept() - Allocate a cell that belongs to the pool, and outlives the caller.
+ * @pool: The pool.
+ * @size: As for kpool_alloc().
+ *
+ * It is an ordinary kept cell that nobody holds: it can be looked up, held, made
+ * the root and swept. Once this has returned, no kill frees it. Most calls do not
+ * enter the kernel. If @size is a multiple of 32 or 64, so is the address.
+ *
+ * Return: As kpool_alloc().
+ */
+void *kpool_alloc_kept(struct kpool *pool, size_t size);
+
+/**
+ * kpool_free_kept() - Stop keeping a cell. It is freed once nobody holds it.
+ * @pool: The pool. Any writer may free any kept cell.
+ * @cell: The cell, or NULL.
+ *
+ * Once this has returned, no kill undoes it. Most calls do not enter the kernel,
+ * which checks them a moment later: a free of the root, or of anything that is not
+ * a kept cell by then, changes nothing, and counts among the bad_frees of
+ * /proc/kpool/stats. Freeing a cell twice is a use after free.
+ *
+ * Return: 0; or -EINVAL, or -EBUSY for the root, if the mistake shows at once.
+ */
+int kpool_free_kept(struct kpool *pool, void *cell);
+
+/**
  * kpool_share() - Turn a private cell into a shared one, held once by this handle.
  * @pool: The pool.
  * @cell: The cell. From now on it is dropped, and never freed.
@@ -457,7 +533,8 @@ int kpool_unkeep(struct kpool *pool, const struct kpool_ref *ref);
  * @flags: 0, or KPOOL_LOOKUP_HOLD to hold it in the same step.
  * @ref: Receives the reference.
  *
- * Return: 0; -ESTALE if no kept cell starts there; or an error of kpool_hold().
+ * Return: 0; -ESTALE if no kept cell starts there; -ENOMEM if there is no room for
+ * its first ticket; or an error of kpool_hold().
  */
 int kpool_lookup(struct kpool *pool, const void *cell, unsigned int flags, struct kpool_ref *ref);
 

@@ -48,13 +48,14 @@ static size_t table_size(size_t window)
 
 /*
  * The largest leaves take a seventh of the frames that they describe, and each smaller
- * size under half of the one before. So a third of the limit holds any mix of pages.
+ * size under half of the one before. A heap's limit can be raised as far as its window,
+ * and a quarter of that holds the leaves of all but contrived mixes of pages.
  */
-size_t libkpool_books_before(size_t limit)
+size_t libkpool_books_before(size_t window)
 {
 	size_t page = getpagesize();
 
-	return min_size(round_up(limit / 3, page) + LEAF_SIZES * page, PAGES_BYTES_MAX);
+	return min_size(round_up(window / 4, page) + LEAF_SIZES * page, PAGES_BYTES_MAX);
 }
 
 size_t libkpool_books_behind(size_t window)

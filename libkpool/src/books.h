@@ -206,7 +206,7 @@ static always_inline bool books_strike(struct books *books, size_t offset, bool 
 }
 
 /* The address space that books need before and behind the start of their struct. */
-size_t libkpool_books_before(size_t limit);
+size_t libkpool_books_before(size_t window);
 size_t libkpool_books_behind(size_t window);
 
 /* @books is zeroed, and the space around it is mapped PROT_NONE. @pages is where that starts. */

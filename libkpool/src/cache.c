@@ -26,6 +26,7 @@
 #include <unistd.h>
 
 #include "cache.h"
+#include "kept.h"
 
 #define STACK_BYTES_MAX (1 << 20)
 #define BUDGET_MAX (4 << 20)
@@ -397,6 +398,7 @@ void libkpool_caches_drain(struct kpool *pool)
 	pool->allowance.peak_reach = 0;
 	for (size_t slot = 1; slot < libkpool_slot_end(); slot++)
 		libkpool_cache_drain(pool, slot);
+	libkpool_stocks_drain(pool);
 }
 
 void libkpool_caches_reclaim(struct kpool *pool)
@@ -419,6 +421,7 @@ static void set_allowance(struct kpool *pool, const struct kpool_ioc_info *info)
 	size_t budget = max_size(pool->limit / BUDGET_DIVISOR_ALONE / (2 * handles - 1),
 				 pool->limit / BUDGET_DIVISOR_CROWDED);
 
+	pool->allowance.usage = (size_t)info->usage;
 	pool->allowance.room = room;
 	pool->allowance.budget = min_size(min_size(budget, BUDGET_MAX), room);
 }
@@ -431,8 +434,10 @@ static noinline void look_at_heap(struct kpool *pool)
 	allowance->credit = pool->limit / CREDIT_DIVISOR;
 	if (kpool_info(pool, &info))
 		return;
+	pool->limit = info.limit;
 	set_allowance(pool, &info);
-	if (allowance->charged > 2 * allowance->budget || allowance->bytes > 2 * allowance->room)
+	if (allowance->charged > 2 * allowance->budget || allowance->bytes > 2 * allowance->room ||
+	    libkpool_stocks_reach(pool) > 4 * allowance->budget)
 		libkpool_caches_drain(pool);
 }
 
@@ -472,6 +477,7 @@ void libkpool_caches_restart(struct kpool *pool)
 		.budget = pool->allowance.budget,
 		.room = pool->allowance.room,
 		.failures = pool->allowance.failures,
+		.usage = pool->allowance.usage,
 	};
 }
 

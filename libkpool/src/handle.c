@@ -15,6 +15,7 @@
 #include <unistd.h>
 
 #include "cache.h"
+#include "kept.h"
 
 /* Linux 6.5 has it, but the C library's headers may be older. */
 #ifndef SCM_PIDFD
@@ -82,7 +83,7 @@ static int mapping_error(void)
 static int map_handle(struct kpool **result, const struct kpool_ioc_info *info, bool has_books)
 {
 	size_t page = getpagesize();
-	size_t before = has_books ? libkpool_books_before(info->limit) : 0;
+	size_t before = has_books ? libkpool_books_before(info->window) : 0;
 	size_t writable = page + round_up(sizeof(struct kpool) - WIPED_START, page);
 	size_t size = has_books ? before + page + WIPED_SIZE + libkpool_books_behind(info->window) :
 				  writable;
@@ -318,6 +319,7 @@ void kpool_close(struct kpool *heap)
 	libkpool_delist(heap);
 	libkpool_channels_abandon(heap);
 	unmap_window(heap);
+	libkpool_kept_destroy(heap);
 	libkpool_caches_destroy(heap);
 	libkpool_books_destroy(&heap->books);
 	munmap(heap->mapping, heap->mapping_size);
@@ -469,32 +471,67 @@ int kpool_trim(struct kpool *heap)
 	return call_plain(heap, KPOOL_IOC_TRIM);
 }
 
-static int check_heap(int fd, uint64_t id)
+int kpool_check(struct kpool *heap)
+{
+	struct kpool_ioc_check request = { .size = sizeof(request) };
+
+	return call(heap, KPOOL_IOC_CHECK, &request);
+}
+
+/* Makes one call on a fresh handle. */
+static int call_device(int access, unsigned long request, void *argument)
+{
+	struct transit *transit = libkpool_transit_begin();
+	int error;
+
+	if (!transit)
+		return -ENOMEM;
+	error = open_device(transit, access) ?: call_descriptor(transit->fd, request, argument);
+	libkpool_transit_end(transit);
+	return error;
+}
+
+/* Here and below: to the kernel, the id 0 is no id. */
+int kpool_check_id(uint64_t id)
 {
 	struct kpool_ioc_check request = { .size = sizeof(request), .id = id };
 
-	return call_descriptor(fd, KPOOL_IOC_CHECK, &request);
+	return id ? call_device(O_RDONLY, KPOOL_IOC_CHECK, &request) : -ENOENT;
 }
 
-int kpool_check(struct kpool *heap)
+int kpool_unlink(const char *name)
 {
-	return check_heap(descriptor_of(heap), 0);
+	struct kpool_ioc_unlink request = { .size = sizeof(request) };
+
+	if (!name || !memccpy(request.name, name, '\0', sizeof(request.name)))
+		return -EINVAL;
+	return call_device(O_RDWR, KPOOL_IOC_UNLINK, &request);
 }
 
-int kpool_check_id(uint64_t id)
+int kpool_unlink_id(uint64_t id)
 {
-	struct transit *transit;
-	int error;
+	struct kpool_ioc_unlink request = { .size = sizeof(request), .id = id };
 
-	/* To the kernel, 0 is the handle's own heap. */
-	if (!id)
-		return -ENOENT;
-	transit = libkpool_transit_begin();
-	if (!transit)
-		return -ENOMEM;
-	error = open_device(transit, O_RDONLY) ?: check_heap(transit->fd, id);
-	libkpool_transit_end(transit);
+	return id ? call_device(O_RDWR, KPOOL_IOC_UNLINK, &request) : -ENOENT;
+}
+
+int kpool_set_limit(struct kpool *heap, uint64_t limit)
+{
+	struct kpool_ioc_limit request = { .size = sizeof(request), .limit = limit };
+	int error = call(heap, KPOOL_IOC_SET_LIMIT, &request);
+
+	if (error == -EBUSY)
+		error = kpool_trim(heap) ?: call(heap, KPOOL_IOC_SET_LIMIT, &request);
+	if (!error)
+		heap->limit = limit;
 	return error;
+}
+
+int kpool_set_limit_id(uint64_t id, uint64_t limit)
+{
+	struct kpool_ioc_limit request = { .size = sizeof(request), .limit = limit, .id = id };
+
+	return id ? call_device(O_RDWR, KPOOL_IOC_SET_LIMIT, &request) : -ENOENT;
 }
 
 static const char *const messages[] = {
@@ -514,7 +551,7 @@ static const char *const messages[] = {
 	[ENOLCK] = "The handle has no hold on the cell",
 	[EDQUOT] = "Past the handle's hold cap, or too large for a subscriber",
 	[EOVERFLOW] = "The cell is held too many times",
-	[EBUSY] = "A collection cycle, another writer or the root is in the way",
+	[EBUSY] = "A collection cycle, another writer, the root or memory in use is in the way",
 	[ESRCH] = "No such collection cycle is running",
 	[EUSERS] = "Too many channels in the pool, or subscribers on the channel",
 	[EUCLEAN] = "The heap's books are inconsistent",

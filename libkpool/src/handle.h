@@ -25,6 +25,7 @@
 #define STRIDE 128
 
 struct cache;
+struct stocks;
 
 /* What a handle's caches may hold between them. cache.c explains the terms. */
 struct allowance {
@@ -46,6 +47,8 @@ struct allowance {
 	atomic_long credit;
 	/* The heap's count of failures when they last were. */
 	atomic_size_t failures;
+	/* Its usage then. */
+	atomic_size_t usage;
 };
 
 struct kpool {
@@ -54,6 +57,10 @@ struct kpool {
 	bool settled;
 	/* Its open ends, under the books' lock. */
 	struct kpool_channel *channels;
+	/* For kept.c, and NULL until it needs them. No position before the hint is empty. */
+	struct stocks *stocks;
+	uint64_t *journal;
+	_Alignas(sizeof(uint64_t)) uint64_t journal_hint;
 
 	struct books books __attribute__((aligned(KPOOL__LINE)));
 	/* By thread slot. Never NULL; written by the slot's thread alone. */
@@ -75,7 +82,8 @@ struct kpool {
 	unsigned int kind;
 	bool read_only;
 	bool created;
-	size_t limit;
+	/* The heap's, when the library last looked. */
+	atomic_size_t limit;
 	size_t cache_size;
 	void *mapping;
 	size_t mapping_size;
@@ -159,6 +167,18 @@ static inline int refusal(const struct kpool *heap, unsigned int kind)
 	if (heap->kind != kind)
 		return -EMEDIUMTYPE;
 	return heap->read_only ? -EROFS : 0;
+}
+
+static always_inline size_t class_of(const struct kpool *pool, size_t size)
+{
+	if (likely(size <= FINE_SIZE_MAX))
+		return pool->class_by_size[size];
+	return size <= CLASS_SIZE_MAX ? pool->class_by_stride[(size - 1) / STRIDE] : CLASS_LARGE;
+}
+
+static inline bool could_fit(const struct kpool *pool, size_t size)
+{
+	return size <= min_size(pool->limit, KPOOL_ALLOC_MAX);
 }
 
 /* A power of two up to the page size. */

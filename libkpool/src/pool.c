@@ -17,13 +17,6 @@
 /* Headroom that is refused is divided by this, until it is less than a frame. */
 #define RETREAT_DIVISOR 4
 
-static always_inline size_t class_of(const struct kpool *pool, size_t size)
-{
-	if (likely(size <= FINE_SIZE_MAX))
-		return pool->class_by_size[size];
-	return size <= CLASS_SIZE_MAX ? pool->class_by_stride[(size - 1) / STRIDE] : CLASS_LARGE;
-}
-
 static int free_in_kernel(struct kpool *pool, uint64_t offset)
 {
 	struct kpool_ioc_free request = { .size = sizeof(request), .offset = offset };
@@ -71,11 +64,6 @@ static void *alloc_tentatively(struct kpool *pool, size_t size, size_t align)
 
 	return libkpool_cache_refill(pool, cls, align) ?:
 		       alloc_in_kernel(pool, cls, size, align, KPOOL_ALLOC_TENTATIVE);
-}
-
-static bool could_fit(const struct kpool *pool, size_t size)
-{
-	return size <= min_size(pool->limit, KPOOL_ALLOC_MAX);
 }
 
 /* Drains the caches, and chooses a class with no rounding that can be done without. */

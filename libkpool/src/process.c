@@ -53,6 +53,15 @@ static int holder_cancel_state;
 static struct kpool *handles;
 static struct transit *transits;
 
+/* What kpool_handle_of() last found for this thread. It is good until a handle is closed. */
+static atomic_ulong closings;
+static thread_variable struct {
+	struct kpool *heap;
+	uintptr_t base;
+	size_t window;
+	unsigned long closings;
+} last_found;
+
 /* True from the prepare handler to the parent's. The list has what was closed since. */
 static bool forking;
 static struct closed_descriptor *closed_descriptors;
@@ -314,7 +323,30 @@ void libkpool_delist(struct kpool *heap)
 	while (*link != heap)
 		link = &(*link)->next;
 	store_release(*link, heap->next);
+	closings++;
 	unlock_process();
+}
+
+static noinline struct kpool *search_handles(const void *address)
+{
+	struct kpool *heap;
+
+	lock_process();
+	for (heap = handles; heap && offset_of(heap, address) >= heap->head.window;)
+		heap = heap->next;
+	if (heap)
+		last_found = (__typeof__(last_found)){ heap, (uintptr_t)heap->head.base,
+						       heap->head.window, closings };
+	unlock_process();
+	return heap ?: fail(-EINVAL);
+}
+
+struct kpool *kpool_handle_of(const void *address)
+{
+	if (likely((uintptr_t)address - last_found.base < last_found.window &&
+		   last_found.closings == closings))
+		return last_found.heap;
+	return search_handles(address);
 }
 
 /*

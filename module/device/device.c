@@ -17,6 +17,7 @@
 
 #include "device.h"
 #include "ioctl.h"
+#include "journal.h"
 
 /* Leaves a 32-bit program room for several windows. */
 #define COMPAT_LIMIT SZ_128M
@@ -40,6 +41,8 @@ static int check_open_request(const struct kpool_ioc_open *open, bool writer)
 	if (!how || open->kind > KPOOL_KIND_ARENA)
 		return -EINVAL;
 	if (open->name[0] ? !kpool_name_valid(open->name) : how != KPOOL_OPEN_CREATE)
+		return -EINVAL;
+	if ((open->flags & KPOOL_OPEN_PERSIST) && (!open->name[0] || !(how & KPOOL_OPEN_CREATE)))
 		return -EINVAL;
 	if (!(how & KPOOL_OPEN_CREATE))
 		return 0;
@@ -185,11 +188,14 @@ static int kpool_ioctl_open(struct kpool_handle *handle, union kpool_args *args,
 	if (!kpool_handle_claim(handle, fresh, writer))
 		return -EBADFD;
 	err = bind_handle(handle, &args->open, writer) ?: kpool_reply(user->open, args->open);
-	if (err)
+	if (err) {
 		kpool_handle_unclaim(handle, fresh);
-	else
-		kpool_handle_publish(handle);
-	return err;
+		return err;
+	}
+	if (args->open.created && (args->open.flags & KPOOL_OPEN_PERSIST))
+		kpool_shared_heap_persist(handle->shared);
+	kpool_handle_publish(handle);
+	return 0;
 }
 
 static struct file *sibling_file(struct kpool_handle *handle, bool writer, u64 hold_cap)
@@ -266,10 +272,10 @@ static void describe_heap(struct kpool_shared_heap *shared, struct kpool_ioc_inf
 	info->chunks = stats.chunks;
 	info->cells = stats.cells;
 	info->failures = stats.failures;
-	info->shared_cells = shared->shares.cells.count;
-	info->shared_bytes = shared->shares.bytes;
-	info->kept_cells = shared->shares.kept_cells;
-	info->kept_bytes = shared->shares.kept_bytes;
+	info->shared_cells = shared->shares.cells.count + shared->shares.bare.cells;
+	info->shared_bytes = shared->shares.bytes + shared->shares.bare.bytes;
+	info->kept_cells = shared->shares.kept_cells + shared->shares.bare.cells;
+	info->kept_bytes = shared->shares.kept_bytes + shared->shares.bare.bytes;
 	info->generation = shared->arena.generation;
 	info->room = kpool_payer_room(&shared->payer);
 }
@@ -289,7 +295,7 @@ static int kpool_ioctl_info(struct kpool_handle *handle, union kpool_args *args,
 			    union kpool_args __user *user)
 {
 	args->info = (struct kpool_ioc_info){ .size = args->info.size };
-	kpool_channels_settle(&handle->shared->channels);
+	kpool_shared_heap_catch_up(handle->shared);
 	mutex_lock(&handle->shared->lock);
 	describe_heap(handle->shared, &args->info);
 	describe_handle(handle, &args->info);
@@ -306,11 +312,13 @@ static bool being_killed(void)
 static int check_heap(const struct kpool_identity *identity)
 {
 	struct kpool_shared_heap *shared = kpool_shared_heap_of(identity);
-	int err = identity->pool ? kpool_check_unless(identity->pool, being_killed) : 0;
+	int err;
 
+	if (shared)
+		kpool_shared_heap_catch_up(shared);
+	err = identity->pool ? kpool_check_unless(identity->pool, being_killed) : 0;
 	if (err || !shared)
 		return err;
-	kpool_channels_settle(&shared->channels);
 	if (mutex_lock_killable(&shared->lock))
 		return -EINTR;
 	if (identity->pool)
@@ -364,7 +372,7 @@ struct ioctl_op {
 #define ONLOOKER	BIT(15)
 
 #define OPEN_FLAGS (KPOOL_OPEN_CREATE | KPOOL_OPEN_ATTACH | KPOOL_OPEN_READ_ONLY | \
-		    KPOOL_OPEN_OWNER | KPOOL_OPEN_GROUP)
+		    KPOOL_OPEN_OWNER | KPOOL_OPEN_GROUP | KPOOL_OPEN_PERSIST)
 
 #define NR(command) ((command) - KPOOL_IOC_OPEN)
 #define OP(name, handler, member, needs, flags)						\
@@ -399,6 +407,13 @@ static const struct ioctl_op ops[] = {
 	OP(REWIND,	rewind,		mark,		ARENA_WRITER,	0),
 	OP(RESET,	reset,		plain,		ARENA_WRITER,	0),
 	OP(GROW,	grow,		cell,		POOL_WRITER,	0),
+
+	OP(JOURNAL,	journal,	journal,	POOL_WRITER,	0),
+	OP(KEEP_PRIVATE, keep_private,	free,		POOL_WRITER,	0),
+	OP(FREE_KEPT,	free_kept,	free,		POOL_WRITER,	0),
+	OP(UNLINK,	unlink,		unlink,		FRESH | KPOOL_WRITER | ONLOOKER,
+	   KPOOL_OPEN_OWNER),
+	OP(SET_LIMIT,	set_limit,	limit,		KPOOL_WRITER | ONLOOKER, 0),
 
 	OP(OPEN_SENDER,	open_sender,	end,		POOL_WRITER,	KPOOL_CHANNEL_LOSSY),
 	OP(SUBSCRIBE,	subscribe,	end,		POOL,		0),
@@ -482,7 +497,8 @@ static int handle_mmap(struct file *file, struct vm_area_struct *vma)
 
 	if (!(state & KPOOL_BOUND))
 		return -EBADFD;
-	err = kpool_shared_heap_mmap(handle->shared, vma, state & KPOOL_WRITER);
+	err = kpool_shared_heap_mmap(handle->shared, vma, state & KPOOL_WRITER,
+				     kpool_journal_of(handle));
 	if (!err)
 		kpool_handle_adopt(handle);
 	return err;

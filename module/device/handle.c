@@ -12,7 +12,7 @@
 #include <linux/pid.h>
 #include <linux/slab.h>
 
-#include "handle.h"
+#include "journal.h"
 
 /* With an allowance for its file, dentry and share of an xarray node. */
 #define HANDLE_COST (roundup_pow_of_two(sizeof(struct kpool_handle)) + 512)
@@ -59,7 +59,7 @@ static int give_handle_a_tag(struct kpool_handle *handle)
 	lockdep_assert_held(&shared->lock);
 	kpool_bill_open(&bill, &shared->payer, 0);
 	err = xa_alloc(&shared->holders, &handle->tag, &handle->holder,
-		       XA_LIMIT(KPOOL_TAG_FIRST_HANDLE, U16_MAX), KPOOL_GFP);
+		       XA_LIMIT(KPOOL_TAG_FIRST_HANDLE, KPOOL_TAG_FIRST_BARE - 1), KPOOL_GFP);
 	kpool_bill_close(&bill);
 	if (err)
 		return err == -EBUSY ? -EMFILE : -ENOMEM;
@@ -124,6 +124,7 @@ static void leave_shared_heap(struct kpool_handle *handle)
 	if (!shared)
 		return;
 	kpool_channels_leave(handle);
+	kpool_journal_close(handle);
 	/* Its cells go before its tag can be given to another. */
 	if (shared->pool)
 		kpool_quarantine_owner(&shared->quarantine, &handle->owner);

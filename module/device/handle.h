@@ -24,6 +24,7 @@ enum {
  * @pid: Its last user. This is written under the lock of the heap's xarray.
  * @command: That user's name, likewise.
  * @account: The account in whose count of handles it is.
+ * @journal: NULL until it asks for one. It changes under the heap's lock.
  * @holder: Its holds, under the heap's lock.
  * @owner: The runs that it allocates from, under the pool's lock.
  * @ends: Its open ends, under the mutex of the pool's channels.
@@ -37,6 +38,7 @@ struct kpool_handle {
 	struct pid *pid;
 	char command[TASK_COMM_LEN];
 	struct kpool_account *account;
+	struct kpool_journal *journal;
 	struct kpool_holder holder;
 	struct kpool_owner owner;
 	struct list_head ends;

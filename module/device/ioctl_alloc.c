@@ -10,6 +10,10 @@
  */
 #include "arena/arena.h"
 #include "ioctl.h"
+#include "journal.h"
+
+/* Before a cell of this size is made, the frees in all journals are worth a look. */
+#define REPLAY_ALL_SIZE SZ_128K
 
 /* The outcome of taking several cells, or stretches of an arena, at once. */
 struct batch {
@@ -53,6 +57,14 @@ static noinline int take_cell_slowly(struct kpool_handle *handle, u64 size, size
 	/* A sender's last large message may have been released, and its place is warm. */
 	if (size > SZ_64K)
 		kpool_channels_settle_own(handle);
+	/* Memory that has been freed serves before the heap grows. */
+	if (size >= REPLAY_ALL_SIZE) {
+		kpool_journals_replay(shared);
+	} else if (kpool_journal_pending(handle)) {
+		mutex_lock(&shared->lock);
+		kpool_journal_replay(handle);
+		mutex_unlock(&shared->lock);
+	}
 	kpool_bill_open(&bill, &shared->payer, 0);
 	for (;;) {
 		/* A small cell that gets here needs a new run, whose books the pool allocates. */
@@ -375,9 +387,15 @@ int kpool_ioctl_cell_size(struct kpool_handle *handle, union kpool_args *args,
 	size_t size;
 	u16 tag;
 
+	if (READ_ONCE(shared->nr_journals)) {
+		mutex_lock(&shared->lock);
+		kpool_journal_replay(handle);
+		kpool_journal_meet(shared, args->cell.ref.offset);
+		mutex_unlock(&shared->lock);
+	}
 	if (kpool_owned_find(shared->pool, start, &tag, &size))
 		return -EINVAL;
-	if (tag != handle->tag && tag != KPOOL_TAG_SHARED)
+	if (tag != handle->tag && tag != KPOOL_TAG_SHARED && !kpool_tag_is_bare(tag))
 		return -EPERM;
 	return put_user(size, &user->cell.ref.bytes);
 }

@@ -4,8 +4,12 @@
  * the root and savepoints. This is the copying and locking around shares.c and
  * shared_arena.c. The shared heap's lock is dropped before user memory is
  * touched, and before room is made for a record that was refused.
+ *
+ * A call first replays the journals that could change its outcome: its own
+ * handle's, that of a cell's owner, or all of them.
  */
 #include "ioctl.h"
+#include "journal.h"
 
 static bool retry_record(struct kpool_shared_heap *shared, int err, unsigned int *round)
 {
@@ -21,6 +25,8 @@ static __always_inline int call_locked(struct kpool_handle *handle, struct kpool
 
 	do {
 		mutex_lock(&handle->shared->lock);
+		if (unlikely(kpool_journal_pending(handle)))
+			kpool_journal_replay(handle);
 		err = action(&handle->holder, ref);
 		mutex_unlock(&handle->shared->lock);
 	} while (retry_record(handle->shared, err, &round));
@@ -119,6 +125,8 @@ int kpool_ioctl_drop(struct kpool_handle *handle, union kpool_args *args,
 int kpool_ioctl_keep(struct kpool_handle *handle, union kpool_args *args,
 		     union kpool_args __user *user)
 {
+	/* A free that came before this call must not undo it afterwards. */
+	kpool_journals_replay(handle->shared);
 	return call_locked(handle, &args->cell.ref, kpool_share_keep);
 }
 
@@ -128,9 +136,19 @@ int kpool_ioctl_unkeep(struct kpool_handle *handle, union kpool_args *args,
 	return call_locked(handle, &args->cell.ref, kpool_share_unkeep);
 }
 
+static int look_up_cell(struct kpool_holder *holder, struct kpool_ioc_ref *ref)
+{
+	struct kpool_shared_heap *shared = container_of(holder->shares, typeof(*shared), shares);
+	int err = kpool_share_lookup(holder, ref);
+
+	if (err == -ESTALE && kpool_journal_meet(shared, ref->offset))
+		err = kpool_share_lookup(holder, ref);
+	return err;
+}
+
 static int look_up_and_hold(struct kpool_holder *holder, struct kpool_ioc_ref *ref)
 {
-	return kpool_share_lookup(holder, ref) ?: kpool_share_hold(holder, ref);
+	return look_up_cell(holder, ref) ?: kpool_share_hold(holder, ref);
 }
 
 int kpool_ioctl_lookup(struct kpool_handle *handle, union kpool_args *args,
@@ -140,8 +158,7 @@ int kpool_ioctl_lookup(struct kpool_handle *handle, union kpool_args *args,
 	int err;
 
 	if (!(args->cell.flags & KPOOL_LOOKUP_HOLD))
-		return call_locked(handle, ref, kpool_share_lookup) ?:
-		       kpool_reply(user->cell.ref, *ref);
+		return call_locked(handle, ref, look_up_cell) ?: kpool_reply(user->cell.ref, *ref);
 
 	err = put_user(0, &user->cell.ref.bytes) ?: call_locked(handle, ref, look_up_and_hold);
 	if (err)
@@ -190,6 +207,7 @@ int kpool_ioctl_set_root(struct kpool_handle *handle, union kpool_args *args,
 {
 	int err;
 
+	kpool_journals_replay(handle->shared);
 	mutex_lock(&handle->shared->lock);
 	err = swap_root(handle->shared, &args->root);
 	mutex_unlock(&handle->shared->lock);
@@ -201,6 +219,7 @@ int kpool_ioctl_gc_begin(struct kpool_handle *handle, union kpool_args *args,
 {
 	int err;
 
+	kpool_journals_replay(handle->shared);
 	mutex_lock(&handle->shared->lock);
 	err = kpool_cycle_begin(&handle->holder);
 	mutex_unlock(&handle->shared->lock);
@@ -218,15 +237,22 @@ int kpool_ioctl_gc_abort(struct kpool_handle *handle, union kpool_args *args,
 	return err;
 }
 
-static int mark_batch(struct kpool_shared_heap *shared, struct kpool_ioc_gc_mark *request)
+static int mark_batch(struct kpool_handle *handle, struct kpool_ioc_gc_mark *request)
 {
-	unsigned int count, wanted = min(KPOOL_BATCH, request->count - request->done);
+	unsigned int i, count, wanted = min(KPOOL_BATCH, request->count - request->done);
+	struct kpool_shared_heap *shared = handle->shared;
 	u64 offsets[KPOOL_BATCH] __uninitialized;
 	int stale;
 
 	count = kpool_read_words(offsets, kpool_word_at(request->offsets, request->done), wanted);
 	mutex_lock(&shared->lock);
+	kpool_journal_replay(handle);
 	stale = kpool_cycle_mark(&shared->shares, offsets, count);
+	if (stale > 0 && shared->nr_journals) {
+		for (i = 0; i < count; i++)
+			kpool_journal_meet(shared, offsets[i]);
+		stale = kpool_cycle_mark(&shared->shares, offsets, count);
+	}
 	mutex_unlock(&shared->lock);
 	if (stale < 0)
 		return stale;
@@ -247,7 +273,7 @@ int kpool_ioctl_gc_mark(struct kpool_handle *handle, union kpool_args *args,
 	request->stale = 0;
 	err = kpool_reply(user->gc_mark, args->gc_mark);
 	while (!err && request->done < request->count)
-		err = mark_batch(handle->shared, request) ?: kpool_breathe();
+		err = mark_batch(handle, request) ?: kpool_breathe();
 	return kpool_reply(user->gc_mark, args->gc_mark) ?: err;
 }
 
@@ -262,6 +288,7 @@ int kpool_ioctl_gc_sweep(struct kpool_handle *handle, union kpool_args *args,
 	err = kpool_reply(user->gc_sweep, args->gc_sweep);
 	if (err)
 		return err;
+	kpool_journals_replay(handle->shared);
 	mutex_lock(&handle->shared->lock);
 	err = kpool_cycle_sweep(&handle->holder, &sweep->cells, &sweep->bytes);
 	mutex_unlock(&handle->shared->lock);

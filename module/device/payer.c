@@ -259,8 +259,25 @@ void kpool_payer_exit(struct kpool_payer *payer)
 
 static size_t heap_room_for(const struct kpool_heap *heap, enum kpool_need need)
 {
-	return kpool_room_under(heap->limit - kpool_slack(heap->limit, KPOOL_CLEANUP_SLACK, need),
+	size_t limit = READ_ONCE(heap->limit);
+
+	return kpool_room_under(limit - kpool_slack(limit, KPOOL_CLEANUP_SLACK, need),
 				READ_ONCE(heap->usage));
+}
+
+bool kpool_payer_set_limit(struct kpool_payer *payer, size_t limit)
+{
+	size_t slack = kpool_slack(limit, KPOOL_CLEANUP_SLACK, KPOOL_FOR_HOLDS);
+	struct kpool_heap *heap = payer->origin.heap;
+	unsigned long flags;
+	bool fits;
+
+	spin_lock_irqsave(&heap->identity->charge_lock, flags);
+	fits = limit >= heap->limit || heap->usage <= limit - slack;
+	if (fits)
+		WRITE_ONCE(heap->limit, limit);
+	spin_unlock_irqrestore(&heap->identity->charge_lock, flags);
+	return fits;
 }
 
 size_t kpool_payer_heap_room(const struct kpool_payer *payer)

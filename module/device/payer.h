@@ -58,6 +58,8 @@ bool __must_check kpool_payer_admit(struct kpool_payer *payer, size_t bytes, enu
 /* What is left for memory under the heap's limit alone, and under the caps too. Hints. */
 size_t kpool_payer_heap_room(const struct kpool_payer *payer);
 size_t kpool_payer_room(const struct kpool_payer *payer);
+/* Refuses to lower the limit so far that no room for cleanup is left. */
+bool __must_check kpool_payer_set_limit(struct kpool_payer *payer, size_t limit);
 
 /* Counts memory that is allocated elsewhere, if there is room for it. May sleep. */
 bool __must_check kpool_payer_charge(struct kpool_payer *payer, size_t bytes, enum kpool_need need);

@@ -130,6 +130,30 @@ void kpool_quarantine_shared(struct kpool_quarantine *quarantine, unsigned long 
 	kpool_quarantine_cell(quarantine, start, size, KPOOL_TAG_SHARED);
 }
 
+void kpool_quarantine_bare(struct kpool_quarantine *quarantine, unsigned long cell, u16 tag,
+			   size_t bytes, u32 stamp)
+{
+	struct kpool *pool = quarantine->pool;
+	struct kpool_owned_cell retagged;
+	unsigned long start;
+	size_t size;
+	u32 found;
+
+	if (kpool_owned_stretch(pool, cell, &start, &size, &found) && found != stamp) {
+		if (stays_pinned(quarantine, start, size, bytes)) {
+			mutex_lock(&quarantine->lock);
+			if (!kpool_owned_retag(pool, cell, tag, KPOOL_TAG_PINNED_STRETCH,
+					       &retagged))
+				add_waiter(quarantine, start, size, bytes,
+					   KPOOL_TAG_PINNED_STRETCH);
+			mutex_unlock(&quarantine->lock);
+			return;
+		}
+		kpool_owned_stamp(pool, cell, stamp);
+	}
+	kpool_owned_free(pool, cell, tag);
+}
+
 void kpool_quarantine_poisoned(struct kpool_quarantine *quarantine,
 			       const struct kpool_owned_cell *pending)
 {

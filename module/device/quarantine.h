@@ -15,6 +15,7 @@ enum kpool_tag {
 	KPOOL_TAG_PINNED_CELL,		/* in quarantine by itself */
 	KPOOL_TAG_POISONED,
 	KPOOL_TAG_FIRST_HANDLE,
+	KPOOL_TAG_FIRST_BARE = 0xff00,	/* from here on, kept with no record: see kept.c */
 };
 
 /* Hands a pending cell to its owner. From here on another thread may free it. */
@@ -43,6 +44,9 @@ void kpool_quarantine_owner(struct kpool_quarantine *quarantine, struct kpool_ow
 void kpool_quarantine_shared(struct kpool_quarantine *quarantine, unsigned long start, size_t size);
 void kpool_quarantine_cell(struct kpool_quarantine *quarantine, unsigned long start, size_t size,
 			   u16 tag);
+/* Looks for pins only if the cell's stretch lacks @stamp, and stamps it if there are none. */
+void kpool_quarantine_bare(struct kpool_quarantine *quarantine, unsigned long cell, u16 tag,
+			   size_t bytes, u32 stamp);
 void kpool_quarantine_poisoned(struct kpool_quarantine *quarantine,
 			       const struct kpool_owned_cell *pending);
 

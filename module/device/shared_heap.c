@@ -2,8 +2,8 @@
 /*
  * A shared heap is a pool or an arena over a window, with a payer, perhaps a
  * name, and what its users have in common. It lives while it has a handle or a
- * mapping. This file creates, finds and destroys shared heaps; the parts are
- * put together here, and know nothing of the whole.
+ * mapping, and a persistent one also while it has its name. This file creates,
+ * finds and destroys shared heaps, and puts their parts together.
  *
  * A name belongs to the heap's creator within an IPC namespace. Each account has
  * a tree of them, under its names_lock.
@@ -25,7 +25,7 @@
 #include <linux/slab.h>
 
 #include "arena/arena.h"
-#include "shared_heap.h"
+#include "journal.h"
 
 #define KPOOL_FS_MAGIC	0x6b706f6c
 /* With an allowance for the inode, the /proc directory and xarray nodes. */
@@ -123,6 +123,31 @@ struct kpool_shared_heap *kpool_shared_heap_find(struct kpool_account *account, 
 	return NULL;
 }
 
+void kpool_shared_heap_persist(struct kpool_shared_heap *shared)
+{
+	mutex_lock(&shared->payer.account->names_lock);
+	/* It may have been unlinked already. */
+	shared->persistent = !RB_EMPTY_NODE(&shared->name_node);
+	if (shared->persistent)
+		refcount_inc(&shared->users);
+	mutex_unlock(&shared->payer.account->names_lock);
+}
+
+int kpool_shared_heap_unlink(struct kpool_shared_heap *shared)
+{
+	bool named;
+
+	if (mutex_lock_killable(&shared->payer.account->names_lock))
+		return -EINTR;
+	named = !RB_EMPTY_NODE(&shared->name_node);
+	drop_heap_name(shared);
+	if (shared->persistent)
+		refcount_dec(&shared->users);
+	shared->persistent = false;
+	mutex_unlock(&shared->payer.account->names_lock);
+	return named ? 0 : -ENOENT;
+}
+
 /* The reserve leaves room for the slack, and for the books that its cells will need. */
 static size_t largest_reserve(size_t limit)
 {
@@ -162,6 +187,7 @@ static int create_allocator(struct kpool_shared_heap *shared,
 /* Undoes build_shared_heap(), however far that got. */
 static void dismantle_shared_heap(struct kpool_shared_heap *shared)
 {
+	cancel_delayed_work_sync(&shared->replay);
 	kpool_channels_exit(&shared->channels);
 	kpool_quarantine_exit(&shared->quarantine);
 	kpool_window_stop(&shared->window);
@@ -187,6 +213,7 @@ static int build_shared_heap(struct kpool_shared_heap *shared, struct kpool_acco
 	shared->group = config->group;
 	shared->mode = config->mode;
 	mutex_init(&shared->lock);
+	INIT_DELAYED_WORK(&shared->replay, kpool_journals_tick);
 	xa_init_flags(&shared->holders, XA_FLAGS_ALLOC | XA_FLAGS_ACCOUNT);
 	kpool_payer_init(&shared->payer, account);
 	kpool_window_init(&shared->window, &shared->payer, inode, config->heap.limit);
@@ -221,7 +248,7 @@ struct kpool_shared_heap *kpool_shared_heap_create(struct kpool_account *account
 	kpool_window_start(&shared->window);
 	if (config->name[0])
 		take_heap_name(shared);
-	/* Pairs with release_idle_heaps(), which may get a reference from here on. */
+	/* Pairs with kpool_shared_heap_tryget(), which may get a reference from here on. */
 	smp_wmb();
 	refcount_set(&shared->users, 1);
 	return shared;
@@ -231,6 +258,15 @@ unpin:
 free:
 	kfree(shared);
 	return ERR_PTR(err);
+}
+
+bool kpool_shared_heap_tryget(struct kpool_shared_heap *shared)
+{
+	if (!refcount_inc_not_zero(&shared->users))
+		return false;
+	/* Pairs with kpool_shared_heap_create(). */
+	smp_rmb();
+	return true;
 }
 
 void kpool_shared_heap_put(struct kpool_shared_heap *shared)
@@ -276,7 +312,7 @@ static const struct file_operations mapping_fops = {
 };
 
 int kpool_shared_heap_mmap(struct kpool_shared_heap *shared, struct vm_area_struct *vma,
-			   bool writable)
+			   bool writable, struct kpool_journal *journal)
 {
 	struct inode *inode = shared->window.inode;
 	struct file *file;
@@ -290,11 +326,20 @@ int kpool_shared_heap_mmap(struct kpool_shared_heap *shared, struct vm_area_stru
 	}
 	refcount_inc(&shared->users);
 	file->private_data = shared;
-	err = kpool_window_mmap(&shared->window, vma, writable);
+	if (journal && vma->vm_pgoff == KPOOL_JOURNAL_OFFSET(shared->window.size) >> PAGE_SHIFT)
+		err = kpool_journal_mmap(journal, vma);
+	else
+		err = kpool_window_mmap(&shared->window, vma, writable);
 	if (!err)
 		vma_set_file(vma, file);
 	fput(file);
 	return err;
+}
+
+void kpool_shared_heap_catch_up(struct kpool_shared_heap *shared)
+{
+	kpool_channels_settle(&shared->channels);
+	kpool_journals_replay(shared);
 }
 
 int kpool_shared_heap_trim(struct kpool_shared_heap *shared)
@@ -302,7 +347,11 @@ int kpool_shared_heap_trim(struct kpool_shared_heap *shared)
 	/* Others may empty pages as fast as we return them. */
 	size_t steps = shared->pool ? DIV_ROUND_UP(kpool_usage(shared->pool), TRIM_STEP) : 0;
 
-	kpool_channels_settle(&shared->channels);
+	kpool_shared_heap_catch_up(shared);
+	if (mutex_lock_killable(&shared->lock))
+		return -EINTR;
+	kpool_shares_free_spares(&shared->shares);
+	mutex_unlock(&shared->lock);
 	kpool_quarantine_release(&shared->quarantine);
 	while (steps-- && kpool_trim_some(shared->pool, TRIM_STEP) >= TRIM_STEP) {
 		if (fatal_signal_pending(current))
@@ -312,7 +361,7 @@ int kpool_shared_heap_trim(struct kpool_shared_heap *shared)
 	return 0;
 }
 
-static void release_idle_memory(struct kpool_shared_heap *shared)
+void kpool_shared_heap_release_idle(struct kpool_shared_heap *shared)
 {
 	if (!shared->pool && !mutex_lock_killable(&shared->lock)) {
 		kpool_arena_trim(shared->arena.arena);
@@ -333,13 +382,11 @@ static void release_idle_heaps(kuid_t uid)
 		bool wanted = !uid_valid(uid) || uid_eq(uid, kpool_creator_of(identity));
 
 		/* A visit alone would not keep the heap's parts from being taken down. */
-		wanted = wanted && shared && refcount_inc_not_zero(&shared->users);
+		wanted = wanted && shared && kpool_shared_heap_tryget(shared);
 		next = identity->id + 1;
 		kpool_registry_leave(identity);
 		if (wanted) {
-			/* Pairs with kpool_shared_heap_create(). */
-			smp_rmb();
-			release_idle_memory(shared);
+			kpool_shared_heap_release_idle(shared);
 			kpool_shared_heap_put(shared);
 		}
 		cond_resched();
@@ -359,14 +406,14 @@ bool kpool_seek_room(struct kpool_account *account, struct kpool_shared_heap *sh
 	enum { OWN_HEAP, SAME_USER, EVERYONE };
 
 	if (fatal_signal_pending(current) || bytes > KPOOL_SIZE_MAX ||
-	    (shared && bytes > shared->payer.origin.heap->limit))
+	    (shared && bytes > READ_ONCE(shared->payer.origin.heap->limit)))
 		return false;
 	if (!shared && *round == OWN_HEAP)
 		*round = SAME_USER;
 
 	switch ((*round)++) {
 	case OWN_HEAP:
-		release_idle_memory(shared);
+		kpool_shared_heap_release_idle(shared);
 		return true;
 	case SAME_USER:
 		if (shared && stopped_by_own_limit(shared, bytes))

@@ -9,20 +9,24 @@
 #include "shares.h"
 
 struct cred;
+struct kpool_journal;
 
 /**
  * struct kpool_shared_heap - A pool or an arena that processes share.
  * @pool: The pool, or NULL if it is an arena.
  * @window: Its pages.
  * @payer: The limits on it.
- * @users: Handles and mappings. It is 0 until the heap is complete.
+ * @users: Handles and mappings, and one if @persistent. It is 0 until the heap is complete.
  * @name_node: Its place among its account's names, under their lock.
+ * @persistent: It stays for as long as it has its name. The same lock covers this.
  * @ipc: The IPC namespace of its name, or NULL.
  * @group: The group that @mode speaks of.
  * @mode: Who may attach.
- * @lock: Covers @holders, @nr_handles, @shares and @arena.
+ * @lock: Covers @holders, @nr_handles, @nr_journals, @shares and @arena.
  * @holders: The holder of each handle, by tag. Its own lock is enough to read it.
  * @nr_handles: The number of those. It may be read unlocked.
+ * @nr_journals: How many of them have a journal. It may be read unlocked.
+ * @replay: Replays the journals now and then.
  * @shares: A pool's shared cells.
  * @quarantine: A pool's dead cells that wait.
  * @channels: A pool's channels.
@@ -34,6 +38,7 @@ struct kpool_shared_heap {
 	struct kpool_payer payer;
 	refcount_t users;
 	struct rb_node name_node;
+	bool persistent;
 	struct ns_common *ipc;
 	kgid_t group;
 	umode_t mode;
@@ -41,6 +46,8 @@ struct kpool_shared_heap {
 	struct mutex lock;		/* the outermost of a heap's locks */
 	struct xarray holders;
 	unsigned int nr_handles;
+	unsigned int nr_journals;
+	struct delayed_work replay;
 	struct kpool_shares shares;
 	struct kpool_quarantine quarantine;
 	struct kpool_channels channels;
@@ -90,13 +97,24 @@ static inline size_t kpool_pinned_bytes(const struct kpool_shared_heap *shared)
 struct kpool_shared_heap *kpool_shared_heap_create(struct kpool_account *account,
 						   const struct kpool_shared_config *config);
 struct kpool_shared_heap *kpool_shared_heap_find(struct kpool_account *account, const char *name);
+/* For a visitor. It fails for a heap that is being created or destroyed. */
+bool __must_check kpool_shared_heap_tryget(struct kpool_shared_heap *shared);
 /* May destroy the heap, so hold no lock, and be visiting none. */
 void kpool_shared_heap_put(struct kpool_shared_heap *shared);
 
+/* The caller of these two has a reference. The second gives -ENOENT if there is no name. */
+void kpool_shared_heap_persist(struct kpool_shared_heap *shared);
+int kpool_shared_heap_unlink(struct kpool_shared_heap *shared);
+
+/* @journal is that of the handle through which the mapping is made, or NULL. */
 int kpool_shared_heap_mmap(struct kpool_shared_heap *shared, struct vm_area_struct *vma,
-			   bool writable);
+			   bool writable, struct kpool_journal *journal);
+/* Has the books show every call that has returned. Hold no lock. */
+void kpool_shared_heap_catch_up(struct kpool_shared_heap *shared);
 /* Gives back a pool's empty pages, and what is no longer pinned. Returns 0 or -EINTR. */
 int kpool_shared_heap_trim(struct kpool_shared_heap *shared);
+/* The same, and an arena's warm blocks too. */
+void kpool_shared_heap_release_idle(struct kpool_shared_heap *shared);
 
 /*
  * For a caller that has been refused about @bytes, and holds no lock. Frees idle

@@ -5,7 +5,8 @@
  * reference cannot reach a newer cell at the same offset. Each handle has a
  * record for each cell that it holds, so its holds can go with it.
  *
- * A kept cell is on one of two lists. A collection cycle begins by condemning
+ * A kept cell needs no record until it is looked up; kept.c has those that lack
+ * one. The others are on one of two lists. A collection cycle begins by condemning
  * them all, and marking a cell moves it back. The sweep visits only those that
  * are left, and spares any that is held or is the root.
  *
@@ -18,12 +19,15 @@
 
 #include "shares.h"
 
+#define SPARES_MAX 32
+
 struct kpool_share {
 	struct kpool_node node;
 	struct list_head keep;		/* empty unless it is kept */
 	u64 ticket;
 	u32 size;
-	u32 holders;			/* handles, each counted once */
+	u32 holders;			/* handles, each counted once, and the kernel */
+	bool suspect;			/* it was bare when some handle departed */
 };
 
 /* One handle's holds on one cell. */
@@ -35,6 +39,46 @@ struct hold {
 
 #define share_of(n)	container_of(n, struct kpool_share, node)
 #define hold_of(n)	container_of(n, struct hold, node)
+
+static __always_inline void *take_record(struct kpool_shares *shares, struct kpool_spares *spares,
+					 size_t size, enum kpool_need need)
+{
+	struct kpool_node *record = spares->first;
+
+	lockdep_assert_held(shares->lock);
+	if (!record)
+		return kpool_record_alloc(shares->window->payer, size, need);
+	spares->first = record->next;
+	spares->count--;
+	return record;
+}
+
+static __always_inline void release_record(struct kpool_shares *shares, struct kpool_spares *spares,
+					   struct kpool_node *record, size_t size)
+{
+	lockdep_assert_held(shares->lock);
+	if (spares->count == SPARES_MAX) {
+		kpool_record_free(shares->window->payer, record, size);
+		return;
+	}
+	record->next = spares->first;
+	spares->first = record;
+	spares->count++;
+}
+
+static void free_spare_records(struct kpool_shares *shares, struct kpool_spares *spares,
+			       size_t size)
+{
+	while (spares->first)
+		kpool_record_free(shares->window->payer,
+				  take_record(shares, spares, size, KPOOL_FOR_SHARES), size);
+}
+
+void kpool_shares_free_spares(struct kpool_shares *shares)
+{
+	free_spare_records(shares, &shares->spare_shares, sizeof(struct kpool_share));
+	free_spare_records(shares, &shares->spare_holds, sizeof(struct hold));
+}
 
 static struct kpool_share *share_at(struct kpool_shares *shares, u64 offset)
 {
@@ -59,6 +103,7 @@ void kpool_shares_init(struct kpool_shares *shares, struct mutex *lock,
 		.kept = LIST_HEAD_INIT(shares->kept),
 		.condemned = LIST_HEAD_INIT(shares->condemned),
 	};
+	kpool_bare_init(&shares->bare, lock, quarantine);
 	kpool_table_init(&shares->cells, shares->window->payer);
 	/* At random, so that a reference from another heap is stale here. */
 	atomic64_set(&shares->last_ticket, get_random_u64() >> 2);
@@ -107,18 +152,47 @@ static void unkeep_share(struct kpool_shares *shares, struct kpool_share *share)
 	WRITE_ONCE(shares->kept_bytes, shares->kept_bytes - share->size);
 }
 
+/* The caller holds or keeps the new record, or removes it, before it drops the lock. */
+static __always_inline struct kpool_share *add_share(struct kpool_shares *shares,
+						     unsigned long start, size_t size, u64 ticket)
+{
+	struct kpool_share *share;
+
+	share = take_record(shares, &shares->spare_shares, sizeof(*share), KPOOL_FOR_SHARES);
+	if (!share)
+		return NULL;
+	*share = (struct kpool_share){
+		.node.key = start - shares->window->base,
+		.keep = LIST_HEAD_INIT(share->keep),
+		.ticket = ticket,
+		.size = size,
+	};
+	if (kpool_table_insert(&shares->cells, &share->node, KPOOL_FOR_SHARES)) {
+		release_record(shares, &shares->spare_shares, &share->node, sizeof(*share));
+		return NULL;
+	}
+	shares->bytes += size;
+	shares->changes++;
+	return share;
+}
+
+static __always_inline void remove_share(struct kpool_shares *shares, struct kpool_share *share)
+{
+	shares->bytes -= share->size;
+	kpool_table_remove(&shares->cells, &share->node);
+	release_record(shares, &shares->spare_shares, &share->node, sizeof(*share));
+}
+
 static void free_share_if_unused(struct kpool_shares *shares, struct kpool_share *share)
 {
 	unsigned long start = shares->window->base + share->node.key;
-	bool suspect = share->ticket <= shares->suspect;
+	bool suspect = share->suspect || share->ticket <= shares->suspect;
 	size_t size = share->size;
 
 	lockdep_assert_held(shares->lock);
 	if (share->holders || is_kept(share))
 		return;
-	shares->bytes -= size;
-	kpool_table_remove(&shares->cells, &share->node);
-	kpool_record_free(shares->window->payer, share, sizeof(*share));
+	remove_share(shares, share);
 	if (suspect)
 		kpool_quarantine_shared(shares->quarantine, start, size);
 	else
@@ -127,30 +201,39 @@ static void free_share_if_unused(struct kpool_shares *shares, struct kpool_share
 
 static int add_hold(struct kpool_holder *holder, struct kpool_share *share, enum kpool_need need)
 {
-	struct kpool_payer *payer = holder->shares->window->payer;
+	struct kpool_shares *shares = holder->shares;
 	struct kpool_cap *cap = holder->cap;
 	struct hold *hold;
 
 	/* A failure counts too: our caller may have resized a table. */
-	holder->shares->changes++;
+	shares->changes++;
 	if (cap && !kpool_cap_charge(cap, share->size))
 		return -EDQUOT;
-	hold = kpool_record_alloc(payer, sizeof(*hold), need);
+	hold = take_record(shares, &shares->spare_holds, sizeof(*hold), need);
 	if (!hold)
 		goto uncharge;
 	*hold = (struct hold){ .node.key = share->node.key, .share = share, .count = 1 };
-	if (kpool_table_insert(&holder->holds, &hold->node, need)) {
-		kpool_record_free(payer, hold, sizeof(*hold));
-		goto uncharge;
-	}
+	if (kpool_table_insert(&holder->holds, &hold->node, need))
+		goto release;
 	share->holders++;
 	WRITE_ONCE(holder->bytes, holder->bytes + share->size);
 	return 0;
 
+release:
+	release_record(shares, &shares->spare_holds, &hold->node, sizeof(*hold));
 uncharge:
 	if (cap)
 		kpool_cap_uncharge(cap, share->size);
 	return -ENOMEM;
+}
+
+static void end_holding(struct kpool_shares *shares, struct kpool_share *share)
+{
+	share->holders--;
+	shares->changes++;
+	/* A sweep sees the holds that last; this covers those that end during its cycle. */
+	spare_share(shares, share);
+	free_share_if_unused(shares, share);
 }
 
 /* @hold has left the handle's table. */
@@ -159,90 +242,48 @@ static void remove_hold(struct kpool_holder *holder, struct hold *hold)
 	struct kpool_shares *shares = holder->shares;
 	struct kpool_share *share = hold->share;
 
-	kpool_record_free(shares->window->payer, hold, sizeof(*hold));
+	release_record(shares, &shares->spare_holds, &hold->node, sizeof(*hold));
 	WRITE_ONCE(holder->bytes, holder->bytes - share->size);
 	if (holder->cap)
 		kpool_cap_uncharge(holder->cap, share->size);
-	share->holders--;
-	shares->changes++;
-	/* A sweep sees the holds that last; this covers those that end during its cycle. */
-	spare_share(shares, share);
-	free_share_if_unused(shares, share);
+	end_holding(shares, share);
 }
 
 int kpool_share_create(struct kpool_holder *holder, const struct kpool_owned_cell *cell, u64 ticket,
 		       bool and_keep)
 {
 	struct kpool_shares *shares = holder->shares;
-	struct kpool_share *share;
-	int err;
+	struct kpool_share *share = add_share(shares, cell->start, cell->size, ticket);
+	int err = share ? add_hold(holder, share, KPOOL_FOR_SHARES) : -ENOMEM;
 
-	lockdep_assert_held(shares->lock);
-	share = kpool_record_alloc(shares->window->payer, sizeof(*share), KPOOL_FOR_SHARES);
-	if (!share)
-		return -ENOMEM;
-	*share = (struct kpool_share){
-		.node.key = cell->start - shares->window->base,
-		.keep = LIST_HEAD_INIT(share->keep),
-		.ticket = ticket,
-		.size = cell->size,
-	};
-	err = kpool_table_insert(&shares->cells, &share->node, KPOOL_FOR_SHARES);
-	if (err)
-		goto free;
-	err = add_hold(holder, share, KPOOL_FOR_SHARES);
-	if (err)
-		goto remove;
-
-	shares->bytes += share->size;
+	if (err) {
+		if (share)
+			remove_share(shares, share);
+		return err;
+	}
 	if (and_keep)
 		keep_share(shares, share);
 	kpool_publish(cell, KPOOL_TAG_SHARED);
 	return 0;
-
-remove:
-	kpool_table_remove(&shares->cells, &share->node);
-free:
-	kpool_record_free(shares->window->payer, share, sizeof(*share));
-	return err;
 }
 
 struct kpool_share *kpool_share_for_kernel(struct kpool_shares *shares,
 					   const struct kpool_owned_cell *cell, u64 ticket)
 {
-	struct kpool_share *share;
+	struct kpool_share *share = add_share(shares, cell->start, cell->size, ticket);
 
-	lockdep_assert_held(shares->lock);
-	share = kpool_record_alloc(shares->window->payer, sizeof(*share), KPOOL_FOR_SHARES);
-	if (!share)
-		return NULL;
-	*share = (struct kpool_share){
-		.node.key = cell->start - shares->window->base,
-		.keep = LIST_HEAD_INIT(share->keep),
-		.ticket = ticket,
-		.size = cell->size,
-		.holders = 1,
-	};
-	shares->changes++;
-	if (kpool_table_insert(&shares->cells, &share->node, KPOOL_FOR_SHARES)) {
-		kpool_record_free(shares->window->payer, share, sizeof(*share));
-		return NULL;
+	if (share) {
+		share->holders = 1;
+		shares->kernel_holds++;
+		kpool_publish(cell, KPOOL_TAG_SHARED);
 	}
-	shares->bytes += share->size;
-	shares->kernel_holds++;
-	kpool_publish(cell, KPOOL_TAG_SHARED);
 	return share;
 }
 
 void kpool_share_let_go(struct kpool_shares *shares, u64 offset)
 {
-	struct kpool_share *share = share_at(shares, offset);
-
 	shares->kernel_holds--;
-	share->holders--;
-	shares->changes++;
-	spare_share(shares, share);
-	free_share_if_unused(shares, share);
+	end_holding(shares, share_at(shares, offset));
 }
 
 int kpool_share_hold(struct kpool_holder *holder, struct kpool_ioc_ref *ref)
@@ -286,13 +327,8 @@ int kpool_share_keep(struct kpool_holder *holder, struct kpool_ioc_ref *ref)
 	return 0;
 }
 
-int kpool_share_unkeep(struct kpool_holder *holder, struct kpool_ioc_ref *ref)
+static int give_up_share(struct kpool_shares *shares, struct kpool_share *share)
 {
-	struct kpool_shares *shares = holder->shares;
-	struct kpool_share *share = resolve_ref(shares, ref);
-
-	if (!share)
-		return -ESTALE;
 	if (share == shares->root)
 		return -EBUSY;
 	unkeep_share(shares, share);
@@ -300,11 +336,57 @@ int kpool_share_unkeep(struct kpool_holder *holder, struct kpool_ioc_ref *ref)
 	return 0;
 }
 
+int kpool_share_unkeep(struct kpool_holder *holder, struct kpool_ioc_ref *ref)
+{
+	struct kpool_share *share = resolve_ref(holder->shares, ref);
+
+	return share ? give_up_share(holder->shares, share) : -ESTALE;
+}
+
+int kpool_share_free_kept(struct kpool_shares *shares, u64 offset)
+{
+	struct kpool_share *share = share_at(shares, offset);
+	unsigned long start = shares->window->base + offset;
+	size_t size;
+	u16 tag;
+
+	if (share)
+		return is_kept(share) ? give_up_share(shares, share) : -EINVAL;
+	if (!kpool_bare_find(&shares->bare, start, &tag, &size))
+		return -EINVAL;
+	kpool_bare_free(&shares->bare, start, tag, size);
+	return 0;
+}
+
+static int record_bare_cell(struct kpool_shares *shares, struct kpool_ioc_ref *ref)
+{
+	unsigned long start = shares->window->base + ref->offset;
+	struct kpool_share *share;
+	size_t size;
+	u16 tag;
+
+	if (!kpool_bare_find(&shares->bare, start, &tag, &size))
+		return -ESTALE;
+	share = add_share(shares, start, size, kpool_shares_ticket(shares));
+	if (!share)
+		return -ENOMEM;
+	share->suspect = shares->bare.departures;
+	keep_share(shares, share);
+	/* Looking a cell up does not mark it. */
+	if (shares->collector && tag != shares->bare.tag)
+		list_move_tail(&share->keep, &shares->condemned);
+	kpool_bare_hand_over(&shares->bare, start, tag, size);
+	*ref = ref_to(share);
+	return 0;
+}
+
 int kpool_share_lookup(struct kpool_holder *holder, struct kpool_ioc_ref *ref)
 {
 	struct kpool_share *share = share_at(holder->shares, ref->offset);
 
-	if (!share || !is_kept(share))
+	if (!share)
+		return record_bare_cell(holder->shares, ref);
+	if (!is_kept(share))
 		return -ESTALE;
 	*ref = ref_to(share);
 	return 0;
@@ -335,9 +417,15 @@ int kpool_cycle_begin(struct kpool_holder *holder)
 	struct kpool_shares *shares = holder->shares;
 
 	lockdep_assert_held(shares->lock);
+	while (!shares->collector && kpool_bare_out_of_tags(&shares->bare)) {
+		if (kpool_bare_recover_tags(&shares->bare, &shares->cycle))
+			return -EINTR;
+	}
 	if (shares->collector)
 		return -EBUSY;
 	shares->collector = holder;
+	shares->cycle++;
+	kpool_bare_condemn(&shares->bare);
 	list_splice_init(&shares->kept, &shares->condemned);
 	return 0;
 }
@@ -367,7 +455,8 @@ int kpool_cycle_mark(struct kpool_shares *shares, const u64 *offsets, unsigned i
 
 		if (share)
 			spare_share(shares, share);
-		else if (offsets[i])
+		else if (offsets[i] &&
+			 !kpool_bare_mark(&shares->bare, shares->window->base + offsets[i]))
 			stale++;
 	}
 	return stale;
@@ -382,6 +471,9 @@ int kpool_cycle_sweep(struct kpool_holder *holder, u64 *cells, u64 *bytes)
 	lockdep_assert_held(shares->lock);
 	if (shares->collector != holder)
 		return -ESRCH;
+	/* These go first, as one that is looked up meanwhile joins the condemned list. */
+	if (kpool_bare_sweep(&shares->bare, &shares->cycle, cells, bytes))
+		return -EINTR;
 	/* In a pause another thread may end this cycle, and even begin the next. */
 	for (step = 0; shares->cycle == cycle; step++) {
 		struct kpool_share *share;
@@ -431,6 +523,7 @@ void kpool_holder_leave(struct kpool_holder *holder)
 	lockdep_assert_held(shares->lock);
 	/* It may have used any shared cell: following a stored offset needs no hold. */
 	shares->suspect = atomic64_read(&shares->last_ticket);
+	shares->bare.departures++;
 	kpool_cycle_abort(holder);
 	while ((node = kpool_table_pop(&holder->holds, &cursor))) {
 		remove_hold(holder, hold_of(node));
@@ -439,6 +532,7 @@ void kpool_holder_leave(struct kpool_holder *holder)
 	if (holder->cap && !--holder->cap->holders)
 		kpool_record_free(shares->window->payer, holder->cap, sizeof(*holder->cap));
 	holder->cap = NULL;
+	kpool_shares_free_spares(shares);
 }
 
 void kpool_shares_clear(struct kpool_shares *shares)
@@ -453,10 +547,12 @@ void kpool_shares_clear(struct kpool_shares *shares)
 		struct kpool_share *share = share_of(node);
 
 		unkeep_share(shares, share);
-		kpool_record_free(shares->window->payer, share, sizeof(*share));
+		release_record(shares, &shares->spare_shares, &share->node, sizeof(*share));
 		cond_resched();
 	}
 	shares->bytes = 0;
+	kpool_shares_free_spares(shares);
+	kpool_bare_forget(&shares->bare);
 }
 
 /*
@@ -489,7 +585,7 @@ static int audit_holds(struct audit *audit, unsigned long tag)
 	for (i = 0; (holder = xa_load(audit->all_holders, tag)); i++) {
 		if (i >= kpool_table_size(&holder->holds))
 			break;
-		for (node = holder->holds.buckets[i]; node; node = node->next) {
+		for (node = *kpool_table_bucket(&holder->holds, i); node; node = node->next) {
 			struct hold *hold = hold_of(node);
 
 			if (!hold->count || hold->share != share_at(shares, node->key))
@@ -502,9 +598,12 @@ static int audit_holds(struct audit *audit, unsigned long tag)
 	}
 	if (!holder || !audit_undisturbed(audit))
 		return 0;
-	if (holder->cap && (bytes > atomic64_read(&holder->cap->held) ||
-			    atomic64_read(&holder->cap->held) > holder->cap->limit))
-		return -EUCLEAN;
+	if (holder->cap) {
+		u64 held = atomic64_read(&holder->cap->held);
+
+		if (bytes > held || held > holder->cap->limit)
+			return -EUCLEAN;
+	}
 	return bytes == holder->bytes ? 0 : -EUCLEAN;
 }
 
@@ -527,7 +626,7 @@ static int audit_cells(struct audit *audit)
 	unsigned long i;
 
 	for (i = 0; i < kpool_table_size(cells); i++) {
-		for (node = cells->buckets[i]; node; node = node->next) {
+		for (node = *kpool_table_bucket(cells, i); node; node = node->next) {
 			struct kpool_share *share = share_of(node);
 
 			if (!share_is_sound(shares, share))
@@ -573,5 +672,5 @@ int kpool_shares_check(struct kpool_shares *shares, struct xarray *holders)
 	err = audit_cells(&audit);
 	if (!err && audit_undisturbed(&audit) && !totals_agree(&audit, shares))
 		return -EUCLEAN;
-	return err;
+	return err ?: kpool_bare_check(&shares->bare);
 }

@@ -6,8 +6,14 @@
 #include <linux/xarray.h>
 #include <uapi/linux/kpool.h>
 
-#include "quarantine.h"
+#include "kept.h"
 #include "table.h"
+
+/* Records of one size that were freed, and are still charged. Each starts with a node. */
+struct kpool_spares {
+	struct kpool_node *first;
+	unsigned int count;
+};
 
 /**
  * struct kpool_shares - The shared cells of one pool.
@@ -15,6 +21,7 @@
  * @window: The pool's pages.
  * @last_ticket: The last one given out. It needs no lock.
  * @lock: The shared heap's lock. It covers the holders too.
+ * @bare: The kept cells that have no record. The fields below leave them out.
  * @cells: By offset.
  * @bytes: Their sizes, summed.
  * @kept: The kept cells that the next sweep will spare.
@@ -23,16 +30,19 @@
  * @kept_bytes: Their sizes, summed. It may be read unlocked.
  * @root: A kept cell, or NULL.
  * @collector: Whose cycle is running.
- * @cycle: Changes when a cycle ends.
+ * @cycle: Changes when a cycle begins or ends.
  * @changes: Counts changes to the tables and totals, to tell a check if it was alone.
  * @suspect: A cell with a ticket up to this one was there when a handle departed.
  * @kernel_holds: The cells that the kernel holds.
+ * @spare_shares: Spare records of cells, so that those passing through need no allocation.
+ * @spare_holds: The same for holds.
  */
 struct kpool_shares {
 	struct kpool_quarantine *quarantine;
 	struct kpool_window *window;
 	atomic64_t last_ticket;
 	struct mutex *lock;		/* covers all below */
+	struct kpool_bare bare;
 	struct kpool_table cells;
 	size_t bytes;
 	struct list_head kept;
@@ -45,6 +55,8 @@ struct kpool_shares {
 	u64 changes;
 	u64 suspect;
 	unsigned long kernel_holds;
+	struct kpool_spares spare_shares;
+	struct kpool_spares spare_holds;
 };
 
 /* A hold cap. Handles made from a capped one share it, or making them would raise it. */
@@ -100,6 +112,8 @@ int kpool_share_create(struct kpool_holder *holder, const struct kpool_owned_cel
 struct kpool_share *kpool_share_for_kernel(struct kpool_shares *shares,
 					   const struct kpool_owned_cell *cell, u64 ticket);
 void kpool_share_let_go(struct kpool_shares *shares, u64 offset);
+/* Unkeeps the kept cell at @offset, whether it has a record or not. */
+int kpool_share_free_kept(struct kpool_shares *shares, u64 offset);
 /* Fills in the size. */
 int kpool_share_hold(struct kpool_holder *holder, struct kpool_ioc_ref *ref);
 int kpool_share_drop(struct kpool_holder *holder, struct kpool_ioc_ref *ref);
@@ -109,6 +123,7 @@ int kpool_share_lookup(struct kpool_holder *holder, struct kpool_ioc_ref *ref);
 void kpool_shares_get_root(struct kpool_shares *shares, struct kpool_ioc_ref *ref);
 int kpool_shares_set_root(struct kpool_shares *shares, const struct kpool_ioc_ref *ref);
 
+/* Pauses, but seldom. */
 int kpool_cycle_begin(struct kpool_holder *holder);
 int kpool_cycle_abort(struct kpool_holder *holder);
 /* Returns how many were stale. */
@@ -116,6 +131,7 @@ int kpool_cycle_mark(struct kpool_shares *shares, const u64 *offsets, unsigned i
 /* Pauses. */
 int kpool_cycle_sweep(struct kpool_holder *holder, u64 *cells, u64 *bytes);
 
+void kpool_shares_free_spares(struct kpool_shares *shares);
 /* Frees the records of a pool that has no holder left, but not their cells. */
 void kpool_shares_clear(struct kpool_shares *shares);
 /* Pauses, and compares the totals only if nothing changed meanwhile. */

@@ -14,18 +14,31 @@ struct kpool_node {
 	u64 key;
 };
 
+/* The buckets are in segments of this many. */
+#define KPOOL_SEGMENT_BUCKETS 512UL
+
 struct kpool_table {
-	struct kpool_node **buckets;
+	struct kpool_node ***segments;	/* it points to @first_segment while there is no other */
+	struct kpool_node **first_segment;
 	struct kpool_payer *payer;
 	unsigned long count;
+	unsigned long size;		/* the buckets in use */
+	unsigned long mask;		/* @size rounded up to a power of two, less one */
 	u64 multiplier;			/* odd and secret: users choose the keys */
-	unsigned int bits;
+	unsigned int first_room;	/* for buckets in @first_segment */
+	unsigned int segments_room;	/* for pointers in @segments */
 	struct kpool_node *first_buckets[1 << KPOOL_TABLE_MIN_BITS];
 };
 
 static inline unsigned long kpool_table_size(const struct kpool_table *table)
 {
-	return 1UL << table->bits;
+	return table->size;
+}
+
+static inline struct kpool_node **kpool_table_bucket(const struct kpool_table *table,
+						     unsigned long index)
+{
+	return &table->segments[index / KPOOL_SEGMENT_BUCKETS][index % KPOOL_SEGMENT_BUCKETS];
 }
 
 /* What one more hold or savepoint in @table is needed for. */
@@ -34,6 +47,8 @@ static inline enum kpool_need kpool_need_for_record(const struct kpool_table *ta
 	return table->count < KPOOL_CLEANUP_RECORDS ? KPOOL_FOR_CLEANUP : KPOOL_FOR_HOLDS;
 }
 
+#define KPOOL_PAUSE_STEPS 256
+
 /*
  * For each @step of a long walk under @lock: now and then lets the other users,
  * and the scheduler, in. Returns false if the caller is being killed.
@@ -41,7 +56,7 @@ static inline enum kpool_need kpool_need_for_record(const struct kpool_table *ta
 static inline bool kpool_pause(struct mutex *lock, unsigned long step)
 {
 	lockdep_assert_held(lock);
-	if (step % 256 != 255)
+	if (step % KPOOL_PAUSE_STEPS != KPOOL_PAUSE_STEPS - 1)
 		return true;
 	mutex_unlock(lock);
 	cond_resched();

@@ -810,23 +810,30 @@ static const struct vm_operations_struct status_vm_ops = {
 	.fault = status_fault,
 };
 
-int kpool_window_mmap(struct kpool_window *window, struct vm_area_struct *vma, bool writable)
+int kpool_mapping_restrict(struct vm_area_struct *vma, bool writable)
 {
-	bool is_status = vma->vm_pgoff == status_index(window) && vma_pages(vma) == 1;
-	unsigned long denied = VM_EXEC | VM_MAYEXEC;
-
-	if (!(vma->vm_flags & VM_MAYSHARE) || !(is_status || fits_window(window, vma)))
+	if (!(vma->vm_flags & VM_MAYSHARE))
 		return -EINVAL;
 	/* Under this personality the kernel adds PROT_EXEC to whatever is readable. */
 	if ((vma->vm_flags & VM_EXEC) && !(current->personality & READ_IMPLIES_EXEC))
 		return -EACCES;
-	if (is_status || !writable) {
-		if (vma->vm_flags & VM_WRITE)
-			return -EACCES;
-		denied |= VM_MAYWRITE;
-	}
+	if (!writable && (vma->vm_flags & VM_WRITE))
+		return -EACCES;
+	kpool_vm_flags_mod(vma, 0, VM_EXEC | VM_MAYEXEC | (writable ? 0 : VM_MAYWRITE));
+	return 0;
+}
 
-	kpool_vm_flags_mod(vma, is_status ? VM_DONTEXPAND | VM_DONTDUMP : 0, denied);
+int kpool_window_mmap(struct kpool_window *window, struct vm_area_struct *vma, bool writable)
+{
+	bool is_status = vma->vm_pgoff == status_index(window) && vma_pages(vma) == 1;
+	int err = -EINVAL;
+
+	if (is_status || fits_window(window, vma))
+		err = kpool_mapping_restrict(vma, writable && !is_status);
+	if (err)
+		return err;
+	if (is_status)
+		kpool_vm_flags_mod(vma, VM_DONTEXPAND | VM_DONTDUMP, 0);
 	vma->vm_ops = is_status ? &status_vm_ops : &window_vm_ops;
 	vma->vm_private_data = window;
 	return 0;

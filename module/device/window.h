@@ -70,6 +70,8 @@ void kpool_window_start(struct kpool_window *window);
 void kpool_window_stop(struct kpool_window *window);
 void kpool_window_exit(struct kpool_window *window);
 
+/* What holds for every mapping of the device: it is shared, and never executable. */
+int __must_check kpool_mapping_restrict(struct vm_area_struct *vma, bool writable);
 /* Checks a new mapping and sets it up, all but its file. */
 int __must_check kpool_window_mmap(struct kpool_window *window, struct vm_area_struct *vma,
 				   bool writable);

@@ -9,6 +9,7 @@
  */
 #include <linux/log2.h>
 
+#include "heap/trace.h"
 #include "pool.h"
 
 static __always_inline u16 *tag_of(struct kpool *pool, struct kpool_cell cell)
@@ -43,28 +44,45 @@ int kpool_owned_alloc(struct kpool *pool, struct kpool_owner *owner, size_t size
 	return 0;
 }
 
-static __always_inline bool take_owned(struct kpool *pool, struct kpool_owner *owner, u64 size,
-				       size_t align, u16 tag, struct kpool_owned_cell *owned)
+/* What does not change from one cell of a request to the next. */
+struct taking {
+	unsigned long class;
+	size_t size;
+	size_t tags;			/* their distance from a descriptor's states */
+};
+
+static __always_inline bool plan_taking(struct kpool *pool, u64 size, size_t align,
+					struct taking *taking)
 {
 	u64 last = kpool_last_aligned_byte(size, align);
-	struct kpool_cell cell;
-	unsigned long class;
 
 	if (unlikely(last >= KPOOL_SMALL_MAX) &&
 	    (last >= KPOOL_MEDIUM_MAX || align > KPOOL_GRANULE))
 		return false;
-	class = kpool_class_nospec(pool, last + 1);
-	cell.extent = kpool_run_first(kpool_shelf_list(&owner->shelf, class));
-	if (unlikely(!cell.extent)) {
-		cell.extent = kpool_run_adopt(&pool->runs, class, &owner->shelf);
-		if (!cell.extent)
+	taking->class = kpool_class_nospec(pool, last + 1);
+	taking->size = kpool_class_size(taking->class);
+	taking->tags = pool->runs.shapes[taking->class].states_size +
+		       offsetof(struct kpool_claim, tags);
+	return true;
+}
+
+static __always_inline bool take_owned(struct kpool *pool, struct kpool_owner *owner,
+				       const struct taking *taking, u16 tag,
+				       struct kpool_owned_cell *owned)
+{
+	struct kpool_extent *run = kpool_run_first(kpool_shelf_list(&owner->shelf, taking->class));
+	unsigned long index;
+
+	if (unlikely(!run)) {
+		run = kpool_run_adopt(&pool->runs, taking->class, &owner->shelf);
+		if (!run)
 			return false;
 	}
-	cell.index = kpool_run_take(&pool->runs, cell.extent);
+	index = kpool_run_take(&pool->runs, run);
 	*owned = (struct kpool_owned_cell){
-		.start = cell.extent->start + cell.index * kpool_class_size(class),
-		.size = kpool_class_size(class),
-		.tag = tag_of(pool, cell),
+		.start = run->start + index * taking->size,
+		.size = taking->size,
+		.tag = (u16 *)((void *)run->words + taking->tags) + index,
 	};
 	*owned->tag = tag;
 	return true;
@@ -73,10 +91,12 @@ static __always_inline bool take_owned(struct kpool *pool, struct kpool_owner *o
 bool kpool_owned_take(struct kpool *pool, struct kpool_owner *owner, u64 size, size_t align,
 		      u16 tag, struct kpool_owned_cell *cell)
 {
+	struct taking taking;
 	bool taken;
 
 	kpool_lock(pool);
-	taken = take_owned(pool, owner, size, align, tag, cell);
+	taken = plan_taking(pool, size, align, &taking) &&
+		take_owned(pool, owner, &taking, tag, cell);
 	kpool_unlock(pool);
 	return taken;
 }
@@ -85,13 +105,21 @@ unsigned int kpool_owned_take_many(struct kpool *pool, struct kpool_owner *owner
 				   size_t align, u16 tag, struct kpool_owned_cell *cells,
 				   unsigned int count)
 {
-	unsigned int taken = 0;
+	const u64 *wanted = sizes, *end = sizes + count;
+	struct taking taking;
 
 	kpool_lock(pool);
-	while (taken < count && take_owned(pool, owner, sizes[taken], align, tag, &cells[taken]))
-		taken++;
+	while (wanted < end && plan_taking(pool, *wanted, align, &taking)) {
+		u64 size = *wanted;
+
+		do {
+			if (!take_owned(pool, owner, &taking, tag, cells++))
+				goto out;
+		} while (++wanted < end && *wanted == size);
+	}
+out:
 	kpool_unlock(pool);
-	return taken;
+	return wanted - sizes;
 }
 
 static __always_inline int find_with_tag(struct kpool *pool, unsigned long start, u16 tag,
@@ -191,6 +219,118 @@ ssize_t kpool_owned_grow(struct kpool *pool, unsigned long start, u16 tag, size_
 		result = kpool_extent_cell_size(cell.extent);
 	kpool_unlock(pool);
 	return result;
+}
+
+bool kpool_owned_stretch(struct kpool *pool, unsigned long cell, unsigned long *start,
+			 size_t *size, u32 *stamp)
+{
+	struct kpool_cell found;
+	bool live;
+
+	kpool_lock(pool);
+	live = kpool_cell_find(pool, cell, &found);
+	if (live) {
+		*start = found.extent->start;
+		*size = found.extent->size;
+		*stamp = kpool_claim_of(&pool->runs, found.extent)->stamp;
+	}
+	kpool_unlock(pool);
+	return live;
+}
+
+void kpool_owned_stamp(struct kpool *pool, unsigned long cell, u32 stamp)
+{
+	struct kpool_cell found;
+
+	kpool_lock(pool);
+	if (kpool_cell_find(pool, cell, &found))
+		kpool_claim_of(&pool->runs, found.extent)->stamp = stamp;
+	kpool_unlock(pool);
+}
+
+unsigned int kpool_owned_obey(struct kpool *pool, const u64 *orders, unsigned int count,
+			      struct kpool_orders *rules)
+{
+	const u64 *order = orders, *end = orders + count;
+
+	kpool_lock(pool);
+	for (; order < end; order++) {
+		u64 what = *order & KPOOL_ORDER_MASK;
+		struct kpool_claim *claim;
+		struct kpool_cell cell;
+		size_t size;
+		u16 tag;
+
+		if (!kpool_cell_find(pool, rules->base + (*order ^ what), &cell))
+			break;
+		claim = kpool_claim_of(&pool->runs, cell.extent);
+		size = kpool_extent_cell_size(cell.extent);
+		/* As in find_with_tag(). */
+		tag = smp_load_acquire(&claim->tags[cell.index]);
+		if (what == KPOOL_ORDER_FREE) {
+			if (tag < rules->first_freeable || claim->stamp != rules->stamp)
+				break;
+			rules->freed.cells++;
+			rules->freed.bytes += size;
+			kpool_cell_put(pool, cell);
+		} else {
+			if (what != KPOOL_ORDER_RETAG || tag != rules->owner)
+				break;
+			WRITE_ONCE(claim->tags[cell.index], rules->given);
+			rules->retagged.cells++;
+			rules->retagged.bytes += size;
+		}
+	}
+	kpool_unlock(pool);
+	return order - orders;
+}
+
+void kpool_owned_note_bad_free(struct kpool *pool)
+{
+	atomic_long_inc(&pool->bad_frees);
+	trace_kpool_bad_free(&pool->identity);
+}
+
+struct tag_walk {
+	u16 first, except;
+	kpool_visit_fn *visit;
+	void *arg;
+};
+
+static bool visit_tagged_cells(struct kpool *pool, struct kpool_extent *extent, void *arg)
+	__must_hold(&pool->lock)
+{
+	const u16 *tags = kpool_claim_of(&pool->runs, extent)->tags;
+	DECLARE_BITMAP(chosen, KPOOL_RUN_CELLS) = {};
+	size_t size = kpool_extent_cell_size(extent);
+	unsigned int i, cells = extent->cells;
+	unsigned long start = extent->start;
+	const struct tag_walk *walk = arg;
+	bool more = true;
+
+	for (i = 0; i < cells; i++) {
+		u16 tag = READ_ONCE(tags[i]);
+
+		if (READ_ONCE(kpool_extent_states(extent)[i]) == KPOOL_LIVE && tag >= walk->first &&
+		    tag != walk->except)
+			__set_bit(i, chosen);
+	}
+	kpool_unlock(pool);
+	for_each_set_bit(i, chosen, cells) {
+		more = walk->visit(walk->arg, start + i * size, size);
+		if (!more)
+			break;
+	}
+	kpool_lock(pool);
+	return more;
+}
+
+void kpool_owned_walk(struct kpool *pool, u16 first, u16 except, kpool_visit_fn *visit, void *arg)
+{
+	struct tag_walk walk = { first, except, visit, arg };
+
+	might_sleep();
+	kpool_walk(pool, visit_tagged_cells, &walk);
 }
 
 enum tag_action { COUNT_CELLS, RETAG_CELLS, FREE_CELLS };

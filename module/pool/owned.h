@@ -111,4 +111,37 @@ int __must_check kpool_owned_find(struct kpool *pool, unsigned long start, u16 *
 int __must_check kpool_owned_retag(struct kpool *pool, unsigned long start, u16 old, u16 new,
 				   struct kpool_owned_cell *cell);
 
+/*
+ * Each stretch has a stamp, which the pool does not interpret either. It is 0 or
+ * one that was given earlier. These two take the start of any live cell in it.
+ */
+bool __must_check kpool_owned_stretch(struct kpool *pool, unsigned long cell, unsigned long *start,
+				      size_t *size, u32 *stamp);
+void kpool_owned_stamp(struct kpool *pool, unsigned long cell, u32 stamp);
+
+/* An order is a cell's distance from a base, plus one of these. */
+#define KPOOL_ORDER_RETAG	1ULL
+#define KPOOL_ORDER_FREE	2ULL
+#define KPOOL_ORDER_MASK	15ULL
+
+struct kpool_orders {
+	unsigned long base;
+	u16 owner, given;		/* a cell with the first tag may be given the second */
+	u16 first_freeable;		/* one with this tag or a higher may be freed, */
+	u32 stamp;			/* if its stretch has this stamp */
+	struct kpool_freed retagged, freed;	/* the results */
+};
+
+/* Returns how many @orders it carried out, before one that @rules forbid. Keep @count small. */
+unsigned int kpool_owned_obey(struct kpool *pool, const u64 *orders, unsigned int count,
+			      struct kpool_orders *rules);
+/* Counts and traces a free that was refused after its caller had gone on. */
+void kpool_owned_note_bad_free(struct kpool *pool);
+
+/* Is called with no lock held, so the cell may have changed. Returns whether to go on. */
+typedef bool kpool_visit_fn(void *arg, unsigned long start, size_t size);
+
+/* Visits the cells whose tag is @first or higher, but not @except. Sleeps. */
+void kpool_owned_walk(struct kpool *pool, u16 first, u16 except, kpool_visit_fn *visit, void *arg);
+
 #endif /* KPOOL_POOL_OWNED_H */

@@ -29,11 +29,12 @@ static struct kpool_shape shape_for(size_t cells, enum layout layout)
 	size_t bytes = sizeof(struct kpool_extent) + ALIGN(cells, KPOOL_LANES);
 
 	if (layout == OWNED)
-		bytes += sizeof(struct kpool_claim) + cells * sizeof(u16);
+		bytes += offsetof(struct kpool_claim, tags) + cells * sizeof(u16);
 	if (layout == DMA)
 		bytes = roundup_pow_of_two(bytes + sizeof(dma_addr_t));
 	/* Whole cache lines, so that two CPUs' runs do not share one. */
-	return (struct kpool_shape){ cells, kmalloc_size_roundup(ALIGN(bytes, 64)) };
+	bytes = kmalloc_size_roundup(ALIGN(bytes, 64));
+	return (struct kpool_shape){ cells, bytes, ALIGN(cells, KPOOL_LANES) };
 }
 
 /* Leaving out a few cells can halve the descriptor, as kmalloc() rounds it up. */
@@ -122,6 +123,7 @@ void kpool_descriptor_init(const struct kpool_runs *runs, struct kpool_extent *e
 
 		claim->home = NULL;
 		claim->extent = extent;
+		claim->stamp = 0;
 		INIT_LIST_HEAD(&claim->link);
 	}
 }

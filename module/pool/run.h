@@ -31,6 +31,7 @@
 struct kpool_shape {
 	u16 most_cells;
 	u16 descriptor_size;
+	u32 states_size;		/* with their padding */
 };
 
 extern u16 kpool_class_sizes[KPOOL_CLASSES];
@@ -40,6 +41,7 @@ struct kpool_claim {
 	struct kpool_shelf *home;	/* its owner's, or NULL */
 	struct list_head link;		/* among that owner's extents, or the mixed runs */
 	struct kpool_extent *extent;
+	u32 stamp;			/* see owned.h */
 	u16 tags[];
 };
 
@@ -94,7 +96,7 @@ static __always_inline size_t kpool_extent_cell_size(const struct kpool_extent *
 static __always_inline struct kpool_claim *kpool_claim_of(const struct kpool_runs *runs,
 							  struct kpool_extent *extent)
 {
-	return (void *)extent->words + ALIGN(runs->shapes[extent->class].most_cells, KPOOL_LANES);
+	return (void *)extent->words + runs->shapes[extent->class].states_size;
 }
 
 /*

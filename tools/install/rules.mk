@@ -47,6 +47,7 @@ install-lib: lib man
 	@$(PUT) link $(LIBKPOOL_SONAME) '$(LIBDIR)/libkpool.so'
 	@$(PUT) template tools/install/kpool.pc.in '$(LIBDIR)/pkgconfig/kpool.pc'
 	@$(PUT) file 644 libkpool/include/kpool.h '$(PREFIX)/include/kpool.h'
+	@$(PUT) file 644 libkpool/include/kpool.hpp '$(PREFIX)/include/kpool.hpp'
 	@$(PUT) file 644 module/include/uapi/linux/kpool.h '$(PREFIX)/include/linux/kpool.h'
 	@$(PUT) file 644 $(BUILD)/man/libkpool.3 '$(MANDIR)/man3/libkpool.3'
 	@for call in $$(sed -n 's/^ \* \(kpool_[a-z_]*\)() - .*/\1/p' libkpool/include/kpool.h); do \

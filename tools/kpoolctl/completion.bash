@@ -31,8 +31,8 @@ _kpoolctl() {
 		[[ $command != top ]] || choices+=' --delay --count'
 	else
 		case $command:$heaps in
-		:0) choices='list owners show top check' ;;
-		list:* | owners:* | check:* | show:0) choices=$(_kpoolctl_heaps) ;;
+		:0) choices='list owners show top check rm limit' ;;
+		list:* | owners:* | check:* | rm:* | show:0 | limit:0) choices=$(_kpoolctl_heaps) ;;
 		esac
 	fi
 	mapfile -t COMPREPLY < <(compgen -W "$choices" -- "$current")

@@ -3,7 +3,7 @@
  * kpoolctl turns the files of /proc/kpool into tables for people and JSON for scripts.
  * main.c parses the command line, reads the heaps that it names, and passes them to one
  * command.  The program has one thread and is short-lived, so any error ends it through
- * fail(), and no function returns one.  Only the check command opens the device.
+ * fail(), and no function returns one.  Only check, rm and limit open the device.
  */
 #ifndef KPOOLCTL_H
 #define KPOOLCTL_H
@@ -157,12 +157,15 @@ struct options {
 	unsigned int map_width;
 	int delay_ms;
 	uint64_t refreshes; /* 0 for no end */
+	uint64_t limit;
 };
 
 /* @heaps are those named on the command line, or else all. */
 enum status run_owners(const struct heaps *heaps, const struct options *options);
 enum status run_show(const struct heaps *heaps, const struct options *options);
 enum status run_top(const struct heaps *heaps, const struct options *options);
+enum status run_rm(const struct heaps *heaps, const struct options *options);
+enum status run_limit(const struct heaps *heaps, const struct options *options);
 
 /* Prints the largest owners of @heaps, @max_rows at most. */
 void print_owners(FILE *stream, const struct heaps *heaps, bool json, size_t max_rows);

@@ -19,6 +19,7 @@ struct command {
 	enum status (*run)(const struct heaps *heaps, const struct options *options);
 	size_t min_heaps;
 	size_t max_heaps;
+	const char *takes; /* for when the number is wrong */
 };
 
 struct invocation {
@@ -80,9 +81,13 @@ static enum status run_check(const struct heaps *heaps, const struct options *op
 }
 
 static const struct command commands[] = {
-	{ "list", run_list, 0, SIZE_MAX },   { "owners", run_owners, 0, SIZE_MAX },
-	{ "show", run_show, 1, 1 },	     { "top", run_top, 0, 0 },
-	{ "check", run_check, 0, SIZE_MAX },
+	{ "list", run_list, 0, SIZE_MAX, NULL },
+	{ "owners", run_owners, 0, SIZE_MAX, NULL },
+	{ "show", run_show, 1, 1, "one heap's name or id" },
+	{ "top", run_top, 0, 0, "no heap" },
+	{ "check", run_check, 0, SIZE_MAX, NULL },
+	{ "rm", run_rm, 1, SIZE_MAX, "the names or ids of heaps" },
+	{ "limit", run_limit, 1, 1, "one heap's name or id, and a size" },
 };
 
 const char *argp_program_version = "kpoolctl " VERSION;
@@ -91,7 +96,9 @@ static const char synopsis[] = "list [HEAP...]\n"
 			       "owners [HEAP...]\n"
 			       "show HEAP\n"
 			       "top\n"
-			       "check [HEAP...]";
+			       "check [HEAP...]\n"
+			       "rm HEAP...\n"
+			       "limit HEAP SIZE";
 
 static const char description[] =
 	"Inspect kpool's heaps. A HEAP is an id or a name. Root sees every heap,\n"
@@ -102,6 +109,8 @@ static const char description[] =
 	"  show     a picture of each chunk's used and free space\n"
 	"  top      the largest heaps and owners, live; q quits\n"
 	"  check    have the kernel verify the books\n"
+	"  rm       free a heap's name, and end its persistence\n"
+	"  limit    change a heap's limit; SIZE is bytes, or has K, M, G or T\n"
 	"\v"
 	"Examples:\n"
 	"  kpoolctl owners | head       Who holds 3 GiB?\n"
@@ -143,6 +152,19 @@ static int parse_delay_ms(const struct argp_state *state, const char *text)
 	return (int)(seconds * 1000);
 }
 
+static uint64_t parse_size(const struct argp_state *state, const char *text)
+{
+	static const char units[] = "KMGT";
+	size_t digits = strspn(text, "0123456789");
+	const char *unit = text[digits] ? strchr(units, text[digits]) : NULL;
+	unsigned int shift = unit ? 10 * (unit - units + 1) : 0;
+	uint64_t number = strtoull(text, NULL, 10);
+
+	if (!digits || text[digits + !!unit] || !number || number >= UINT64_MAX >> shift)
+		argp_error(state, "'%s' is not a size such as 1048576, 512M or 2G", text);
+	return number << shift;
+}
+
 static void parse_words(const struct argp_state *state, struct invocation *call)
 {
 	const struct command *end = commands + sizeof(commands) / sizeof(*commands);
@@ -151,10 +173,15 @@ static void parse_words(const struct argp_state *state, struct invocation *call)
 	while (call->command < end && strcmp(call->command->name, name) != 0)
 		call->command++;
 	if (call->command == end)
-		argp_error(state, "Unknown command '%s': try list, owners, show, top or check",
+		argp_error(state,
+			   "Unknown command '%s': try list, owners, show, top, check, rm or limit",
 			   name);
 	call->heaps = &state->argv[state->next + 1];
 	call->heap_count = state->argc - state->next - 1;
+	if (call->command->run == run_limit && call->heap_count) {
+		if (--call->heap_count == 1)
+			call->options.limit = parse_size(state, call->heaps[1]);
+	}
 }
 
 static void check_invocation(const struct argp_state *state, const struct invocation *call)
@@ -162,8 +189,7 @@ static void check_invocation(const struct argp_state *state, const struct invoca
 	const struct command *command = call->command;
 
 	if (call->heap_count < command->min_heaps || call->heap_count > command->max_heaps)
-		argp_error(state, "%s takes %s", command->name,
-			   command->max_heaps ? "one heap's name or id" : "no heap");
+		argp_error(state, "%s takes %s", command->name, command->takes);
 	if (call->show_option && command->run != run_show)
 		argp_error(state, "%s goes only with show", call->show_option);
 	if (call->top_option && command->run != run_top)

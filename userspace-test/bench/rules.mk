@@ -15,7 +15,8 @@ $(BUILD)/obj/$(BENCH)/%: USER_CPPFLAGS += $(BENCH_CPPFLAGS)
 $(BUILD)/obj/$(BENCH)/native/%: USER_CPPFLAGS = $(HOST_CPPFLAGS) $(BENCH_CPPFLAGS)
 
 $(BENCH_PROGRAMS): $(call objects,$(wildcard $(BENCH)/*.c $(BENCH)/*.cc))
-$(BUILD)/bin/bench-process: $(call objects,$(wildcard $(BENCH)/process/*.c)) $(BUILD)/libkpool.a
+$(BUILD)/bin/bench-process: $(call objects,$(wildcard $(BENCH)/process/*.c $(BENCH)/process/*.cc)) \
+	$(BUILD)/libkpool.a
 # host/rules.mk adds the allocators and the shim.
 $(BUILD)/bin/bench-native: $(BENCH_NATIVE)
 # mimalloc comes last, or it would replace malloc and operator new for the others.

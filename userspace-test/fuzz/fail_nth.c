@@ -189,6 +189,41 @@ TEST(growing_books)
 	assert_int_equal(info_of(pool).held_cells, count);
 }
 
+/* Each cell gets its record when it is first looked up. */
+TEST(records_of_kept_cells)
+{
+	uint32_t count = scaled(600);
+	int pool = new_pool();
+	uint64_t *cells = alloc_many(pool, count, 16);
+	struct sweep sweep = { 0 };
+
+	for (uint32_t i = 0; i < count; i++) {
+		struct kpool_ioc_ref ref;
+
+		assert_ok(call(pool, KPOOL_IOC_KEEP_PRIVATE, &ARG(free, .offset = cells[i])));
+		for (sweep.nth = 1;
+		     arm(&sweep), was_refused(&sweep, try_lookup(pool, cells[i], 0, &ref));)
+			sweep.nth++;
+	}
+	assert_int_equal(info_of(pool).kept_cells, count);
+}
+
+TEST(mapping_a_journal)
+{
+	int pool = new_pool();
+	uint64_t offset = KPOOL_JOURNAL_OFFSET(info_of(pool).window);
+	struct sweep sweep = { 0 };
+
+	assert_ok(call(pool, KPOOL_IOC_JOURNAL, &ARG(journal)));
+	for_each_fault(&sweep) {
+		arm(&sweep);
+		was_refused(&sweep,
+			    try_map(pool, PAGE, PROT_READ | PROT_WRITE, MAP_SHARED, offset));
+	}
+	assert_true(sweep.refusals);
+	assert_nothing_left();
+}
+
 TEST(mmap_and_page_faults)
 {
 	for_each_kind(kind) {

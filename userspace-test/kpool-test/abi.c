@@ -65,6 +65,29 @@ TEST(handle_structs_keep_their_layout)
 	END(check, 16);
 }
 
+TEST(journal_and_administration_structs_keep_their_layout)
+{
+	next_offset = 0;
+	FIELD(journal, size, 0, 4);
+	FIELD(journal, flags, 4, 4);
+	FIELD(journal, position, 8, 8);
+	END(journal, 16);
+
+	FIELD(unlink, size, 0, 4);
+	FIELD(unlink, flags, 4, 4);
+	FIELD(unlink, name, 8, 32);
+	FIELD(unlink, owner, 40, 4);
+	FIELD(unlink, reserved, 44, 4);
+	FIELD(unlink, id, 48, 8);
+	END(unlink, 56);
+
+	FIELD(limit, size, 0, 4);
+	FIELD(limit, flags, 4, 4);
+	FIELD(limit, limit, 8, 8);
+	FIELD(limit, id, 16, 8);
+	END(limit, 24);
+}
+
 TEST(info_structs_keep_their_layout)
 {
 	next_offset = 0;
@@ -201,6 +224,14 @@ TEST(ioctls_keep_their_numbers)
 	assert_int_equal(KPOOL_IOC_REWIND, 0xbb17);
 	assert_int_equal(KPOOL_IOC_RESET, 0xbb18);
 	assert_int_equal(KPOOL_IOC_GROW, 0xbb19);
+	assert_int_equal(KPOOL_IOC_JOURNAL, 0xbb20);
+	assert_int_equal(KPOOL_IOC_KEEP_PRIVATE, 0xbb21);
+	assert_int_equal(KPOOL_IOC_FREE_KEPT, 0xbb22);
+	assert_int_equal(KPOOL_IOC_UNLINK, 0xbb23);
+	assert_int_equal(KPOOL_IOC_SET_LIMIT, 0xbb24);
+	assert_int_equal(KPOOL_JOURNAL_OFFSET(0x80000000U), 0x100010000);
+	assert_int_equal(KPOOL_JOURNAL_EMPTY(1025), 0x4010);
+	assert_int_equal(KPOOL_JOURNAL_LAP(1025) + KPOOL_JOURNAL_FREE, 0x2000000000002);
 	assert_int_equal(KPOOL_STATUS_OFFSET(0x80000000U), 0x100000000);
 	assert_int_equal(sizeof(struct kpool_status), 8);
 }
@@ -273,6 +304,8 @@ TEST(constants_keep_their_values)
 	assert_int_equal(KPOOL_OPEN_READ_ONLY, 4);
 	assert_int_equal(KPOOL_OPEN_OWNER, 8);
 	assert_int_equal(KPOOL_OPEN_GROUP, 16);
+	assert_int_equal(KPOOL_OPEN_PERSIST, 32);
+	assert_int_equal(KPOOL_JOURNAL_KEEP, 1);
 	assert_int_equal(KPOOL_HANDLE_READ_ONLY, 1);
 	assert_int_equal(KPOOL_SHARE_KEEP, 1);
 	assert_int_equal(KPOOL_LOOKUP_HOLD, 1);

@@ -124,17 +124,17 @@ TEST(a_reply_that_faults_changes_nothing)
 static void try_wrong_handles(struct scene *scene)
 {
 	const struct ioctl_spec *spec = scene->spec;
-	int reader = new_reader(scene->heap);
+	int reader =
+		spec->fresh_only ? assert_ok(try_open_device(O_RDONLY)) : new_reader(scene->heap);
 	union any_arg *arg;
 
 	stage(scene, NULL);
 	arg = &scene->payload->arg;
-	assert_errno(call(spec->request == KPOOL_IOC_OPEN ? scene->heap : fresh_handle(),
-			  spec->request, arg),
+	assert_errno(call(spec->fresh_only ? scene->heap : fresh_handle(), spec->request, arg),
 		     EBADFD);
 	if (spec->writers_only)
 		assert_errno(call(reader, spec->request, arg), EROFS);
-	else if (spec->request != KPOOL_IOC_OPEN)
+	else
 		assert_errno(call(reader, spec->request, NULL), EFAULT);
 	assert_scene_unchanged(scene);
 }
@@ -205,8 +205,8 @@ TEST(a_call_may_free_the_cell_that_holds_its_argument)
 TEST(unknown_ioctls_are_refused)
 {
 	const unsigned long requests[] = {
-		_IO(KPOOL_IOC_TYPE, 0x1f),
-		_IO(KPOOL_IOC_TYPE, 0xff),
+		KPOOL_IOC_GROW + 1,
+		KPOOL_IOC_SET_LIMIT + 1,
 		_IO(KPOOL_IOC_TYPE, 0xff),
 		_IO(KPOOL_IOC_TYPE + 1, _IOC_NR(KPOOL_IOC_INFO)),
 		_IO(KPOOL_IOC_TYPE - 1, 0xff),

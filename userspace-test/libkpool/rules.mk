@@ -23,7 +23,7 @@ $(BUILD)/guide/sharing.h: docs/sharing.md
 	$(Q)awk '/^```/ { code = /^```c$$/; print "#line", NR + 1, "\"$<\""; next } code' $< >$@
 
 $(BUILD)/bin/libkpool-cxx: $(call objects,userspace-test/libkpool/cxx.cc) $(BUILD)/libkpool.so
-$(BUILD)/bin/libkpool-cxx: private LDLIBS += -L$(BUILD) -Wl,-rpath,$(abspath $(BUILD)) -lkpool -lstdc++
+$(BUILD)/bin/libkpool-cxx: private LDLIBS += -L$(BUILD) -Wl,-rpath,$(abspath $(BUILD)) -lkpool -lstdc++ -lm
 
 TEST_PACKAGES += g++
 

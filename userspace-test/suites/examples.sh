@@ -4,7 +4,7 @@
 # and a C++ program that is linked with the shared library.
 # SEED, SIGNALS and DURATION (in seconds) in the environment change the run.
 # kernels: 6.12
-# programs: chaos frame-producer frame-consumer table-server table-client libkpool-cxx libkpool-test libkpool-plugin-shared
+# programs: chaos frame-producer frame-consumer table-server table-client word-count kpoolctl libkpool-cxx libkpool-test libkpool-plugin-shared
 # timeout: 900
 
 . /usr/share/tap.sh
@@ -24,7 +24,11 @@ notices() {
 }
 
 check "kpool loads" insmod /modules/kpool.ko
-check "a C++ program uses a pool and an arena" libkpool-cxx
+check "a C++ program uses pools, arenas and containers" libkpool-cxx
+check "a C++ map is filled" word-count words red a-word-that-is-too-long-to-lie-in-its-string
+check "it outlives its process" test "$(word-count words red)" = "red 2"
+check "its heap keeps the module loaded" sh -c '! rmmod kpool'
+check "kpoolctl removes it" kpoolctl rm words
 relay "a plugin with the shared library" libkpool-test native
 check "frames arrive intact, and nothing leaks" shake frames \
 	'frame-producer frames /tmp/frames' 'frame-consumer /tmp/frames' 'frame-consumer /tmp/frames'

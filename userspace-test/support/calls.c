@@ -18,9 +18,9 @@
 #define REPLIES .replies = true
 
 const struct ioctl_spec ioctl_specs[IOCTL_COUNT] = {
-	SPEC(OPEN, open, ANY, REPLIES,
+	SPEC(OPEN, open, ANY, REPLIES, .fresh_only = true,
 	     .flags = KPOOL_OPEN_CREATE | KPOOL_OPEN_ATTACH | KPOOL_OPEN_READ_ONLY |
-		      KPOOL_OPEN_OWNER | KPOOL_OPEN_GROUP),
+		      KPOOL_OPEN_OWNER | KPOOL_OPEN_GROUP | KPOOL_OPEN_PERSIST),
 	SPEC(NEW_HANDLE, new_handle, ANY, REPLIES, .flags = KPOOL_HANDLE_READ_ONLY),
 	SPEC(INFO, info, ANY, REPLIES),
 	SPEC(CHECK, check, ANY),
@@ -46,6 +46,11 @@ const struct ioctl_spec ioctl_specs[IOCTL_COUNT] = {
 	SPEC(REWIND, mark, ARENA, WRITERS),
 	SPEC(RESET, plain, ARENA, WRITERS),
 	SPEC(GROW, cell, POOL, WRITERS, REPLIES),
+	SPEC(JOURNAL, journal, POOL, WRITERS, REPLIES),
+	SPEC(KEEP_PRIVATE, free, POOL, WRITERS),
+	SPEC(FREE_KEPT, free, POOL, WRITERS),
+	SPEC(UNLINK, unlink, ANY, WRITERS, .fresh_only = true, .flags = KPOOL_OPEN_OWNER),
+	SPEC(SET_LIMIT, limit, ANY, WRITERS),
 	SPEC(OPEN_SENDER, end, POOL, WRITERS, REPLIES, .flags = KPOOL_CHANNEL_LOSSY),
 	SPEC(SUBSCRIBE, end, POOL, REPLIES),
 	SPEC(SEND, send, POOL, WRITERS, REPLIES),

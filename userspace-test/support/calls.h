@@ -34,6 +34,9 @@ union any_arg {
 	struct kpool_ioc_gc_mark gc_mark;
 	struct kpool_ioc_gc_sweep gc_sweep;
 	struct kpool_ioc_mark mark;
+	struct kpool_ioc_journal journal;
+	struct kpool_ioc_unlink unlink;
+	struct kpool_ioc_limit limit;
 	struct kpool_ioc_end end;
 	struct kpool_ioc_send send;
 	struct kpool_ioc_on_end on_end;
@@ -48,10 +51,11 @@ struct ioctl_spec {
 	uint32_t kind; /* of heap that it works on */
 	uint32_t flags; /* all that it knows */
 	bool writers_only;
+	bool fresh_only;
 	bool replies; /* a successful call writes to its struct */
 };
 
-#define IOCTL_COUNT 33
+#define IOCTL_COUNT 38
 
 extern const struct ioctl_spec ioctl_specs[IOCTL_COUNT];
 /* NULL if there is no such ioctl. */

@@ -102,7 +102,19 @@ static void stage_argument(struct scene *scene, struct payload *payload)
 		arg->alloc.bytes = 100;
 		break;
 	case KPOOL_IOC_FREE:
+	case KPOOL_IOC_KEEP_PRIVATE:
 		arg->free.offset = alloc(fd, 100);
+		break;
+	case KPOOL_IOC_FREE_KEPT:
+		arg->free.offset = new_kept(fd, 100).offset;
+		break;
+	case KPOOL_IOC_UNLINK:
+		arg->unlink.id =
+			info_of(open_heap(open_arg(KPOOL_OPEN_CREATE, scene->kind, "unlinked"))).id;
+		scene->fd = fresh_handle();
+		break;
+	case KPOOL_IOC_SET_LIMIT:
+		arg->limit.limit = TEST_LIMIT - PAGE;
 		break;
 	case KPOOL_IOC_ALLOC_ARRAY:
 		memcpy(payload->sizes, entry_sizes, sizeof(entry_sizes));

@@ -159,6 +159,43 @@ static void touch(int fd, char *room __attribute__((unused)))
 		expect_not_foreign(word);
 }
 
+/* It writes past the first empty slot now and then, and races with the other threads. */
+static void write_in_journal(int fd, char *room)
+{
+	struct handle_hints *hints = hints_of(fd);
+	struct kpool_ioc_journal journal = ARG(journal);
+	struct kpool_ioc_info info = ARG(info);
+	uint64_t *slots = (uint64_t *)(window_of(hints->heap) + WINDOW_SIZE - PAGE);
+
+	random_request(fd, KPOOL_IOC_ALLOC_ARRAY, room);
+	if (call(fd, KPOOL_IOC_INFO, &info) || call(fd, KPOOL_IOC_JOURNAL, &journal))
+		return;
+	(void)mmap(slots, PAGE, READ_WRITE, MAP_SHARED | MAP_FIXED, fd,
+		   KPOOL_JOURNAL_OFFSET(info.window));
+	for (uint64_t at = journal.position, left = random_size(one_in(16) ? 10 : 3); left--;
+	     at++) {
+		uint64_t own = hints->cells[random_below(ARRAY_SIZE(hints->cells))].offset;
+		uint64_t word = one_in(2) ? own | KPOOL_JOURNAL_KEEP :
+					    some_kept_offset(hints) | KPOOL_JOURNAL_FREE;
+
+		word = one_in(16) ? random_word() : word | KPOOL_JOURNAL_LAP(at);
+		at += one_in(64);
+		guarded_copy(&slots[at % (KPOOL_JOURNAL_BYTES / sizeof(word))], &word,
+			     sizeof(word));
+	}
+}
+
+/* These calls want a fresh handle, and leave it so. */
+static void administer(int unused_fd __attribute__((unused)), char *room)
+{
+	int fd = try_open_device(O_RDWR);
+
+	if (fd < 0)
+		return;
+	random_request(fd, one_in(2) ? KPOOL_IOC_UNLINK : KPOOL_IOC_SET_LIMIT, room);
+	close(fd);
+}
+
 static void pin_or_unpin(int fd, char *room)
 {
 	struct iovec range = { some_place(fd), random_size(14) };
@@ -221,12 +258,13 @@ static const struct move {
 	void (*make)(int fd, char *room);
 	unsigned int weight;
 } moves[] = {
-	{ any_ioctl, 600 },    { allocate_and_share, 120 },
-	{ touch, 150 },	       { open_handle, 50 },
-	{ close_handle, 20 },  { duplicate, 2 },
-	{ map_window, 15 },    { reshape_window, 15 },
-	{ pin_or_unpin, 15 },  { open_proc, 8 },
-	{ read_on, 4 },	       { fork_and_maybe_kill, 1 },
+	{ any_ioctl, 600 },	  { allocate_and_share, 120 },
+	{ touch, 150 },		  { open_handle, 50 },
+	{ close_handle, 20 },	  { duplicate, 2 },
+	{ map_window, 15 },	  { reshape_window, 15 },
+	{ pin_or_unpin, 15 },	  { open_proc, 8 },
+	{ read_on, 4 },		  { fork_and_maybe_kill, 1 },
+	{ write_in_journal, 40 }, { administer, 4 },
 	{ pass_messages, 10 },
 };
 

@@ -41,6 +41,12 @@ static struct kpool_ioc_ref some_ref(struct handle_hints *hints, unsigned long r
 						  random_shared_hint(hints->heap));
 }
 
+uint64_t some_kept_offset(struct handle_hints *hints)
+{
+	return one_in(2) ? random_shared_hint(hints->heap)->offset :
+			   PICK(hints_of(random_fd())->cells)->offset;
+}
+
 static uint64_t some_size(void)
 {
 	return random_size(one_in(16) ? 20 : 11);
@@ -56,6 +62,8 @@ static void compose_open(struct kpool_ioc_open *arg)
 	arg->flags = one_in(8) ? KPOOL_OPEN_ATTACH | KPOOL_OPEN_READ_ONLY :
 				 KPOOL_OPEN_CREATE | KPOOL_OPEN_ATTACH;
 	arg->kind = one_in(4) ? KPOOL_KIND_ARENA : KPOOL_KIND_POOL;
+	if (one_in(8))
+		arg->flags |= KPOOL_OPEN_PERSIST;
 	if (one_in(6))
 		arg->flags = KPOOL_OPEN_CREATE;
 	else
@@ -134,7 +142,21 @@ static void compose(struct request *request, struct handle_hints *hints, unsigne
 		arg->alloc.align = some_align();
 		break;
 	case KPOOL_IOC_FREE:
+	case KPOOL_IOC_KEEP_PRIVATE:
 		arg->free.offset = PICK(hints->cells)->offset;
+		break;
+	case KPOOL_IOC_FREE_KEPT:
+		arg->free.offset = some_kept_offset(hints);
+		break;
+	case KPOOL_IOC_UNLINK:
+		if (one_in(2))
+			arg->unlink.id = hints_of(random_fd())->heap;
+		else
+			strcpy(arg->unlink.name, "fuzzer-1-0");
+		break;
+	case KPOOL_IOC_SET_LIMIT:
+		arg->limit.id = one_in(4) ? hints_of(random_fd())->heap : 0;
+		arg->limit.limit = one_in(4) ? random_size(23) : HEAP_LIMIT;
 		break;
 	case KPOOL_IOC_ALLOC_ARRAY:
 		compose_alloc_array(request, place);
@@ -164,6 +186,8 @@ static void compose(struct request *request, struct handle_hints *hints, unsigne
 	case KPOOL_IOC_UNKEEP:
 	case KPOOL_IOC_LOOKUP:
 		arg->cell.ref = some_ref(hints, number);
+		if (number == KPOOL_IOC_LOOKUP)
+			arg->cell.ref.offset = some_kept_offset(hints);
 		break;
 	case KPOOL_IOC_SET_ROOT:
 		if (one_in(2))
@@ -298,8 +322,9 @@ static void check_reply(const union any_arg *asked, const union any_arg *reply,
 		expect(reply->alloc.offset && reply->alloc.bytes >= asked->alloc.bytes);
 		expect(!(reply->alloc.offset % (asked->alloc.align ?: KPOOL_ARENA_ALIGN)));
 	} else if (number == KPOOL_IOC_INFO) {
+		/* A limit may have been lowered since the peak, but was never above the window. */
 		expect(reply->info.usage <= reply->info.limit &&
-		       reply->info.peak <= reply->info.limit);
+		       reply->info.peak <= reply->info.window);
 		expect(reply->info.kept_bytes <= reply->info.shared_bytes);
 		expect(reply->info.private_bytes <= reply->info.limit);
 		expect(!reply->info.hold_cap || reply->info.held_bytes <= reply->info.hold_cap);

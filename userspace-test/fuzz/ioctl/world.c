@@ -154,11 +154,26 @@ static void await_rest(void)
 	fail_run("Something leaked.  Before:\n%sAfter:\n%s", stats_at_rest, stats);
 }
 
+/* Some of the round's heaps may be persistent. */
+static void unlink_all_heaps(void)
+{
+	int fd = try_open_device(O_RDWR);
+	FILE *pools = fopen("/proc/kpool/pools", "re");
+	char line[256];
+
+	expect(fd >= 0 && pools);
+	while (fgets(line, sizeof(line), pools))
+		call(fd, KPOOL_IOC_UNLINK, &ARG(unlink, .id = strtoull(line, NULL, 10)));
+	fclose(pools);
+	close(fd);
+}
+
 void end_round(void)
 {
 	for (int fd = FIRST_FD; fd < FIRST_FD + FD_COUNT; fd++)
 		expect(try_check(fd, 0) != -EUCLEAN);
 	closefrom(FIRST_FD);
+	unlink_all_heaps();
 	while (read(PIPE_OUT, room_of(0), ROOM_SIZE) > 0)
 		continue;
 	for (uint64_t heap = 0; heap < HEAP_SLOTS; heap++)

@@ -16,7 +16,7 @@
  * fresh handle, which KPOOL_IOC_OPEN binds to a heap for good. A handle goes
  * with its last descriptor, and takes its private cells, its holds and its
  * collection cycle with it. A heap, and its name, go with its last handle and
- * mapping. A mapping does not keep a handle alive.
+ * mapping, unless it is persistent. A mapping does not keep a handle alive.
  *
  * Memory that a departed handle could use is not handed out again while I/O or
  * a pipe still pins it. Its pinned pages are replaced, or else the dead cells on
@@ -106,7 +106,8 @@ struct kpool_status {
  * - EDQUOT: past the handle's hold cap, or more than a subscriber may ever have.
  * - EOVERFLOW: the handle holds the cell 2^32 - 1 times already.
  * - ENOSPC: the cell cannot grow where it lies.
- * - EBUSY: something is in the way: a cycle, another writer, the root.
+ * - EBUSY: something is in the way: a cycle, another writer, the root, or
+ *   memory that is in use.
  * - ESRCH: no such collection cycle is running.
  * - EAGAIN: not as things stand: the root is another, or the call would wait.
  * - ETIMEDOUT: the call has waited for as long as it might.
@@ -151,6 +152,7 @@ struct kpool_ioc_plain {
 #define KPOOL_OPEN_READ_ONLY	0x04U
 #define KPOOL_OPEN_OWNER	0x08U
 #define KPOOL_OPEN_GROUP	0x10U
+#define KPOOL_OPEN_PERSIST	0x20U
 
 /**
  * struct kpool_ioc_open - KPOOL_IOC_OPEN: bind a fresh handle to a heap.
@@ -159,6 +161,8 @@ struct kpool_ioc_plain {
  *	(ENOENT if it is not), or both, for whichever applies, atomically.
  *	KPOOL_OPEN_READ_ONLY, which does not go with CREATE (EROFS).
  *	KPOOL_OPEN_OWNER and KPOOL_OPEN_GROUP say that those fields are set.
+ *	KPOOL_OPEN_PERSIST, which needs CREATE and a name (EINVAL): if this call
+ *	creates the heap, it stays, and keeps the module loaded, until it is unlinked.
  * @name: Up to 31 characters of [A-Za-z0-9._-], and a NUL. Each user has names
  *	of their own in each IPC namespace. The empty name, with CREATE alone,
  *	makes an anonymous heap.
@@ -471,6 +475,7 @@ struct kpool_ioc_cell {
 /*
  * &struct kpool_ioc_cell: fills in ref for the kept cell at ref.offset, so that
  * a shared structure can store plain offsets. ESTALE if none is kept there.
+ * ENOMEM if the cell has no ticket yet, and there is no room for its record.
  */
 #define KPOOL_IOC_LOOKUP	_IO(KPOOL_IOC_TYPE, 0x0f)
 #define KPOOL_LOOKUP_HOLD	0x01U	/* and hold it, in the same step */
@@ -585,6 +590,115 @@ struct kpool_ioc_mark {
  * EINVAL and EPERM as for KPOOL_IOC_SHARE.
  */
 #define KPOOL_IOC_GROW		_IO(KPOOL_IOC_TYPE, 0x19)
+
+/**
+ * DOC: The journal
+ *
+ * A pool's writer can do KPOOL_IOC_KEEP_PRIVATE and KPOOL_IOC_FREE_KEPT with no
+ * system call, by writing them in its journal. That is one page, which the handle
+ * maps at KPOOL_JOURNAL_OFFSET() of the window's size once it has called
+ * KPOOL_IOC_JOURNAL. It counts against the heap's limit until the handle and those
+ * mappings have gone. fork(2) leaves it out of the child.
+ *
+ * The first KPOOL_JOURNAL_BYTES are a ring of __u64 slots. Positions count up from
+ * 0, and each lies in the slot of its remainder. A slot that awaits a position holds
+ * KPOOL_JOURNAL_EMPTY() of it. To append, swap that value atomically, at the first
+ * position that is not filled, for the sum of KPOOL_JOURNAL_LAP() of the position,
+ * the cell's offset, and KPOOL_JOURNAL_KEEP or KPOOL_JOURNAL_FREE. If the slot still
+ * has a word of the lap before, the journal is full.
+ *
+ * The kernel replays the words in order, up to the first empty slot, and makes each
+ * slot await its next lap. A word with the wrong lap, or whose ioctl would fail,
+ * changes nothing, and counts among the bad frees in /proc/kpool/stats. A journal
+ * is replayed:
+ *
+ * - at KPOOL_IOC_JOURNAL, when its handle goes, and about once a second;
+ * - before its handle's own calls on shared and kept cells;
+ * - when another handle's call or journal meets a cell that it may have kept;
+ * - before anyone's info, check, trim, keep, change of root, and begin or sweep of a
+ *   cycle, before /proc is read, and before an allocation is refused.
+ *
+ * So another handle may still look up and hold a cell that has just been freed.
+ */
+
+#define KPOOL_JOURNAL_OFFSET(window)	(2 * (__u64)(window) + 0x10000)
+#define KPOOL_JOURNAL_BYTES		4096
+#define KPOOL_JOURNAL_EMPTY(position)	((__u64)(position) << 4)
+#define KPOOL_JOURNAL_LAP(position)	((__u64)(position) / (KPOOL_JOURNAL_BYTES / 8) << 48)
+#define KPOOL_JOURNAL_KEEP		1
+#define KPOOL_JOURNAL_FREE		2
+
+/**
+ * struct kpool_ioc_journal - KPOOL_IOC_JOURNAL: replay the journal. Pools, writers.
+ * @size: sizeof(struct kpool_ioc_journal)
+ * @flags: Must be 0.
+ * @position: Out: the first position that has not been replayed.
+ *
+ * The first call creates the journal (ENOMEM). A replay cannot be undone.
+ */
+struct kpool_ioc_journal {
+	__u32 size;
+	__u32 flags;
+	__aligned_u64 position;
+};
+
+#define KPOOL_IOC_JOURNAL	_IO(KPOOL_IOC_TYPE, 0x20)
+
+/*
+ * Pools, writers; &struct kpool_ioc_free. Neither needs memory. The first turns a
+ * private cell into a kept one that nobody holds; EINVAL and EPERM as for
+ * KPOOL_IOC_SHARE. The second is KPOOL_IOC_UNKEEP by offset, and ignores 0; EINVAL
+ * if no kept cell starts there, and EBUSY for the root.
+ */
+#define KPOOL_IOC_KEEP_PRIVATE	_IO(KPOOL_IOC_TYPE, 0x21)
+#define KPOOL_IOC_FREE_KEPT	_IO(KPOOL_IOC_TYPE, 0x22)
+
+/**
+ * struct kpool_ioc_unlink - KPOOL_IOC_UNLINK: take a heap's name away. Fresh writers.
+ * @size: sizeof(struct kpool_ioc_unlink)
+ * @flags: KPOOL_OPEN_OWNER if @owner is set.
+ * @name: A name in the caller's IPC namespace, or empty if @id is given.
+ * @owner: The user whose name it is. Default: the caller's effective user.
+ * @reserved: Must be 0.
+ * @id: 0; or, with no name and no flag, a heap that the caller can see in
+ *	/proc/kpool/pools, whatever its IPC namespace.
+ *
+ * The name is free at once, and the heap goes with its last handle and mapping,
+ * persistent or not. Only its creator and CAP_IPC_OWNER may do this (EPERM).
+ * ENOENT if there is no such heap, or it has no name.
+ */
+struct kpool_ioc_unlink {
+	__u32 size;
+	__u32 flags;
+	char name[KPOOL_NAME_MAX + 1];
+	__u32 owner;
+	__u32 reserved;
+	__aligned_u64 id;
+};
+
+#define KPOOL_IOC_UNLINK	_IO(KPOOL_IOC_TYPE, 0x23)
+
+/**
+ * struct kpool_ioc_limit - KPOOL_IOC_SET_LIMIT: change a heap's limit. Writers.
+ * @size: sizeof(struct kpool_ioc_limit)
+ * @flags: Must be 0.
+ * @limit: From 1 to the window's size (EINVAL). It cannot be raised past the
+ *	module's heap_limit (EPERM). The window stays as it is, so the closer the
+ *	limit is to it, the sooner large cells may find no gap.
+ * @id: 0 on a bound handle, for its own heap. On a fresh handle, a shared heap
+ *	that the caller can see in /proc/kpool/pools (ENOENT).
+ *
+ * Only the heap's creator and CAP_IPC_OWNER may do this (EPERM). EBUSY if even the
+ * trimmed heap would leave a lower limit no room for processes to attach.
+ */
+struct kpool_ioc_limit {
+	__u32 size;
+	__u32 flags;
+	__aligned_u64 limit;
+	__aligned_u64 id;
+};
+
+#define KPOOL_IOC_SET_LIMIT	_IO(KPOOL_IOC_TYPE, 0x24)
 
 /**
  * DOC: Channels
