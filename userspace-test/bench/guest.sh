@@ -14,6 +14,8 @@ if [ -e /modules/kpool_bench.ko ]; then
 	insmod /modules/kpool_bench.ko turns="$turns" run="$(echo "$@" | tr ' ' ,)"
 	dmesg | sed -n 's/.*bench://p'
 	rmmod kpool_bench
+elif [ -e /bin/bench-messages ]; then
+	bench-messages "$turns" "$@"
 else
 	bench-process "$turns" "$@"
 fi

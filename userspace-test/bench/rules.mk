@@ -3,8 +3,8 @@
 
 BENCH := userspace-test/bench
 BENCH_PACKAGES := g++ libapr1-dev libboost-dev libbsd-dev libleveldb-dev libmimalloc-dev \
-	bubblewrap bzip2 gnuplot-nox semodule-utils
-LINT_PACKAGES += libapr1-dev libmimalloc-dev
+	bubblewrap bzip2 gnuplot-nox iceoryx libiceoryx-binding-c-dev semodule-utils
+LINT_PACKAGES += libapr1-dev libmimalloc-dev libiceoryx-binding-c-dev
 
 BENCH_CPPFLAGS := -I$(BENCH) -isystem /usr/include/apr-1.0 \
 	-Wno-unused-parameter -Wno-missing-field-initializers
@@ -37,6 +37,11 @@ $(BUILD)/bench/selinux-$(1)/flask.h:
 endef
 $(eval $(call bench_with_source,6.12,source))
 $(eval $(call bench_with_source,newest,source-newest))
+
+$(BUILD)/obj/$(BENCH)/messages/%: USER_CPPFLAGS += $(addprefix -isystem ,$(wildcard /usr/include/iceoryx/v*))
+$(BUILD)/bin/bench-messages: $(call objects,$(wildcard $(BENCH)/messages/*.c) $(BENCH)/measure.c) \
+	$(BUILD)/libkpool.a
+$(BUILD)/bin/bench-messages: private LDLIBS += -liceoryx_binding_c
 
 BENCH_RUN = RUNS='$(RUNS)' ONLY='$(ONLY)' WORKLOADS='$(WORKLOADS)' JOBS=$(JOBS) $(BENCH)/run
 
