@@ -6,53 +6,40 @@
 #include "common.h"
 #include "frame.h"
 
-static void verify(const struct frame_notice *frame, const uint64_t *words)
+static void verify(const struct kpool_message *frame)
 {
-	/* The length is the sender's word, but the size is the kernel's. */
-	if (frame->length > frame->ref.size)
-		errx(1, "frame %" PRIu64 " is longer than its cell", frame->number);
+	const uint64_t *words = frame->data;
+
 	for (size_t i = 0; i < frame->length / sizeof(*words); i++) {
-		if (words[i] != frame_word(frame, i))
-			errx(1, "frame %" PRIu64 " is corrupt at word %zu", frame->number, i);
+		if (words[i] != frame_word(words[0], i))
+			errx(1, "frame %" PRIu64 " is corrupt at word %zu", words[0], i);
 	}
-	printf("verified frame %" PRIu64 ", %" PRIu64 " bytes\n", frame->number, frame->length);
-}
-
-static void consume(struct kpool *pool, int producer)
-{
-	struct frame_notice frame;
-
-	while (read(producer, &frame, sizeof(frame)) == sizeof(frame)) {
-		const uint64_t *words = kpool_hold(pool, &frame.ref);
-
-		/* The producer died or gave up on us, and the frame is gone. */
-		if (!words && errno == ESTALE)
-			return;
-		if (!words)
-			die(errno, "hold a frame");
-		/* Now the frame stays, whatever becomes of the producer. */
-		send(producer, "", 1, MSG_NOSIGNAL);
-		verify(&frame, words);
-		must(kpool_drop(pool, &frame.ref), "drop a frame");
-	}
+	printf("verified frame %" PRIu64 ", %zu bytes, after missing %" PRIu64 "\n", words[0],
+	       frame->length, frame->missed);
 }
 
 int main(int argc, char **argv)
 {
+	const struct kpool_options read_only = { .flags = KPOOL_OPEN_READ_ONLY };
+	struct kpool_channel *channel;
+	struct kpool_message frame;
+	struct kpool *pool;
+	int error;
+
 	if (argc != 2)
-		errx(2, "usage: frame-consumer SOCKET");
+		errx(2, "usage: frame-consumer HEAP");
 	setlinebuf(stdout);
+	while ((error = kpool_open(&pool, argv[1], &read_only)) == -ENOENT)
+		usleep(50 * 1000);
+	must(error, argv[1]);
+	must(kpool_channel_subscribe(&channel, pool, FRAME_CHANNEL, NULL), "subscribe");
 
 	for (;;) {
-		int producer = connect_to(argv[1], SOCK_SEQPACKET);
-		struct kpool *pool;
-		int error = kpool_receive(&pool, producer);
-
-		if (!error)
-			consume(pool, producer);
-		else if (error != -EPIPE && error != -ECONNRESET)
-			die(error, "receive the pool");
-		kpool_close(pool);
-		close(producer);
+		error = kpool_channel_receive(channel, &frame, -1);
+		if (error == -EPIPE)
+			continue;
+		must(error, "receive a frame");
+		verify(&frame);
+		must(kpool_channel_release(channel, &frame), "release a frame");
 	}
 }

@@ -16,16 +16,18 @@ static void show(const void *pixels, size_t size)
 	shown = size;
 }
 
-TEST(frames_pass_and_go_stale)
+TEST(a_frame_outlives_its_producer)
 {
 	struct kpool *producer = track(open_frames()), *consumer = track(open_frames());
-	struct kpool_ref frame;
+	struct kpool_channel *sender, *subscriber;
 
-	assert_zero(produce(producer, 5000, 7, &frame));
-	assert_zero(consume(consumer, frame, show));
-	assert_true(shown >= 5000);
+	assert_zero(kpool_channel_open(&sender, producer, "video", NULL));
+	assert_zero(kpool_channel_subscribe(&subscriber, consumer, "video", NULL));
+	assert_int_equal(produce(producer, track_end(sender), 5000, 7), 1);
 	close_now(producer);
-	assert_int_equal(consume(consumer, frame, show), -ESTALE);
+	assert_zero(consume(track_end(subscriber), show));
+	assert_int_equal(shown, 5000);
+	assert_int_equal(consume(subscriber, show), -EPIPE);
 	assert_int_equal(live_cells(consumer), 0);
 }
 

@@ -31,7 +31,7 @@ check "its heap keeps the module loaded" sh -c '! rmmod kpool'
 check "kpoolctl removes it" kpoolctl rm words
 relay "a plugin with the shared library" libkpool-test native
 check "frames arrive intact, and nothing leaks" shake frames \
-	'frame-producer frames /tmp/frames' 'frame-consumer /tmp/frames' 'frame-consumer /tmp/frames'
+	'frame-producer frames' 'frame-consumer frames' 'frame-consumer frames'
 check "the table stays right, and its leaks are swept" shake table --collector \
 	'table-server table /tmp/table' --client "table-client /tmp/table ${SEED}1" \
 	--client "table-client /tmp/table ${SEED}2" --client "table-client /tmp/table ${SEED}3"
