@@ -17,7 +17,7 @@ kpool-y += $(addprefix module/device/, account.o device.o handle.o ioctl_alloc.o
 	ioctl_heap.o ioctl_share.o journal.o kept.o payer.o quarantine.o shared_arena.o \
 	shared_heap.o shares.o table.o window.o)
 
-kpool-y += $(addprefix module/device/, channel.o ioctl_channel.o queue.o)
+kpool-y += $(addprefix module/device/, channel.o end.o ioctl_channel.o queue.o)
 
 ccflags-y := -I$(src)/module -I$(src)/module/include
 

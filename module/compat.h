@@ -3,6 +3,7 @@
 #ifndef KPOOL_COMPAT_H
 #define KPOOL_COMPAT_H
 
+#include <linux/file.h>
 #include <linux/mm.h>
 #include <linux/shrinker.h>
 #include <linux/slab.h>
@@ -77,6 +78,11 @@ static inline void kpool_vm_flags_mod(struct vm_area_struct *vma, unsigned long 
 /* Early 6.x kernels lack this, and zero a stack array that is about to be filled. */
 #ifndef __uninitialized
 #define __uninitialized
+#endif
+
+/* It came in 6.12. */
+#ifndef fd_file
+#define fd_file(descriptor) ((descriptor).file)
 #endif
 
 /* The first argument of the setattr operation. */

@@ -16,6 +16,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/single_threaded.h>
 #include <unistd.h>
 
 #include "books.h"
@@ -344,10 +345,13 @@ size_t libkpool_books_add(struct books *books, unsigned int cls, const uint64_t 
 void libkpool_books_remove(struct books *books, unsigned int cls, const uint64_t *offsets,
 			   size_t count)
 {
+	/* Each send comes here, for one cell. */
+	bool threaded = !__libc_single_threaded;
 	size_t removed = 0;
 	long frames = 0;
 
-	pthread_mutex_lock(&books->lock);
+	if (threaded)
+		pthread_mutex_lock(&books->lock);
 	while (removed < count) {
 		size_t frame = (size_t)offsets[removed] / FRAME, first = removed;
 		long link = books_table(books)[frame];
@@ -362,7 +366,8 @@ void libkpool_books_remove(struct books *books, unsigned int cls, const uint64_t
 		}
 	}
 	count_cells(books, cls, -(long)count, -frames);
-	pthread_mutex_unlock(&books->lock);
+	if (threaded)
+		pthread_mutex_unlock(&books->lock);
 }
 
 /* A large cell's size is in the starts of the records behind its own, which stay struck. */

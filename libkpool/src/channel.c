@@ -43,6 +43,7 @@ struct kpool_channel {
 	struct kpool_channel *next;
 
 	/* The rest is a subscriber's. */
+	const char *base;
 	struct kpool_queue_header *queue;
 	const struct kpool_queue_entry *entries;
 	__u64 *releases;
@@ -186,6 +187,7 @@ static int open_end(struct kpool_channel **result, struct kpool *pool, const cha
 
 	remains_of(channel)->fd = channel->fd;
 	channel->pool = pool;
+	channel->base = pool->head.base;
 	pthread_mutex_lock(&pool->books.lock);
 	channel->next = pool->channels;
 	pool->channels = channel;
@@ -386,45 +388,49 @@ int kpool_channel_send_bulk(struct kpool_channel *channel, size_t count, void *c
 	return error;
 }
 
-/* Gives -EAGAIN if no message waits. */
-static always_inline int take_message(struct kpool_channel *channel, struct kpool_message *message)
+/* Returns false if no message waits, or if the oldest was replaced just now. */
+static always_inline bool take_message(struct kpool_channel *channel, struct kpool_message *message)
 {
 	struct kpool_queue_header *queue = channel->queue;
 	__u64 head = load_acquire(queue->head);
-	struct kpool_queue_entry entry;
+	const struct kpool_queue_entry *entry = &channel->entries[head & channel->mask];
+	struct kpool_queue_entry copy;
 
-	do {
-		if (unlikely(READ_ONCE(queue->closed)))
-			return -EBADF;
-		if (head == load_acquire(queue->tail))
-			return -EAGAIN;
-		entry = channel->entries[head & channel->mask];
-	} while (unlikely(!__atomic_compare_exchange_n(&queue->head, &head, head + 1, false,
-						       __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE)));
-	/* Only a stray write to the queue leads here. */
-	if (unlikely(KPOOL_ID_PLACE(entry.id) >= channel->places))
-		return -EUCLEAN;
-	channel->unreleased[KPOOL_ID_PLACE(entry.id)] = (struct receipt){ entry.id, entry.ticket };
+	if (head == load_acquire(queue->tail))
+		return false;
+	copy = *entry;
+	if (unlikely(!__sync_bool_compare_and_swap(&queue->head, head, head + 1)))
+		return false;
+	/* Only a stray write to the queue gives a place that is out of range. */
+	if (likely(KPOOL_ID_PLACE(copy.id) < channel->places))
+		channel->unreleased[KPOOL_ID_PLACE(copy.id)] =
+			(struct receipt){ copy.id, copy.ticket };
 	*message = (struct kpool_message){
-		.data = channel->pool->head.base + entry.offset,
-		.length = entry.length,
-		.ref = { entry.offset, entry.ticket, entry.bytes },
-		.missed = entry.number - channel->last_number - 1,
-		.id = entry.id,
+		.data = channel->base + copy.offset,
+		.length = copy.length,
+		.ref = { copy.offset, copy.ticket, copy.bytes },
+		.missed = copy.number - channel->last_number - 1,
+		.id = copy.id,
 	};
-	channel->last_number = entry.number;
-	return 0;
+	channel->last_number = copy.number;
+	return true;
 }
 
 /* The hangup is read before the queue, so that a sender's last message comes before it. */
 static int take_message_or_hangup(struct kpool_channel *channel, struct kpool_message *message)
 {
-	uint64_t hangup = load_acquire(channel->queue->hangup);
-	int error = take_message(channel, message);
+	struct kpool_queue_header *queue = channel->queue;
+	uint64_t hangup = load_acquire(queue->hangup);
 
-	if (error != -EAGAIN || !hangup || hangup == channel->queue->hangup_seen)
-		return error;
-	store_release(channel->queue->hangup_seen, hangup);
+	while (load_acquire(queue->head) != load_acquire(queue->tail)) {
+		if (take_message(channel, message))
+			return 0;
+	}
+	if (READ_ONCE(queue->closed))
+		return -EBADF;
+	if (!hangup || hangup == queue->hangup_seen)
+		return -EAGAIN;
+	store_release(queue->hangup_seen, hangup);
 	return -EPIPE;
 }
 
@@ -450,14 +456,12 @@ static noinline int await_message(struct kpool_channel *channel, struct kpool_me
 int kpool_channel_receive(struct kpool_channel *channel, struct kpool_message *message,
 			  int timeout_ms)
 {
-	int error;
-
 	if (unlikely(!channel->queue))
 		return -EBADF;
 	if (unlikely(timeout_ms < -1))
 		return -EINVAL;
-	error = take_message(channel, message);
-	return likely(error != -EAGAIN) ? error : await_message(channel, message, timeout_ms);
+	return likely(take_message(channel, message)) ? 0 :
+							await_message(channel, message, timeout_ms);
 }
 
 /* If this fails the message is released all the same, and the waiter will look again. */

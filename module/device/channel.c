@@ -1,15 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * A channel gives cells away. It has a name within its pool, and ends, which are
- * senders and subscribers. An end belongs to a handle, and is closed when that
- * departs. A closed end is a husk that waits for its file to go; it still has its
- * channel's lock and wait queue, but no way to the heap.
+ * A channel gives cells away, from its senders to its subscribers. end.c opens and
+ * closes those. This file has the messages: how they go, come, are waited for and
+ * are held.
  *
  * A message is a cell with KPOOL_TAG_MESSAGE. It has no record of its own. Each
  * subscriber's queue has a delivery of it, and those are linked in a ring; whoever
  * takes the last one off frees the cell. Subscribers write their releases into
- * their queues, and the kernel takes them when it has a reason to look: at a send,
- * when memory or room is short, when figures are asked for, and from a worker.
+ * their queues, and the kernel takes them when it has a reason to look: every few
+ * sends, when memory or room is short, when figures are asked for, and from a worker.
  * Whoever waits for a release sets the queue's flag, looks again, and is then told.
  *
  * Two kinds of cell cannot be freed under a spinlock. One was there when somebody
@@ -31,49 +30,9 @@
 #define WATCH_INTERVAL	(HZ / 5)
 /* Releases that are taken from one queue at a time, unless a send needs more. */
 #define RELEASE_BATCH	64
-#define FREE_BATCH	32
-/* With an allowance for its file and dentry. */
-#define END_COST	(roundup_pow_of_two(sizeof(struct kpool_end)) + 512)
-#define CHANNEL_COST	roundup_pow_of_two(sizeof(struct kpool_shared_channel))
-
-/**
- * struct kpool_shared_channel - What the ends of one name have in common.
- * @lock: Taken with interrupts off. The lists change under the mutex as well.
- * @subscribers: The open ones.
- * @senders: Likewise.
- * @nr_subscribers: The length of the first list.
- * @most_subscribers: The bound on that.
- * @hangups: How often the last sender has gone.
- * @watched: There may be messages, so the worker is to come.
- * @has_dead: A queue may have dead deliveries. This may be read unlocked.
- * @nr_freeing: The length of @freeing, which is 0 while the lock is free.
- * @freeing: The offsets of messages that have lost their last delivery.
- * @room: Where senders wait.
- * @shared: The heap. It is there while an end is open.
- * @link: Its place among the pool's channels, while an end is open.
- * @refs: Its ends, closed ones included.
- * @name: Its name.
- */
-struct kpool_shared_channel {
-	spinlock_t lock;		/* covers all down to @freeing */
-	struct list_head subscribers;
-	struct list_head senders;
-	u32 nr_subscribers;
-	u32 most_subscribers;
-	u64 hangups;
-	bool watched;
-	bool has_dead;
-	u32 nr_freeing;
-	u64 freeing[FREE_BATCH];
-
-	wait_queue_head_t room;
-	struct kpool_shared_heap *shared;
-	struct list_head link;
-	refcount_t refs;
-	char name[KPOOL_NAME_MAX + 1];
-};
-
-#define for_each_subscriber(end, channel) list_for_each_entry(end, &(channel)->subscribers, link)
+/* A sender that finds room looks for releases after about so many bytes, or messages. */
+#define LOOK_BYTES	SZ_512K
+#define LOOK_MESSAGES	32
 
 /* Messages that go */
 
@@ -92,7 +51,7 @@ static void flush_freed_messages(struct kpool_shared_channel *channel)
 static __always_inline void free_message(struct kpool_shared_channel *channel, u64 offset)
 {
 	channel->freeing[channel->nr_freeing++] = offset;
-	if (channel->nr_freeing == FREE_BATCH)
+	if (channel->nr_freeing == ARRAY_SIZE(channel->freeing))
 		flush_freed_messages(channel);
 }
 
@@ -147,15 +106,14 @@ static noinline void report_room(struct kpool_shared_channel *channel, struct kp
 }
 
 /* Returns how many it took. If that is RELEASE_BATCH there may be more. */
-static __always_inline unsigned int take_releases(struct kpool_shared_channel *channel,
-						  struct kpool_end *subscriber)
+static unsigned int take_releases(struct kpool_shared_channel *channel,
+				  struct kpool_end *subscriber)
 {
 	struct kpool_queue *queue = subscriber->queue;
 	struct kpool_delivery *delivery;
 	unsigned int taken = 0;
 
-	while (queue->count && taken < RELEASE_BATCH &&
-	       (delivery = kpool_queue_take_release(queue))) {
+	while (taken < RELEASE_BATCH && (delivery = kpool_queue_take_release(queue))) {
 		end_delivery(channel, subscriber, delivery);
 		taken++;
 	}
@@ -164,10 +122,34 @@ static __always_inline unsigned int take_releases(struct kpool_shared_channel *c
 	return taken;
 }
 
-static noinline unsigned int take_more_releases(struct kpool_shared_channel *channel,
-						struct kpool_end *subscriber)
+/*
+ * Takes the releases, which are cheaper by the batch, and works out how much can be sent
+ * with no look at each queue. In a small heap, releases must not lie about for long.
+ */
+static noinline void survey_queues(struct kpool_shared_channel *channel)
 {
-	return take_releases(channel, subscriber);
+	long count = LONG_MAX, bytes = LONG_MAX;
+	u64 most_bytes = LONG_MAX;
+	u32 depth = U32_MAX;
+	struct kpool_end *end;
+
+	channel->credit = min_t(size_t, LOOK_BYTES, channel->shared->window.size / 64);
+	list_for_each_entry(end, &channel->senders, link) {
+		depth = min(depth, end->depth);
+		most_bytes = min(most_bytes, end->bytes);
+	}
+	kpool_for_each_subscriber(end, channel) {
+		take_releases(channel, end);
+		count = min(count, (long)min(depth, end->depth) - end->queue->count);
+		bytes = min(bytes, (long)(min(most_bytes, end->bytes) - end->queue->bytes));
+		if (end->cap || end->queue->dead)
+			count = 0;
+		/* What lies in this queue may be keeping another one full. */
+		if (end->cap)
+			channel->credit = 0;
+	}
+	channel->sure_count = count;
+	channel->sure_bytes = bytes;
 }
 
 static void bury_cell(struct kpool_shared_heap *shared, u64 offset)
@@ -224,7 +206,7 @@ static void bury_dead(struct kpool_shared_channel *channel)
 	spin_lock_irq(&channel->lock);
 	WRITE_ONCE(channel->has_dead, false);
 	spin_unlock_irq(&channel->lock);
-	for_each_subscriber(subscriber, channel)
+	kpool_for_each_subscriber(subscriber, channel)
 		bury_dead_of(channel, subscriber->queue);
 	wake_up_interruptible_poll(&channel->room, EPOLLOUT | EPOLLWRNORM);
 }
@@ -237,7 +219,7 @@ static void settle_subscriber(struct kpool_shared_channel *channel, struct kpool
 
 	do {
 		spin_lock_irqsave(&channel->lock, flags);
-		taken = subscriber->handle ? take_more_releases(channel, subscriber) : 0;
+		taken = subscriber->handle ? take_releases(channel, subscriber) : 0;
 		unlock_channel(channel, flags);
 		total += taken;
 	} while (taken == RELEASE_BATCH && total < subscriber->depth);
@@ -253,8 +235,8 @@ static bool settle_channel(struct kpool_shared_channel *channel)
 
 	lockdep_assert_held(&channel->shared->channels.lock);
 	spin_lock_irqsave(&channel->lock, flags);
-	for_each_subscriber(subscriber, channel) {
-		if (take_more_releases(channel, subscriber) == RELEASE_BATCH || ++steps % 16 == 0) {
+	kpool_for_each_subscriber(subscriber, channel) {
+		if (take_releases(channel, subscriber) == RELEASE_BATCH || ++steps % 16 == 0) {
 			unlock_channel(channel, flags);
 			settle_subscriber(channel, subscriber);
 			cond_resched();
@@ -349,6 +331,27 @@ void kpool_end_settle(struct kpool_end *end)
 	kpool_end_bury(end);
 }
 
+void kpool_end_empty_queue(struct kpool_end *subscriber)
+{
+	struct kpool_shared_channel *channel = subscriber->channel;
+	struct kpool_queue *queue = subscriber->queue;
+	unsigned long flags;
+	u32 place = 0;
+
+	while (queue->count) {
+		u32 end = min(place + RELEASE_BATCH, queue->places);
+
+		spin_lock_irqsave(&channel->lock, flags);
+		for (; place < end; place++) {
+			if (kpool_queue_has(queue, place))
+				end_delivery(channel, subscriber, &queue->deliveries[place]);
+		}
+		unlock_channel(channel, flags);
+		cond_resched();
+	}
+	bury_dead_of(channel, queue);
+}
+
 /* Messages that come */
 
 /* Would a cell of @size fit, if @count messages of @bytes in all were gone? */
@@ -377,7 +380,7 @@ static noinline bool find_room(const struct kpool_end *sender, struct kpool_end 
 	unsigned int taken;
 
 	do {
-		taken = take_more_releases(sender->channel, subscriber);
+		taken = take_releases(sender->channel, subscriber);
 		if (has_room(sender, subscriber, size))
 			return true;
 	} while (taken == RELEASE_BATCH);
@@ -429,7 +432,7 @@ static noinline int refuse_message(struct kpool_end *sender, const struct kpool_
 	bool claimed = true;
 	int err = -EAGAIN;
 
-	for_each_subscriber(subscriber, sender->channel) {
+	kpool_for_each_subscriber(subscriber, sender->channel) {
 		struct kpool_cap *cap = subscriber->cap;
 
 		claimed = claimed && subscriber != full;
@@ -442,11 +445,11 @@ static noinline int refuse_message(struct kpool_end *sender, const struct kpool_
 	return err;
 }
 
-static __always_inline int claim_all_room(struct kpool_end *sender, u32 size)
+static noinline int claim_all_room(struct kpool_end *sender, u32 size)
 {
 	struct kpool_end *subscriber;
 
-	for_each_subscriber(subscriber, sender->channel) {
+	kpool_for_each_subscriber(subscriber, sender->channel) {
 		if (unlikely(!claim_room(sender, subscriber, size)))
 			return refuse_message(sender, subscriber, size);
 	}
@@ -463,7 +466,7 @@ static __always_inline int deliver_message(struct kpool_end *sender, u64 offset,
 	struct kpool_end *subscriber;
 	int reached = 0;
 
-	for_each_subscriber(subscriber, channel) {
+	kpool_for_each_subscriber(subscriber, channel) {
 		struct kpool_delivery *delivery;
 
 		subscriber->queue->offered++;
@@ -498,18 +501,23 @@ static noinline int deliver_lossy_message(struct kpool_end *sender, u64 offset, 
 static __always_inline int send_parcel(struct kpool_end *sender,
 				       const struct kpool_ioc_parcel *parcel, size_t *bytes)
 {
-	struct kpool_shared_heap *shared = sender->channel->shared;
+	struct kpool_shared_channel *channel = sender->channel;
+	struct kpool_shared_heap *shared = channel->shared;
 	struct kpool_owned_cell cell __uninitialized;
 	u16 tag = sender->handle->tag;
+	bool sure;
 	int err;
 
 	err = kpool_owned_retag(shared->pool, shared->window.base + parcel->offset, tag,
 				KPOOL_TAG_MESSAGE, &cell);
 	if (unlikely(err))
 		return err;
+	sure = channel->sure_count > 0 && channel->sure_bytes >= (long)cell.size;
+	channel->sure_count = sure ? channel->sure_count - 1 : 0;
+	channel->sure_bytes -= sure ? cell.size : 0;
 	if (unlikely(parcel->length > cell.size))
 		err = -EINVAL;
-	else if (!sender->lossy)
+	else if (unlikely(!sure) && !sender->lossy)
 		err = claim_all_room(sender, cell.size);
 	if (unlikely(err)) {
 		kpool_publish(&cell, tag);
@@ -527,6 +535,7 @@ int kpool_end_send(struct kpool_end *end, const struct kpool_ioc_parcel *parcels
 	struct kpool_shared_channel *channel = end->channel;
 	struct kpool_end *subscriber;
 	unsigned long flags;
+	unsigned int done;
 	size_t bytes = 0;
 	int result = 0;
 
@@ -537,22 +546,27 @@ int kpool_end_send(struct kpool_end *end, const struct kpool_ioc_parcel *parcels
 		return -EBADF;
 	}
 	end->refused = 0;
-	for_each_subscriber(subscriber, channel)
-		take_releases(channel, subscriber);
-	while (sent->count < count && (result = send_parcel(end, parcels++, &bytes)) >= 0) {
-		sent->count++;
+	if (channel->credit <= 0)
+		survey_queues(channel);
+	for (done = 0; done < count; done++) {
+		result = send_parcel(end, &parcels[done], &bytes);
+		if (unlikely(result < 0))
+			break;
 		sent->reached = result;
 	}
-	if (likely(sent->count)) {
-		kpool_handle_count_private(end->handle, -(long)sent->count, -bytes);
+	sent->count = done;
+	if (likely(done)) {
+		channel->credit -= bytes + done * (LOOK_BYTES / LOOK_MESSAGES);
+		kpool_handle_count_private(end->handle, -(long)done, -bytes);
 		watch_channel(channel);
-		for_each_subscriber(subscriber, channel) {
+		kpool_for_each_subscriber(subscriber, channel) {
 			/* A waiter joins its queue before it takes the lock to look. */
 			if (waitqueue_active(&subscriber->arrival))
 				wake_up_interruptible_poll(&subscriber->arrival,
 							   EPOLLIN | EPOLLRDNORM);
 		}
 	}
+	sent->to_bury = channel->has_dead;
 	unlock_channel(channel, flags);
 	return min(result, 0);
 }
@@ -566,12 +580,12 @@ static bool sender_has_room(struct kpool_end *sender)
 	struct kpool_end *subscriber;
 
 	lockdep_assert_held(&sender->channel->lock);
-	for_each_subscriber(subscriber, sender->channel) {
+	kpool_for_each_subscriber(subscriber, sender->channel) {
 		while (!has_room(sender, subscriber, size)) {
 			kpool_queue_set_wanted(subscriber->queue, true);
 			/* Pairs with the barrier between a subscriber's release and its look. */
 			smp_mb();
-			if (!take_more_releases(sender->channel, subscriber)) {
+			if (!take_releases(sender->channel, subscriber)) {
 				watch_channel(sender->channel);
 				return false;
 			}
@@ -607,10 +621,10 @@ bool kpool_end_seek_room(struct kpool_end *end)
 	struct kpool_end *subscriber;
 	bool elsewhere;
 
-	/* The send has taken this channel's releases, but a hold cap covers other channels too. */
+	/* The send has taken the full queue's releases, but a hold cap covers other queues too. */
 	spin_lock_irq(&channel->lock);
 	elsewhere = channel->has_dead;
-	for_each_subscriber(subscriber, channel)
+	kpool_for_each_subscriber(subscriber, channel)
 		elsewhere |= subscriber->cap &&
 			     atomic64_read(&subscriber->cap->held) > subscriber->queue->bytes;
 	spin_unlock_irq(&channel->lock);
@@ -626,7 +640,7 @@ static void review_flags(struct kpool_shared_channel *channel)
 	unsigned long flags;
 
 	spin_lock_irqsave(&channel->lock, flags);
-	for_each_subscriber(subscriber, channel) {
+	kpool_for_each_subscriber(subscriber, channel) {
 		bool hungry = anybody_hungry(channel);
 
 		/* A sender joins the wait queue before it takes the lock to set a flag. */
@@ -697,7 +711,7 @@ static bool find_and_reserve_message(struct kpool_channels *channels,
 	lockdep_assert_held(&channels->lock);
 	list_for_each_entry(channel, &channels->all, link) {
 		settle_channel(channel);
-		for_each_subscriber(subscriber, channel) {
+		kpool_for_each_subscriber(subscriber, channel) {
 			if (reserve_message(channel, subscriber->queue, ref))
 				return true;
 			cond_resched();
@@ -750,276 +764,6 @@ int kpool_channels_allow_hold(struct kpool_shared_heap *shared, const struct kpo
 		err = share_message(shared, ref);
 	while (err && kpool_seek_room_in(shared, 0, &round));
 	return err;
-}
-
-/* Ends */
-
-static struct kpool_shared_channel *find_or_create_channel(struct kpool_shared_heap *shared,
-							   const char *name)
-{
-	struct kpool_channels *channels = &shared->channels;
-	struct kpool_shared_channel *channel;
-
-	lockdep_assert_held(&channels->lock);
-	list_for_each_entry(channel, &channels->all, link) {
-		if (!strcmp(channel->name, name)) {
-			refcount_inc(&channel->refs);
-			return channel;
-		}
-	}
-	if (channels->count == KPOOL_CHANNELS_MAX)
-		return ERR_PTR(-EUSERS);
-	if (!kpool_payer_charge(&shared->payer, CHANNEL_COST, KPOOL_FOR_MEMORY))
-		return ERR_PTR(-ENOMEM);
-	channel = kzalloc(sizeof(*channel), KPOOL_GFP);
-	if (!channel) {
-		kpool_payer_uncharge(&shared->payer, CHANNEL_COST);
-		return ERR_PTR(-ENOMEM);
-	}
-	spin_lock_init(&channel->lock);
-	INIT_LIST_HEAD(&channel->subscribers);
-	INIT_LIST_HEAD(&channel->senders);
-	channel->most_subscribers = KPOOL_SUBSCRIBERS_MAX;
-	init_waitqueue_head(&channel->room);
-	channel->shared = shared;
-	refcount_set(&channel->refs, 1);
-	strscpy(channel->name, name, sizeof(channel->name));
-	list_add_tail(&channel->link, &channels->all);
-	channels->count++;
-	return channel;
-}
-
-/* A sender has come or gone. */
-static void review_senders(struct kpool_shared_channel *channel)
-{
-	bool gone = list_empty(&channel->senders);
-	struct kpool_end *end;
-
-	lockdep_assert_held(&channel->lock);
-	if (gone)
-		channel->hangups++;
-	else
-		channel->most_subscribers = KPOOL_SUBSCRIBERS_MAX;
-	list_for_each_entry(end, &channel->senders, link)
-		channel->most_subscribers = min(channel->most_subscribers, end->subscribers);
-	for_each_subscriber(end, channel) {
-		kpool_queue_set_hangup(end->queue, gone ? channel->hangups : 0);
-		if (gone)
-			wake_up_interruptible_poll(&end->arrival, EPOLLIN | EPOLLRDNORM);
-	}
-}
-
-/* A new channel refuses no end, so a refusal leaves none empty. */
-static int join_channel(struct kpool_end *end, struct kpool_handle *handle, const char *name)
-{
-	struct kpool_shared_channel *channel = find_or_create_channel(handle->shared, name);
-
-	if (IS_ERR(channel))
-		return PTR_ERR(channel);
-	if (end->sender ? channel->nr_subscribers > end->subscribers :
-			  channel->nr_subscribers >= channel->most_subscribers) {
-		refcount_dec(&channel->refs);
-		return -EUSERS;
-	}
-	end->channel = channel;
-	end->handle = handle;
-	list_add_tail(&end->of_handle, &handle->ends);
-
-	spin_lock_irq(&channel->lock);
-	if (end->sender) {
-		list_add_tail(&end->link, &channel->senders);
-		review_senders(channel);
-	} else {
-		list_add_tail(&end->link, &channel->subscribers);
-		channel->nr_subscribers++;
-		kpool_queue_set_wanted(end->queue, anybody_hungry(channel));
-	}
-	spin_unlock_irq(&channel->lock);
-	return 0;
-}
-
-static struct kpool_end *try_to_open_end(struct kpool_handle *handle,
-					 const struct kpool_end_config *config)
-{
-	struct kpool_shared_heap *shared = handle->shared;
-	struct kpool_end *end;
-	int err = -ENOMEM;
-
-	if (!kpool_payer_charge(&shared->payer, END_COST, KPOOL_FOR_MEMORY))
-		return ERR_PTR(err);
-	end = kzalloc(sizeof(*end), KPOOL_GFP);
-	if (!end)
-		goto uncharge;
-	end->sender = config->sender;
-	end->lossy = config->lossy;
-	end->depth = config->depth ?: (config->sender ? KPOOL_DEPTH_MAX : KPOOL_DEPTH_DEFAULT);
-	end->bytes = config->bytes ?: U64_MAX;
-	end->subscribers = config->subscribers ?: KPOOL_SUBSCRIBERS_MAX;
-	init_waitqueue_head(&end->arrival);
-	refcount_set(&end->refs, 2);
-	if (!end->sender) {
-		end->cap = handle->holder.cap;
-		end->queue = kpool_queue_create(shared, end->depth);
-		if (!end->queue)
-			goto free;
-	}
-
-	mutex_lock(&shared->channels.lock);
-	err = join_channel(end, handle, config->name);
-	mutex_unlock(&shared->channels.lock);
-	if (!err)
-		return end;
-	if (end->queue)
-		kpool_queue_put(end->queue);
-free:
-	kfree(end);
-uncharge:
-	kpool_payer_uncharge(&shared->payer, END_COST);
-	return ERR_PTR(err);
-}
-
-struct kpool_end *kpool_end_open(struct kpool_handle *handle, const struct kpool_end_config *config)
-{
-	unsigned int round = 0;
-	struct kpool_end *end;
-
-	if (!kpool_name_valid(config->name) || config->depth > KPOOL_DEPTH_MAX ||
-	    config->subscribers > (config->sender ? KPOOL_SUBSCRIBERS_MAX : 0))
-		return ERR_PTR(-EINVAL);
-	do
-		end = try_to_open_end(handle, config);
-	while (end == ERR_PTR(-ENOMEM) &&
-	       kpool_seek_room_in(handle->shared, KPOOL_QUEUE_SIZE(config->depth), &round));
-	return end;
-}
-
-/* The subscriber has left its channel's list, but its deliveries still have siblings there. */
-static void empty_queue(struct kpool_shared_channel *channel, struct kpool_end *subscriber)
-{
-	struct kpool_queue *queue = subscriber->queue;
-	unsigned long flags;
-	u32 place = 0;
-
-	while (queue->count) {
-		u32 end = min(place + RELEASE_BATCH, queue->places);
-
-		spin_lock_irqsave(&channel->lock, flags);
-		for (; place < end; place++) {
-			if (kpool_queue_has(queue, place))
-				end_delivery(channel, subscriber, &queue->deliveries[place]);
-		}
-		unlock_channel(channel, flags);
-		cond_resched();
-	}
-	bury_dead_of(channel, queue);
-}
-
-static void put_end(struct kpool_end *end)
-{
-	if (!refcount_dec_and_test(&end->refs))
-		return;
-	if (refcount_dec_and_test(&end->channel->refs))
-		kfree(end->channel);
-	kfree(end);
-}
-
-/* The caller has a reference to the heap. */
-static void close_end(struct kpool_end *end)
-{
-	struct kpool_shared_channel *channel = end->channel;
-	struct kpool_shared_heap *shared = channel->shared;
-	struct kpool_queue *queue = end->queue;
-
-	lockdep_assert_held(&shared->channels.lock);
-	if (!end->handle)
-		return;
-	spin_lock_irq(&channel->lock);
-	WRITE_ONCE(end->handle, NULL);
-	list_del(&end->link);
-	if (end->sender)
-		review_senders(channel);
-	else
-		channel->nr_subscribers--;
-	spin_unlock_irq(&channel->lock);
-	list_del(&end->of_handle);
-
-	if (queue) {
-		WRITE_ONCE(queue->header->closed, 1);
-		empty_queue(channel, end);
-		end->queue = NULL;
-		kpool_queue_put(queue);
-	}
-	wake_up_interruptible_all(&end->arrival);
-	wake_up_interruptible_all(&channel->room);
-	kpool_payer_uncharge(&shared->payer, END_COST);
-	if (list_empty(&channel->senders) && list_empty(&channel->subscribers)) {
-		list_del(&channel->link);
-		shared->channels.count--;
-		kpool_payer_uncharge(&shared->payer, CHANNEL_COST);
-	}
-	put_end(end);
-}
-
-void kpool_end_close(struct kpool_end *end)
-{
-	struct kpool_channels *channels = &end->channel->shared->channels;
-
-	mutex_lock(&channels->lock);
-	close_end(end);
-	mutex_unlock(&channels->lock);
-}
-
-/* Whoever has departed may have had I/O under way on any message. */
-static void suspect_all_messages(struct kpool_shared_heap *shared)
-{
-	lockdep_assert_held(&shared->channels.lock);
-	WRITE_ONCE(shared->channels.suspect, kpool_shares_ticket(&shared->shares));
-}
-
-void kpool_end_destroy(struct kpool_end *end)
-{
-	struct kpool_shared_channel *channel = end->channel;
-	struct kpool_shared_heap *shared = NULL;
-
-	spin_lock_irq(&channel->lock);
-	if (end->handle) {
-		shared = channel->shared;
-		refcount_inc(&shared->users);
-	}
-	spin_unlock_irq(&channel->lock);
-	if (shared) {
-		mutex_lock(&shared->channels.lock);
-		suspect_all_messages(shared);
-		close_end(end);
-		mutex_unlock(&shared->channels.lock);
-		kpool_shared_heap_put(shared);
-	}
-	put_end(end);
-}
-
-void kpool_channels_leave(struct kpool_handle *handle)
-{
-	struct kpool_channels *channels = &handle->shared->channels;
-	struct kpool_end *end, *next;
-
-	mutex_lock(&channels->lock);
-	suspect_all_messages(handle->shared);
-	list_for_each_entry_safe(end, next, &handle->ends, of_handle)
-		close_end(end);
-	mutex_unlock(&channels->lock);
-}
-
-struct kpool_queue *kpool_end_get_queue(struct kpool_end *end)
-{
-	struct kpool_queue *queue;
-	unsigned long flags;
-
-	spin_lock_irqsave(&end->channel->lock, flags);
-	queue = end->handle ? end->queue : NULL;
-	if (queue)
-		kref_get(&queue->refs);
-	spin_unlock_irqrestore(&end->channel->lock, flags);
-	return queue;
 }
 
 void kpool_channels_init(struct kpool_channels *channels)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* A pool's channels, and their ends. See channel.c. */
+/* A pool's channels, and their ends. See channel.c and end.c. */
 #ifndef KPOOL_DEVICE_CHANNEL_H
 #define KPOOL_DEVICE_CHANNEL_H
 
@@ -8,7 +8,6 @@
 #include "queue.h"
 
 struct kpool_handle;
-struct kpool_shared_channel;
 
 /* The most messages in one kpool_end_send(). Each may leave a dead delivery in a queue. */
 #define KPOOL_SEND_BATCH KPOOL_SPARE_PLACES
@@ -32,6 +31,52 @@ struct kpool_channels {
 	wait_queue_head_t freed;
 	struct delayed_work watch;
 };
+
+/**
+ * struct kpool_shared_channel - What the ends of one name have in common.
+ * @lock: Taken with interrupts off. The lists change under the mutex as well.
+ * @subscribers: The open ones.
+ * @senders: Likewise.
+ * @nr_subscribers: The length of the first list.
+ * @most_subscribers: The bound on that.
+ * @hangups: How often the last sender has gone.
+ * @credit: What may be sent before the queues are surveyed again. A new end clears it.
+ * @sure_count: Every subscriber has room for so many more messages, from any sender.
+ * @sure_bytes: And for so many bytes.
+ * @watched: There may be messages, so the worker is to come.
+ * @has_dead: A queue may have dead deliveries. This may be read unlocked.
+ * @nr_freeing: The length of @freeing, which is 0 while the lock is free.
+ * @freeing: The offsets of messages that have lost their last delivery.
+ * @room: Where senders wait.
+ * @shared: The heap. It is there while an end is open.
+ * @link: Its place among the pool's channels, while an end is open.
+ * @refs: Its ends, closed ones included.
+ * @name: Its name.
+ */
+struct kpool_shared_channel {
+	spinlock_t lock;		/* covers all down to @freeing */
+	struct list_head subscribers;
+	struct list_head senders;
+	u32 nr_subscribers;
+	u32 most_subscribers;
+	u64 hangups;
+	long credit;
+	long sure_count;
+	long sure_bytes;
+	bool watched;
+	bool has_dead;
+	u32 nr_freeing;
+	u64 freeing[32];
+
+	wait_queue_head_t room;
+	struct kpool_shared_heap *shared;
+	struct list_head link;
+	refcount_t refs;
+	char name[KPOOL_NAME_MAX + 1];
+};
+
+#define kpool_for_each_subscriber(end, channel) \
+	list_for_each_entry(end, &(channel)->subscribers, link)
 
 /* As in struct kpool_ioc_end. */
 struct kpool_end_config {
@@ -82,6 +127,7 @@ struct kpool_end {
 struct kpool_sent {
 	unsigned int count;
 	unsigned int reached;		/* by the last of them */
+	bool to_bury;			/* kpool_end_bury() has work to do */
 };
 
 /* These take their own locks, may sleep unless they say otherwise, and give the ioctls' errnos. */
@@ -114,6 +160,8 @@ struct kpool_end *kpool_end_open(struct kpool_handle *handle,
 void kpool_end_close(struct kpool_end *end);
 /* Frees an end. If that is still open, its owner is taken to have been killed. */
 void kpool_end_destroy(struct kpool_end *end);
+/* For end.c, under the mutex: releases all the messages of a subscriber that has left its list. */
+void kpool_end_empty_queue(struct kpool_end *subscriber);
 
 /*
  * Sends up to KPOOL_SEND_BATCH private cells of the end's handle, and stops at the

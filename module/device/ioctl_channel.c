@@ -119,7 +119,8 @@ int kpool_ioctl_subscribe(struct kpool_handle *handle, union kpool_args *args,
 /* Runs @action on the end that @fd names, which may yet be closed meanwhile. */
 static __always_inline int call_on_end(struct call *call, int fd, int (*action)(struct call *call))
 {
-	struct file *file = fget(fd);
+	struct fd descriptor = fdget(fd);
+	struct file *file = fd_file(descriptor);
 	int err = -EBADF;
 
 	if (!file)
@@ -127,7 +128,7 @@ static __always_inline int call_on_end(struct call *call, int fd, int (*action)(
 	call->end = file->private_data;
 	if (file->f_op == &end_fops && READ_ONCE(call->end->handle) == call->handle)
 		err = action(call);
-	fput(file);
+	fdput(descriptor);
 	return err;
 }
 
@@ -180,7 +181,8 @@ static __always_inline int send_batch(struct kpool_end *end, struct kpool_ioc_se
 	if (!count)
 		return -EFAULT;
 	err = kpool_end_send(end, parcels, count, &sent);
-	kpool_end_bury(end);
+	if (unlikely(sent.to_bury))
+		kpool_end_bury(end);
 	request->done += sent.count;
 	if (sent.count)
 		request->reached = sent.reached;
@@ -225,12 +227,14 @@ static int send_or_ask_for_room(struct call *call)
 	return err;
 }
 
-static noinline int wait_to_send(struct call *call)
+static noinline int send_the_rest(struct call *call)
 {
 	wait_queue_head_t *room = kpool_end_waitqueue(call->end);
 	s64 timeout_ns = call->args->send.timeout_ns;
-	int err;
+	int err = send_without_waiting(call);
 
+	if (err != -EAGAIN)
+		return err;
 	/* An edge-triggered poller does not look again until it is woken. */
 	if (!timeout_ns)
 		return wq_has_sleeper(room) ? send_or_ask_for_room(call) : -EAGAIN;
@@ -262,9 +266,12 @@ static __always_inline int send_messages(struct call *call)
 
 	if (!call->end->sender)
 		return -EBADF;
-	err = reply_to_send(request, &call->user->send) ?: send_without_waiting(call);
-	if (unlikely(err == -EAGAIN))
-		err = wait_to_send(call);
+	err = reply_to_send(request, &call->user->send);
+	if (unlikely(err || request->done == request->count))
+		return err;
+	err = send_batch(call->end, request);
+	if (unlikely(err ? err == -EAGAIN : request->done < request->count))
+		err = send_the_rest(call);
 	return reply_to_send(request, &call->user->send) ?: err;
 }
 

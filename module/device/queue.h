@@ -93,8 +93,9 @@ static inline struct kpool_delivery *kpool_queue_push(struct kpool_queue *queue,
 						      u64 ticket, u32 size, u32 length)
 {
 	struct kpool_delivery *delivery = queue->unused;
-	u32 place = KPOOL_ID_PLACE(~delivery->id), at = queue->tail & queue->mask;
-	u64 id = kpool_delivery_id(queue->tail, place);
+	u64 tail = queue->tail, number = queue->offered, at = tail & queue->mask;
+	u32 place = KPOOL_ID_PLACE(~delivery->id);
+	u64 id = kpool_delivery_id(tail, place);
 	struct kpool_queue_entry *entry = &queue->entries[at];
 
 	queue->unused = delivery->next;
@@ -107,13 +108,14 @@ static inline struct kpool_delivery *kpool_queue_push(struct kpool_queue *queue,
 	delivery->size = size;
 
 	WRITE_ONCE(entry->id, id);
-	WRITE_ONCE(entry->number, queue->offered);
+	WRITE_ONCE(entry->number, number);
 	WRITE_ONCE(entry->offset, offset);
 	WRITE_ONCE(entry->ticket, ticket);
 	WRITE_ONCE(entry->bytes, size);
 	WRITE_ONCE(entry->length, length);
+	queue->tail = tail + 1;
 	/* Pairs with the subscriber's acquire, before it reads the entry and the cell. */
-	smp_store_release(&queue->header->tail, ++queue->tail);
+	smp_store_release(&queue->header->tail, tail + 1);
 	return delivery;
 }
 

@@ -35,13 +35,21 @@ static void allocate_and_share(int fd, char *room)
 	random_request(fd, KPOOL_IOC_SHARE, room);
 }
 
-/* Descriptors are few, so the ends mostly go again. */
+/* For a writer of a pool. Descriptors are few, so two make way, and the ends mostly go again. */
 static void pass_messages(int fd, char *room)
 {
 	struct handle_hints *hints = hints_of(fd);
 	struct kpool_queue_header *queue;
 	uint64_t *words;
 
+	if (call(fd, KPOOL_IOC_FREE, &ARG(free)))
+		return;
+	for (size_t i = 0; i < ARRAY_SIZE(hints->ends); i++) {
+		int victim = random_fd();
+
+		if (victim != fd)
+			close(victim);
+	}
 	random_request(fd, KPOOL_IOC_OPEN_SENDER, room);
 	random_request(fd, KPOOL_IOC_SUBSCRIBE, room);
 	/* Another thread may have made that descriptor anything, so the words are guarded. */
@@ -265,7 +273,7 @@ static const struct move {
 	{ pin_or_unpin, 15 },	  { open_proc, 8 },
 	{ read_on, 4 },		  { fork_and_maybe_kill, 1 },
 	{ write_in_journal, 40 }, { administer, 4 },
-	{ pass_messages, 10 },
+	{ pass_messages, 20 },
 };
 
 void random_move(char *room)

@@ -798,7 +798,7 @@ struct kpool_queue_entry {
  * @hangup: The kernel sets it to a new value when the last sender goes, and to 0
  *	when another comes.
  * @wanted: The kernel sets it while somebody waits for a release.
- * @closed: The kernel sets it when the end is closed.
+ * @closed: The kernel sets it when the end is closed, and moves @head to @tail.
  * @reserved: Unused.
  * @head: The count of the entries that have been received or replaced.
  * @hangup_seen: The last @hangup that the subscriber has dealt with.
@@ -816,8 +816,8 @@ struct kpool_queue_entry {
  *
  * To release, store the id in the next word of the second ring, and after a full
  * barrier load @wanted. If it is set, call KPOOL_IOC_NUDGE. The kernel takes words
- * in order for as long as they name messages that the subscriber has. It looks at
- * each send, before it refuses memory, for info, trim, check and /proc, and
+ * in order for as long as they name messages that the subscriber has. It looks every
+ * few sends, before it refuses room or memory, for info, trim, check and /proc, and
  * several times a second.
  *
  * The kernel has its own copy of the queue. It reads only @head, @hangup_seen and
