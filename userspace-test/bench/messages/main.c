@@ -183,7 +183,7 @@ static void use_own_channel(int side)
 
 static void use_own_heap(int side)
 {
-	job.over->prepare();
+	over_kpool.prepare();
 	use_own_channel(side);
 }
 
