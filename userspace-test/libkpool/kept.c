@@ -290,7 +290,9 @@ TEST(a_journal_is_its_handles_alone_and_is_paid_for)
 	assert_errno(try_map(reader, PAGE, PROT_READ, MAP_SHARED, at), EINVAL);
 	assert_errno(try_map(writer, 2 * PAGE, PROT_READ, MAP_SHARED, at), EINVAL);
 	assert_errno(try_map(writer, PAGE, PROT_READ, MAP_PRIVATE, at), EINVAL);
-	assert_errno(try_map(writer, PAGE, PROT_READ | PROT_EXEC, MAP_SHARED, at), EACCES);
+	/* Some kernels refuse this themselves, with another errno. */
+	assert_true(try_map(writer, PAGE, PROT_READ | PROT_EXEC, MAP_SHARED, at) < 0);
+	assert_sys_errno(mprotect(slots, PAGE, PROT_READ | PROT_EXEC), EACCES);
 	if (in_child()) {
 		assert_sys_errno(msync(slots, PAGE, MS_ASYNC), ENOMEM);
 		_exit(0);
