@@ -517,7 +517,7 @@ int kpool_holder_join(struct kpool_holder *holder, struct kpool_shares *shares,
 void kpool_holder_leave(struct kpool_holder *holder)
 {
 	struct kpool_shares *shares = holder->shares;
-	unsigned long cursor = 0, step = 0;
+	unsigned long step = 0;
 	struct kpool_node *node;
 
 	lockdep_assert_held(shares->lock);
@@ -525,7 +525,7 @@ void kpool_holder_leave(struct kpool_holder *holder)
 	shares->suspect = atomic64_read(&shares->last_ticket);
 	shares->bare.departures++;
 	kpool_cycle_abort(holder);
-	while ((node = kpool_table_pop(&holder->holds, &cursor))) {
+	while ((node = kpool_table_pop(&holder->holds))) {
 		remove_hold(holder, hold_of(node));
 		kpool_pause(shares->lock, step++);
 	}
@@ -537,13 +537,12 @@ void kpool_holder_leave(struct kpool_holder *holder)
 
 void kpool_shares_clear(struct kpool_shares *shares)
 {
-	unsigned long cursor = 0;
 	struct kpool_node *node;
 
 	lockdep_assert_held(shares->lock);
 	shares->root = NULL;
 	shares->changes++;
-	while ((node = kpool_table_pop(&shares->cells, &cursor))) {
+	while ((node = kpool_table_pop(&shares->cells))) {
 		struct kpool_share *share = share_of(node);
 
 		unkeep_share(shares, share);

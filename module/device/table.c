@@ -12,16 +12,13 @@
  *
  * A table has no lock. Each is covered by its shared heap's.
  */
-#include <linux/log2.h>
 #include <linux/random.h>
-#include <linux/sched.h>
 
 #include "table.h"
 
 #define MIN_BUCKETS	BIT(KPOOL_TABLE_MIN_BITS)
 #define SEGMENT_BYTES	(KPOOL_SEGMENT_BUCKETS * sizeof(struct kpool_node *))
 #define SHRINK_FACTOR	4
-#define RESCHED_BUCKETS	1024
 
 void kpool_table_init(struct kpool_table *table, struct kpool_payer *payer)
 {
@@ -160,20 +157,6 @@ static void remove_bucket(struct kpool_table *table)
 	}
 }
 
-static void yield_between_buckets(unsigned long bucket)
-{
-	if (bucket % RESCHED_BUCKETS == RESCHED_BUCKETS - 1)
-		cond_resched();
-}
-
-static void shrink_table(struct kpool_table *table)
-{
-	while (table->size > max(MIN_BUCKETS, SHRINK_FACTOR * table->count)) {
-		remove_bucket(table);
-		yield_between_buckets(table->size);
-	}
-}
-
 struct kpool_node *kpool_table_find(const struct kpool_table *table, u64 key)
 {
 	struct kpool_node *node = *bucket_of(table, key);
@@ -185,7 +168,7 @@ struct kpool_node *kpool_table_find(const struct kpool_table *table, u64 key)
 
 int kpool_table_insert(struct kpool_table *table, struct kpool_node *node, enum kpool_need need)
 {
-	if (unlikely(table->count == table->size) && !add_bucket(table, need))
+	if (unlikely(table->count >= table->size) && !add_bucket(table, need))
 		return -ENOMEM;
 	link_node(table, node);
 	table->count++;
@@ -200,22 +183,22 @@ void kpool_table_remove(struct kpool_table *table, struct kpool_node *node)
 		link = &(*link)->next;
 	*link = node->next;
 	table->count--;
-	if (table->size > MIN_BUCKETS)
-		shrink_table(table);
+	while (table->size > max(MIN_BUCKETS, SHRINK_FACTOR * table->count))
+		remove_bucket(table);
 }
 
-struct kpool_node *kpool_table_pop(struct kpool_table *table, unsigned long *cursor)
+/* It works from the last bucket down, so that no call meets a long stretch of empty ones. */
+struct kpool_node *kpool_table_pop(struct kpool_table *table)
 {
-	struct kpool_node **bucket, *node;
+	unsigned long index = table->size;
+	struct kpool_node *node;
 
-	if (!table->count) {
-		shrink_table(table);
+	if (!table->count)
 		return NULL;
+	while (!(node = *kpool_table_bucket(table, --index))) {
+		if (index >= MIN_BUCKETS)
+			remove_bucket(table);
 	}
-	while (!*(bucket = kpool_table_bucket(table, *cursor)))
-		yield_between_buckets((*cursor)++);
-	node = *bucket;
-	*bucket = node->next;
-	table->count--;
+	kpool_table_remove(table, node);
 	return node;
 }

@@ -70,7 +70,7 @@ int __must_check kpool_table_insert(struct kpool_table *table, struct kpool_node
 				    enum kpool_need need);
 /* An empty table holds no memory. */
 void kpool_table_remove(struct kpool_table *table, struct kpool_node *node);
-/* Removes any node; NULL when none is left. Start @cursor at 0, and change nothing between. */
-struct kpool_node *kpool_table_pop(struct kpool_table *table, unsigned long *cursor);
+/* Removes any node; NULL when none is left. */
+struct kpool_node *kpool_table_pop(struct kpool_table *table);
 
 #endif /* KPOOL_DEVICE_TABLE_H */
