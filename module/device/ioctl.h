@@ -111,8 +111,11 @@ static __always_inline int kpool_run_array(struct kpool_handle *handle,
 		return -EINVAL;
 	request->done = 0;
 	err = put_user(0, &user->array.done);
-	while (!err && request->done < request->count)
-		err = step(handle, request) ?: kpool_breathe();
+	while (!err && request->done < request->count) {
+		err = step(handle, request);
+		if (!err && request->done < request->count)
+			err = kpool_breathe();
+	}
 	return put_user(request->done, &user->array.done) ?: err;
 }
 
