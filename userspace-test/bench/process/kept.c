@@ -170,7 +170,7 @@ static void share_one(struct kpool *pool)
 {
 	struct kpool_ref ref;
 
-	must(kpool_share(pool, kpool_alloc(pool, 16), 0, &ref), "share");
+	must(kpool_share(pool, kpool_alloc(pool, 128), 0, &ref), "share");
 }
 
 /* By a quarter of the way, the heap's chunks have their full size. */

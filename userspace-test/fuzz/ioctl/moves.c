@@ -272,7 +272,7 @@ static const struct move {
 	{ map_window, 15 },	  { reshape_window, 15 },
 	{ pin_or_unpin, 15 },	  { open_proc, 8 },
 	{ read_on, 4 },		  { fork_and_maybe_kill, 1 },
-	{ write_in_journal, 40 }, { administer, 4 },
+	{ write_in_journal, 40 }, { administer, 16 },
 	{ pass_messages, 20 },
 };
 
