@@ -7,6 +7,7 @@
 # programs: kpool-test kpool-fail-nth kpool-ioctl-fuzzer
 # append: init_on_alloc=0
 # timeout: 1800
+# expect: kmemleak: Cannot allocate a scan area
 
 . /usr/share/tap.sh
 # shellcheck source=userspace-test/vm/guest/usr/share/steps.sh
