@@ -32,7 +32,7 @@
 #define RELEASE_BATCH	64
 /* A sender that finds room looks for releases after about so many bytes, or messages. */
 #define LOOK_BYTES	SZ_512K
-#define LOOK_MESSAGES	32
+#define LOOK_MESSAGES	64
 
 /* Messages that go */
 
@@ -467,13 +467,14 @@ static __always_inline int deliver_message(struct kpool_end *sender, u64 offset,
 	int reached = 0;
 
 	kpool_for_each_subscriber(subscriber, channel) {
+		struct kpool_queue *queue = subscriber->queue;
 		struct kpool_delivery *delivery;
 
-		subscriber->queue->offered++;
+		queue->offered++;
 		if (lossy && !claim_room(sender, subscriber, size) &&
 		    !replace_oldest(sender, subscriber, size))
 			continue;
-		delivery = kpool_queue_push(subscriber->queue, offset, ticket, size, length);
+		delivery = kpool_queue_push(queue, offset, ticket, size, length);
 		delivery->lossy = lossy;
 		delivery->shared = false;
 		if (first) {
@@ -497,36 +498,69 @@ static noinline int deliver_lossy_message(struct kpool_end *sender, u64 offset, 
 	return deliver_message(sender, offset, size, length, true);
 }
 
-/* Adds the cell's size to *@bytes if it is sent. */
-static __always_inline int send_parcel(struct kpool_end *sender,
-				       const struct kpool_ioc_parcel *parcel, size_t *bytes)
+/* The cell has a message's tag already, and its size is @size. */
+static __always_inline int send_parcel(struct kpool_shared_channel *channel,
+				       struct kpool_end *sender,
+				       const struct kpool_ioc_parcel *parcel, long size)
 {
-	struct kpool_shared_channel *channel = sender->channel;
-	struct kpool_shared_heap *shared = channel->shared;
-	struct kpool_owned_cell cell __uninitialized;
+	if (unlikely(parcel->length > size))
+		return -EINVAL;
+	if (likely(channel->sure_count > 0 && channel->sure_bytes >= size)) {
+		channel->sure_count--;
+		channel->sure_bytes -= size;
+	} else {
+		int err = sender->lossy ? 0 : claim_all_room(sender, size);
+
+		channel->sure_count = 0;
+		if (err)
+			return err;
+	}
+	if (sender->lossy)
+		return deliver_lossy_message(sender, parcel->offset, size, parcel->length);
+	return deliver_message(sender, parcel->offset, size, parcel->length, false);
+}
+
+/* Takes the cells from the handle, and gives back those that are not sent. */
+static __always_inline int send_parcels(struct kpool_shared_channel *channel,
+					struct kpool_end *sender,
+					const struct kpool_ioc_parcel *parcels, unsigned int count,
+					struct kpool_sent *sent)
+{
+	struct kpool_owned_cell cells[KPOOL_SEND_BATCH] __uninitialized;
+	struct kpool *pool = channel->shared->pool;
+	unsigned long base = channel->shared->window.base, bytes = 0;
 	u16 tag = sender->handle->tag;
-	bool sure;
+	unsigned int done;
 	int err;
 
-	err = kpool_owned_retag(shared->pool, shared->window.base + parcel->offset, tag,
-				KPOOL_TAG_MESSAGE, &cell);
-	if (unlikely(err))
-		return err;
-	sure = channel->sure_count > 0 && channel->sure_bytes >= (long)cell.size;
-	channel->sure_count = sure ? channel->sure_count - 1 : 0;
-	channel->sure_bytes -= sure ? cell.size : 0;
-	if (unlikely(parcel->length > cell.size))
-		err = -EINVAL;
-	else if (unlikely(!sure) && !sender->lossy)
-		err = claim_all_room(sender, cell.size);
-	if (unlikely(err)) {
-		kpool_publish(&cell, tag);
-		return err;
+	if (count == 1) {
+		err = kpool_owned_retag(pool, base + parcels->offset, tag, KPOOL_TAG_MESSAGE,
+					cells);
+		if (unlikely(err))
+			return err;
+	} else {
+		unsigned int taken = count;
+
+		err = kpool_owned_retag_many(pool, base, (const u64 *)parcels, KPOOL_PARCEL_WORDS,
+					     &taken, tag, KPOOL_TAG_MESSAGE, cells);
+		count = taken;
 	}
-	*bytes += cell.size;
-	if (sender->lossy)
-		return deliver_lossy_message(sender, parcel->offset, cell.size, parcel->length);
-	return deliver_message(sender, parcel->offset, cell.size, parcel->length, false);
+	for (done = 0; done < count; done++) {
+		int reached = send_parcel(channel, sender, &parcels[done], cells[done].size);
+
+		if (unlikely(reached < 0)) {
+			err = reached;
+			while (count > done)
+				kpool_publish(&cells[--count], tag);
+			break;
+		}
+		sent->reached = reached;
+		bytes += cells[done].size;
+	}
+	sent->count = done;
+	channel->credit -= bytes + done * (LOOK_BYTES / LOOK_MESSAGES);
+	kpool_handle_count_private(sender->handle, -(long)done, -bytes);
+	return err;
 }
 
 int kpool_end_send(struct kpool_end *end, const struct kpool_ioc_parcel *parcels,
@@ -535,9 +569,7 @@ int kpool_end_send(struct kpool_end *end, const struct kpool_ioc_parcel *parcels
 	struct kpool_shared_channel *channel = end->channel;
 	struct kpool_end *subscriber;
 	unsigned long flags;
-	unsigned int done;
-	size_t bytes = 0;
-	int result = 0;
+	int err;
 
 	*sent = (struct kpool_sent){};
 	spin_lock_irqsave(&channel->lock, flags);
@@ -548,16 +580,8 @@ int kpool_end_send(struct kpool_end *end, const struct kpool_ioc_parcel *parcels
 	end->refused = 0;
 	if (channel->credit <= 0)
 		survey_queues(channel);
-	for (done = 0; done < count; done++) {
-		result = send_parcel(end, &parcels[done], &bytes);
-		if (unlikely(result < 0))
-			break;
-		sent->reached = result;
-	}
-	sent->count = done;
-	if (likely(done)) {
-		channel->credit -= bytes + done * (LOOK_BYTES / LOOK_MESSAGES);
-		kpool_handle_count_private(end->handle, -(long)done, -bytes);
+	err = send_parcels(channel, end, parcels, min_t(u32, count, KPOOL_SEND_BATCH), sent);
+	if (likely(sent->count)) {
 		watch_channel(channel);
 		kpool_for_each_subscriber(subscriber, channel) {
 			/* A waiter joins its queue before it takes the lock to look. */
@@ -568,7 +592,7 @@ int kpool_end_send(struct kpool_end *end, const struct kpool_ioc_parcel *parcels
 	}
 	sent->to_bury = channel->has_dead;
 	unlock_channel(channel, flags);
-	return min(result, 0);
+	return err;
 }
 
 /* Waiting */

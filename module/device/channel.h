@@ -11,6 +11,7 @@ struct kpool_handle;
 
 /* The most messages in one kpool_end_send(). Each may leave a dead delivery in a queue. */
 #define KPOOL_SEND_BATCH KPOOL_SPARE_PLACES
+#define KPOOL_PARCEL_WORDS (sizeof(struct kpool_ioc_parcel) / sizeof(u64))
 
 /**
  * struct kpool_channels - The channels of one pool.

@@ -19,7 +19,6 @@
 #include "ioctl.h"
 
 #define LOOK_INTERVAL	DIV_ROUND_UP(HZ, 20)
-#define PARCEL_WORDS	(sizeof(struct kpool_ioc_parcel) / sizeof(u64))
 
 static_assert(offsetof(struct kpool_ioc_alloc_wait, offset) ==
 	      offsetof(struct kpool_ioc_alloc, offset));
@@ -173,11 +172,12 @@ static __always_inline int send_batch(struct kpool_end *end, struct kpool_ioc_se
 {
 	unsigned int count = min_t(u32, KPOOL_SEND_BATCH, request->count - request->done);
 	struct kpool_ioc_parcel parcels[KPOOL_SEND_BATCH] __uninitialized;
-	const u64 __user *first = kpool_word_at(request->entries, request->done * PARCEL_WORDS);
+	u32 words = KPOOL_PARCEL_WORDS;
+	const u64 __user *first = kpool_word_at(request->entries, request->done * words);
 	struct kpool_sent sent;
 	int err;
 
-	count = kpool_read_words((u64 *)parcels, first, count * PARCEL_WORDS) / PARCEL_WORDS;
+	count = kpool_read_words((u64 *)parcels, first, count * words) / words;
 	if (!count)
 		return -EFAULT;
 	err = kpool_end_send(end, parcels, count, &sent);

@@ -187,19 +187,45 @@ int kpool_owned_find(struct kpool *pool, unsigned long start, u16 *tag, size_t *
 	return found ? 0 : -EINVAL;
 }
 
-int kpool_owned_retag(struct kpool *pool, unsigned long start, u16 old, u16 new,
-		      struct kpool_owned_cell *owned)
+static __always_inline int retag_owned(struct kpool *pool, unsigned long start, u16 old, u16 new,
+				       struct kpool_owned_cell *owned)
 {
 	struct kpool_cell cell;
-	int err;
+	int err = find_with_tag(pool, start, old, &cell);
 
-	kpool_lock(pool);
-	err = find_with_tag(pool, start, old, &cell);
 	if (!err) {
 		describe_cell(pool, cell, owned);
 		WRITE_ONCE(*owned->tag, new);
 	}
+	return err;
+}
+
+int kpool_owned_retag(struct kpool *pool, unsigned long start, u16 old, u16 new,
+		      struct kpool_owned_cell *owned)
+{
+	int err;
+
+	kpool_lock(pool);
+	err = retag_owned(pool, start, old, new, owned);
 	kpool_unlock(pool);
+	return err;
+}
+
+int kpool_owned_retag_many(struct kpool *pool, unsigned long base, const u64 *offsets,
+			   unsigned int stride, unsigned int *count, u16 old, u16 new,
+			   struct kpool_owned_cell *cells)
+{
+	unsigned int left = *count;
+	int err = 0;
+
+	kpool_lock(pool);
+	for (; left; left--, offsets += stride) {
+		err = retag_owned(pool, base + *offsets, old, new, cells++);
+		if (unlikely(err))
+			break;
+	}
+	kpool_unlock(pool);
+	*count -= left;
 	return err;
 }
 

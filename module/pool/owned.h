@@ -110,6 +110,10 @@ ssize_t kpool_owned_grow(struct kpool *pool, unsigned long start, u16 tag, size_
 int __must_check kpool_owned_find(struct kpool *pool, unsigned long start, u16 *tag, size_t *size);
 int __must_check kpool_owned_retag(struct kpool *pool, unsigned long start, u16 old, u16 new,
 				   struct kpool_owned_cell *cell);
+/* Offsets lie @stride words apart. Stops at the first error; *@count becomes the number done. */
+int __must_check kpool_owned_retag_many(struct kpool *pool, unsigned long base, const u64 *offsets,
+					unsigned int stride, unsigned int *count, u16 old, u16 new,
+					struct kpool_owned_cell *cells);
 
 /*
  * Each stretch has a stamp, which the pool does not interpret either. It is 0 or
