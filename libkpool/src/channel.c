@@ -24,6 +24,8 @@
 #define END_LABEL SIGWINCH
 /* A longer bulk send needs malloc(). */
 #define SHORT_BULK 64
+/* Its place is out of range, so no release matches it. */
+#define NO_ID UINT64_MAX
 
 struct remains {
 	size_t mapping_size;
@@ -51,7 +53,7 @@ struct kpool_channel {
 	size_t released;
 	uint64_t last_number;
 	size_t places;
-	/* By place: the messages that the program has. The others have id 0. */
+	/* By place: the messages that the program has. The others have NO_ID. */
 	struct receipt unreleased[];
 };
 
@@ -114,6 +116,8 @@ static struct kpool_channel *map_end(size_t places)
 	}
 	remains_of(channel)->mapping_size = size;
 	channel->places = places;
+	while (places--)
+		channel->unreleased[places].id = NO_ID;
 	return channel;
 }
 
@@ -476,10 +480,10 @@ int kpool_channel_release(struct kpool_channel *channel, const struct kpool_mess
 	uint64_t id = message->id;
 	size_t place = KPOOL_ID_PLACE(id);
 
-	if (unlikely(place >= channel->places || !id || channel->unreleased[place].id != id ||
+	if (unlikely(place >= channel->places || channel->unreleased[place].id != id ||
 		     channel->unreleased[place].ticket != message->ref.ticket))
 		return channel->queue ? -EINVAL : -EBADF;
-	channel->unreleased[place].id = 0;
+	channel->unreleased[place].id = NO_ID;
 	__atomic_store_n(&channel->releases[channel->released++ & channel->mask], id,
 			 __ATOMIC_SEQ_CST);
 	if (unlikely(__atomic_load_n(&channel->queue->wanted, __ATOMIC_SEQ_CST)))

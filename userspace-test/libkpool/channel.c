@@ -33,6 +33,7 @@ TEST(a_message_goes_to_all_and_is_freed_by_the_last)
 	}
 	assert_zero(kpool_channel_release(ends[0], &messages[0]));
 	assert_errno(kpool_channel_release(ends[0], &messages[0]), EINVAL);
+	assert_errno(kpool_channel_release(ends[0], &(struct kpool_message){ 0 }), EINVAL);
 	close_end(ends[1]);
 	assert_int_equal(live_cells(pool), 1);
 	assert_zero(kpool_channel_release(ends[2], &messages[2]));
@@ -285,6 +286,7 @@ TEST(receive_and_release_make_no_system_call)
 {
 	struct kpool *pool = open_pool(8 * MIB);
 
+	skip_unless(!prctl(PR_GET_SECCOMP), "seccomp, and no filter yet");
 	if (in_child()) {
 		struct kpool_channel *sender = sender_on(pool, NULL),
 				     *end = subscriber_on(pool, NULL);

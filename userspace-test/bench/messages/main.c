@@ -219,8 +219,10 @@ int main(int argc, char **argv)
 	pthread_barrier_init(&shared->both, &kind, 2);
 
 	roudi = start_roudi();
-	/* Its start would be counted against the first row. */
-	sleep(2);
+	/* Its start would be counted against the first row. It opens its socket last. */
+	for (int seconds = 0; seconds < 30 && access("/tmp/roudi", F_OK); seconds++)
+		sleep(1);
+	sleep(1);
 	for (int i = 2; i < argc; i++)
 		bench_run(workloads, COUNT_OF(workloads), argv[i]);
 	kill(roudi, SIGTERM);

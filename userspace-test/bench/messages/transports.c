@@ -172,11 +172,16 @@ static void consume_from_iceoryx(void *const *ends, size_t size)
 	uint64_t missed;
 
 	for (const struct iceoryx_receiver *receiver; (receiver = *ends); ends++) {
-		if (receiver->wait_set)
-			iox_ws_wait(receiver->wait_set, &notification, 1, &missed);
-		expect(iox_sub_take_chunk(receiver->subscriber, &chunk) ==
-			       ChunkReceiveResult_SUCCESS,
-		       "take a chunk");
+		bool taken;
+
+		/* A WaitSet may wake for a chunk that has been taken already. */
+		do {
+			if (receiver->wait_set)
+				iox_ws_wait(receiver->wait_set, &notification, 1, &missed);
+			taken = iox_sub_take_chunk(receiver->subscriber, &chunk) ==
+				ChunkReceiveResult_SUCCESS;
+		} while (!taken && receiver->wait_set);
+		expect(taken, "take a chunk");
 		check_message(chunk, size);
 		iox_sub_release_chunk(receiver->subscriber, chunk);
 	}
