@@ -381,6 +381,8 @@ TEST(loading_the_module)
 {
 	int module = assert_sys(open(MODULE_FILE, O_RDONLY));
 	int trace = assert_sys(open(TRACING "trace_pipe", O_RDONLY | O_NONBLOCK));
+	/* A load takes seconds on this kernel, so a shortened run samples the points. */
+	unsigned int stride = scaled(100) < 100 ? 5 : 1;
 	struct sweep sweep = { .nth = NEVER };
 
 	assert_ok(try_write_text(TRACING "events/module/module_load/enable", "1"));
@@ -391,7 +393,7 @@ TEST(loading_the_module)
 	unload();
 	assert_true(module_code_ran(trace));
 	while (load_with_fault(&sweep, module, trace))
-		sweep.nth--;
+		sweep.nth -= stride;
 	print_message("# %u loads were refused.\n", sweep.refusals);
 	assert_true(sweep.refusals);
 	assert_ok(try_write_text(TRACING "events/module/module_load/enable", "0"));

@@ -92,7 +92,7 @@ void heap_empty(struct heap heap);
 /* Pins the test to the @nth online CPU; skips it if there is none. */
 void move_to_cpu(struct kunit *test, unsigned int nth);
 
-/* The process that is loading the module. */
+/* The process that is loading the module. Open files from its root: a kthread's may be empty. */
 extern struct task_struct *loader;
 
 /*

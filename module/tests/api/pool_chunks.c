@@ -191,7 +191,6 @@ static void the_shrinker_takes_empty_chunks(struct kunit *test)
 	loff_t position = 0;
 	struct file *file;
 
-	/* On newer kernels a kernel thread's own root is empty. */
 	file = file_open_root(&loader->fs->root, "proc/sys/vm/drop_caches", O_WRONLY, 0);
 	KUNIT_ASSERT_NOT_ERR_OR_NULL(test, file);
 	KUNIT_EXPECT_EQ(test, kpool_free_bulk(pool, 7, cells), 0);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Ranges, on the kernel's own tree and in its contexts. The host's model tries far more cases. */
 #include <linux/fs.h>
+#include <linux/fs_struct.h>
 #include <linux/irq_work.h>
 
 #include "fixture.h"
@@ -268,7 +269,7 @@ static void interrupts_may_use_it_too(struct kunit *test)
 
 static char *read_proc(struct kunit *test, const char *path)
 {
-	struct file *file = filp_open(path, O_RDONLY, 0);
+	struct file *file = file_open_root(&loader->fs->root, path, O_RDONLY, 0);
 	char *text = scratch(test, 1, PAGE_SIZE);
 	loff_t position = 0;
 
