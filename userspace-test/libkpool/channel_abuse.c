@@ -217,11 +217,13 @@ TEST(a_queue_stays_charged_while_it_is_mapped_and_cannot_be_pinned)
 	uint64_t base = kpool_usage(pool);
 	struct kpool_channel *end = subscriber_on(pool, NULL);
 	struct iovec range = { map_queue(end, 256), KPOOL_QUEUE_SIZE(256) };
-	int ends[2], fd = kpool_channel_fd(end);
+	int ends[2], fd = kpool_channel_fd(end), error;
 
 	assert_errno(try_map(fd, range.iov_len, PROT_READ, MAP_PRIVATE, 0), EINVAL);
 	assert_errno(try_map(fd, range.iov_len + PAGE, PROT_READ, MAP_SHARED, 0), EINVAL);
-	assert_errno(try_map(fd, range.iov_len, PROT_READ | PROT_EXEC, MAP_SHARED, 0), EACCES);
+	/* Newer kernels refuse this themselves, with the second. */
+	error = try_map(fd, range.iov_len, PROT_READ | PROT_EXEC, MAP_SHARED, 0);
+	assert_true(error == -EACCES || error == -EPERM);
 	assert_errno(
 		try_map(kpool_channel_fd(sender_on(pool, NULL)), PAGE, PROT_READ, MAP_SHARED, 0),
 		EBADF);
