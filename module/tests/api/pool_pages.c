@@ -68,6 +68,11 @@ static void a_lone_buffer_grows_to_fill_its_pool(struct kunit *test)
 		KUNIT_ASSERT_EQ(test, buffer[i * PAGE_SIZE / sizeof(long) - 1], i);
 }
 
+/* sparse lacks this builtin. */
+#ifdef __CHECKER__
+#define __builtin_dynamic_object_size __builtin_object_size
+#endif
+
 /* This is what FORTIFY_SOURCE compares a copy's length with. */
 #define ASSERT_SIZE_SEEN(test, allocation, size) do {				\
 	void *memory_ = (allocation);						\

@@ -79,9 +79,10 @@ TEST(arena_arrays_do_not_wrap)
 {
 	KPOOL_ARENA_SCOPED(arena, NULL, 0, NULL);
 	u8 *array = kpool_arena_alloc_array(&arena, 5, 20, GFP_KERNEL);
+	volatile size_t too_many = SIZE_MAX / 2 + 2; /* or the compiler would refuse it */
 
 	memset(array, 1, 100);
-	assert_null(kpool_arena_alloc_array(&arena, SIZE_MAX / 2 + 2, 2, GFP_KERNEL));
+	assert_null(kpool_arena_alloc_array(&arena, too_many, 2, GFP_KERNEL));
 	kpool_arena_reset(&arena);
 	assert_ptr_equal(kpool_arena_zalloc(&arena, 100, GFP_KERNEL), array);
 	assert_true(all_bytes_are(array, 100, 0));

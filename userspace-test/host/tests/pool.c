@@ -47,9 +47,10 @@ TEST(pool_arrays_do_not_wrap)
 {
 	struct kpool *pool = new_pool(NULL);
 	u8 *array = kpool_alloc_array(pool, 5, 20, GFP_KERNEL);
+	volatile size_t too_many = SIZE_MAX / 2 + 2; /* or the compiler would refuse it */
 
 	assert_int_equal(kpool_free(pool, memset(array, 1, 100)), 0);
-	assert_null(kpool_alloc_array(pool, SIZE_MAX / 2 + 2, 2, GFP_KERNEL));
+	assert_null(kpool_alloc_array(pool, too_many, 2, GFP_KERNEL));
 	assert_ptr_equal(kpool_zalloc(pool, 100, GFP_KERNEL), array);
 	assert_true(all_bytes_are(array, 100, 0));
 	end_pool(pool);

@@ -15,7 +15,7 @@ struct rb_augment_callbacks {
 #define RB_DECLARE_CALLBACKS_MAX(linkage, name, type, link, value_type, maximum, value_of) \
 	static bool name##_update(struct rb_node *at)                                      \
 	{                                                                                  \
-		type *entry = rb_entry(at, type, link);                                    \
+		typeof(type) *entry = rb_entry(at, type, link);                            \
 		value_type old = entry->maximum, most = value_of(entry);                   \
                                                                                            \
 		if (at->rb_left)                                                           \
