@@ -394,7 +394,8 @@ static void step_idle(struct model *model)
 {
 	for (int second = 0; second < 30; second++)
 		shim_advance(HZ);
-	expect(!shim_work_pending());
+	/* The worker tries again as long as it is refused the descriptor for a split. */
+	expect(!shim_work_pending() || shim_faults.injected > model->injected);
 	expect_nothing_idle(model, false);
 }
 
