@@ -161,7 +161,7 @@ TEST(the_heap_must_suit_the_call_before_the_struct_is_read)
 static void try_inside_window(struct scene *scene)
 {
 	uint64_t offset = assert_ok(try_alloc_aligned(scene->heap, PAGE, PAGE));
-	char *page = map_window(scene->heap) + offset;
+	char *window = map_window(scene->heap), *page = window + offset;
 
 	stage(scene, (struct payload *)page);
 	/* Map it anew, so that the ioctl itself takes the page fault. */
@@ -169,6 +169,8 @@ static void try_inside_window(struct scene *scene)
 			      scene->heap, offset),
 			 page);
 	assert_ok(play(scene));
+	/* A 32-bit program has no room for a window for each ioctl. */
+	unmap(window);
 }
 
 TEST(arguments_may_lie_in_the_window)
