@@ -336,7 +336,8 @@ TEST(an_end_goes_with_its_handle_and_not_with_a_child)
 		subscribe_and_leave_a_child(pool);
 		_exit(0);
 	}
-	assert_zero(live_cells(pool));
+	/* The grandchild has its parent's handle open until its fork handler has run. */
+	assert_eventually(!live_cells(pool));
 	assert_zero(send_number(sender_on(pool, NULL), pool, 1, 64, 0));
 	close(leash[1]);
 
