@@ -6,7 +6,7 @@
 # kernels: debug
 # programs: kpool-test kpool-fail-nth kpool-ioctl-fuzzer
 # append: init_on_alloc=0
-# timeout: 1800
+# timeout: 900
 # expect: kmemleak: Cannot allocate a scan area
 
 . /usr/share/tap.sh

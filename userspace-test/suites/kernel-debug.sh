@@ -7,7 +7,7 @@
 # programs: kpool-test
 # memory: 384
 # nodes: 2
-# timeout: 1800
+# timeout: 900
 # append: log_buf_len=1M
 # expect: kpool: test: refused to free
 # expect: kpool: leaky: (destroyed with|leaked)
