@@ -14,8 +14,8 @@ kpool-y += $(addprefix module/pool/, alloc.o cache.o chunk.o collect.o dma.o ext
 kpool-y += module/range/range.o
 
 kpool-y += $(addprefix module/device/, account.o device.o handle.o ioctl_alloc.o \
-	ioctl_heap.o ioctl_share.o journal.o kept.o payer.o quarantine.o shared_arena.o \
-	shared_heap.o shares.o table.o window.o)
+	ioctl_heap.o ioctl_share.o journal.o kept.o payer.o quarantine.o refusal.o \
+	shared_arena.o shared_heap.o shares.o table.o window.o)
 
 kpool-y += $(addprefix module/device/, channel.o end.o ioctl_channel.o queue.o)
 

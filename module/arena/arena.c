@@ -417,7 +417,7 @@ static __always_inline unsigned long bump_cursor(struct kpool_arena *arena, size
 static noinline void *refuse_request(struct kpool_arena *arena, size_t size)
 {
 	WRITE_ONCE(arena->failures, arena->failures + 1);
-	trace_kpool_alloc_fail(&arena->heap, size);
+	kpool_heap_note_refusal(&arena->heap, size, false);
 	return NULL;
 }
 

@@ -21,8 +21,6 @@
 
 /* A window is a few times its heap's limit, and has to fit in an address space. */
 #define LIMIT_MAX	BIT(44)
-/* What a cap keeps for cleanup: enough for the handles of two full heaps. */
-#define CLEANUP_SLACK	SZ_64K
 
 static void release_pins_in_worker(struct work_struct *work);
 
@@ -89,6 +87,16 @@ size_t kpool_total_usage(void)
 	return atomic_long_read(&total_usage);
 }
 
+struct kpool_gauge kpool_total_gauge(void)
+{
+	return (struct kpool_gauge){ READ_ONCE(total_limit), kpool_total_usage() };
+}
+
+struct kpool_gauge kpool_user_gauge(const struct kpool_account *account)
+{
+	return (struct kpool_gauge){ READ_ONCE(user_limit), atomic_long_read(&account->usage) };
+}
+
 /* Returns a reference to the first account from *@uid to @last, and moves *@uid there. */
 static struct kpool_account *next_account(unsigned long *uid, unsigned long last)
 {
@@ -151,7 +159,7 @@ static size_t cap_for(const unsigned long *parameter, enum kpool_need need)
 {
 	size_t cap = READ_ONCE(*parameter);
 
-	return cap - kpool_slack(cap, CLEANUP_SLACK, need);
+	return cap - kpool_slack(cap, KPOOL_CAP_SLACK, need);
 }
 
 static bool add_under_cap(atomic_long_t *counter, size_t amount, size_t cap)

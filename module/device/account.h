@@ -27,6 +27,8 @@ enum kpool_need {
 	KPOOL_FOR_CLEANUP,		/* handles, and the first few holds and savepoints */
 };
 
+/* What a cap keeps for cleanup: enough for the handles of two full heaps. */
+#define KPOOL_CAP_SLACK SZ_64K
 /* So many holds of each handle, and savepoints of each arena, are for cleanup. */
 #define KPOOL_CLEANUP_RECORDS 4
 
@@ -44,6 +46,12 @@ static inline size_t kpool_room_under(size_t limit, size_t used)
 {
 	return limit > used ? limit - used : 0;
 }
+
+/* A limit, and how much of it was in use at one moment. */
+struct kpool_gauge {
+	size_t limit;
+	size_t usage;
+};
 
 /**
  * struct kpool_account - One user's quota.
@@ -72,6 +80,8 @@ void kpool_accounts_init(size_t memory);
 void kpool_accounts_exit(void);
 size_t kpool_heap_limit(void);
 size_t kpool_total_usage(void);
+struct kpool_gauge kpool_total_gauge(void);
+struct kpool_gauge kpool_user_gauge(const struct kpool_account *account);
 
 /* Both return a reference, or NULL. Only the second creates an account. */
 struct kpool_account *kpool_account_find(kuid_t uid);

@@ -24,6 +24,7 @@
 
 static_assert(KPOOL_NAME_MAX + 1 == KPOOL_NAME_SIZE);
 static_assert(KPOOL_ALLOC_MAX == KPOOL_SIZE_MAX);
+static_assert(sizeof(union kpool_args) == sizeof_field(union kpool_args, words));
 
 static const struct file_operations handle_fops;
 
@@ -136,7 +137,8 @@ static struct kpool_shared_heap *find_or_create_heap(struct kpool_account *owner
 	return shared ?: ERR_PTR(-ENOENT);
 }
 
-static struct kpool_shared_heap *get_shared_heap(struct kpool_ioc_open *open)
+static struct kpool_shared_heap *get_shared_heap(struct kpool_handle *handle,
+						 struct kpool_ioc_open *open)
 {
 	struct kpool_shared_config config;
 	struct kpool_shared_heap *shared;
@@ -149,18 +151,25 @@ static struct kpool_shared_heap *get_shared_heap(struct kpool_ioc_open *open)
 	if (err)
 		return ERR_PTR(err);
 	owner = open->flags & KPOOL_OPEN_CREATE ? kpool_account_get(uid) : kpool_account_find(uid);
-	if (!owner)
-		return ERR_PTR(open->flags & KPOOL_OPEN_CREATE ? -ENOMEM : -ENOENT);
+	if (!owner && !(open->flags & KPOOL_OPEN_CREATE))
+		return ERR_PTR(-ENOENT);
+	if (!owner) {
+		kpool_note_refused_heap(handle, handle->account, config.heap.limit, 0);
+		return ERR_PTR(-ENOMEM);
+	}
 	do
 		shared = find_or_create_heap(owner, open, &config);
 	while (shared == ERR_PTR(-ENOMEM) && kpool_seek_room(owner, NULL, open->reserve, &round));
+	if (shared == ERR_PTR(-ENOMEM))
+		kpool_note_refused_heap(handle, owner, config.heap.limit,
+					kpool_shared_heap_cost(&config));
 	kpool_account_put(owner);
 	return shared;
 }
 
 static int bind_handle(struct kpool_handle *handle, struct kpool_ioc_open *open, bool writer)
 {
-	struct kpool_shared_heap *shared = get_shared_heap(open);
+	struct kpool_shared_heap *shared = get_shared_heap(handle, open);
 	int err;
 
 	if (IS_ERR(shared))
@@ -168,6 +177,8 @@ static int bind_handle(struct kpool_handle *handle, struct kpool_ioc_open *open,
 	err = open->created ? 0 : check_attach(shared, open, writer);
 	if (!err)
 		err = kpool_handle_join(handle, shared, NULL, open->hold_cap);
+	if (err == -ENOMEM)
+		kpool_note_refusal(handle, shared, 0);
 	open->kind = kind_of(shared);
 	open->id = kpool_identity_of(shared)->id;
 	open->window = shared->window.size;
@@ -370,6 +381,8 @@ struct ioctl_op {
 #define ARENA_WRITER	(WRITER | KPOOL_ON_ARENA)
 /* The caller may be only looking, or a child on its way to a handle of its own. */
 #define ONLOOKER	BIT(15)
+/* The handler knows the size that it was refused, and so notes a refusal itself. */
+#define SIZED		BIT(14)
 
 #define OPEN_FLAGS (KPOOL_OPEN_CREATE | KPOOL_OPEN_ATTACH | KPOOL_OPEN_READ_ONLY | \
 		    KPOOL_OPEN_OWNER | KPOOL_OPEN_GROUP | KPOOL_OPEN_PERSIST)
@@ -381,14 +394,14 @@ struct ioctl_op {
 	}
 
 static const struct ioctl_op ops[] = {
-	OP(OPEN,	open,		open,		FRESH | ONLOOKER, OPEN_FLAGS),
+	OP(OPEN,	open,		open,		FRESH | ONLOOKER | SIZED, OPEN_FLAGS),
 	OP(NEW_HANDLE,	new_handle,	new_handle,	BOUND | ONLOOKER, KPOOL_HANDLE_READ_ONLY),
 	OP(INFO,	info,		info,		BOUND | ONLOOKER, 0),
 	OP(CHECK,	check,		check,		ANY | ONLOOKER,	0),
 	OP(TRIM,	trim,		plain,		WRITER,		0),
-	OP(ALLOC,	alloc,		alloc,		WRITER,		KPOOL_ALLOC_TENTATIVE),
+	OP(ALLOC,	alloc,		alloc,		WRITER | SIZED,	KPOOL_ALLOC_TENTATIVE),
 	OP(FREE,	free,		free,		POOL_WRITER,	0),
-	OP(ALLOC_ARRAY,	alloc_array,	alloc_array,	WRITER,		KPOOL_ALLOC_TENTATIVE),
+	OP(ALLOC_ARRAY,	alloc_array,	alloc_array,	WRITER | SIZED,	KPOOL_ALLOC_TENTATIVE),
 	OP(FREE_ARRAY,	free_array,	array,		POOL_WRITER,	0),
 	OP(CELL_SIZE,	cell_size,	cell,		POOL,		0),
 	OP(SHARE,	share,		cell,		POOL_WRITER,	KPOOL_SHARE_KEEP),
@@ -414,6 +427,7 @@ static const struct ioctl_op ops[] = {
 	OP(UNLINK,	unlink,		unlink,		FRESH | KPOOL_WRITER | ONLOOKER,
 	   KPOOL_OPEN_OWNER),
 	OP(SET_LIMIT,	set_limit,	limit,		KPOOL_WRITER | ONLOOKER, 0),
+	OP(REFUSAL,	refusal,	refusal,	ANY | ONLOOKER,	0),
 
 	OP(OPEN_SENDER,	open_sender,	end,		POOL_WRITER,	KPOOL_CHANNEL_LOSSY),
 	OP(SUBSCRIBE,	subscribe,	end,		POOL,		0),
@@ -421,7 +435,7 @@ static const struct ioctl_op ops[] = {
 	OP(AWAIT,	await,		on_end,		POOL,		0),
 	OP(NUDGE,	nudge,		on_end,		POOL,		0),
 	OP(CLOSE_END,	close_end,	on_end,		POOL,		0),
-	OP(ALLOC_WAIT,	alloc_wait,	alloc_wait,	POOL_WRITER,	0),
+	OP(ALLOC_WAIT,	alloc_wait,	alloc_wait,	POOL_WRITER | SIZED, 0),
 };
 
 static int errno_for_lacking(unsigned int lacking)
@@ -449,7 +463,7 @@ static noinline int copy_odd_args(const struct ioctl_op *op, union kpool_args *a
 static __always_inline long dispatch_ioctl(const struct ioctl_op *op, struct kpool_handle *handle,
 					   union kpool_args __user *user)
 {
-	unsigned int lacking = op->needs & ~(kpool_handle_state(handle) | ONLOOKER);
+	unsigned int lacking = op->needs & ~(kpool_handle_state(handle) | ONLOOKER | SIZED);
 	unsigned int words = op->size / sizeof(u64);
 	union kpool_args args __uninitialized;
 	int err;
@@ -475,6 +489,7 @@ static long handle_ioctl(struct file *file, unsigned int command, unsigned long 
 	union kpool_args __user *user = (union kpool_args __user *)argument;
 	struct kpool_handle *handle = file->private_data;
 	unsigned int nr = NR(command);
+	long err;
 
 	/* With a constant row the compiler folds the checks away, and calls directly. */
 	if (command == KPOOL_IOC_ALLOC)
@@ -486,7 +501,11 @@ static long handle_ioctl(struct file *file, unsigned int command, unsigned long 
 	if (nr >= ARRAY_SIZE(ops))
 		return -ENOTTY;
 	nr = array_index_nospec(nr, ARRAY_SIZE(ops));
-	return ops[nr].run ? dispatch_ioctl(&ops[nr], handle, user) : -ENOTTY;
+	err = ops[nr].run ? dispatch_ioctl(&ops[nr], handle, user) : -ENOTTY;
+	if (unlikely(err == -ENOMEM) && !(ops[nr].needs & SIZED) &&
+	    (kpool_handle_state(handle) & KPOOL_BOUND))
+		kpool_note_refusal(handle, handle->shared, 0);
+	return err;
 }
 
 static int handle_mmap(struct file *file, struct vm_area_struct *vma)

@@ -153,6 +153,7 @@ void kpool_handle_unclaim(struct kpool_handle *handle, unsigned int fresh_state)
 void kpool_handle_destroy(struct kpool_handle *handle)
 {
 	leave_shared_heap(handle);
+	kpool_refusal_put(&handle->refusal);
 	put_pid(handle->pid);
 	kpool_account_remove_handle(handle->account);
 	kpool_account_put(handle->account);

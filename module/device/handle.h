@@ -28,6 +28,7 @@ enum {
  * @holder: Its holds, under the heap's lock.
  * @owner: The runs that it allocates from, under the pool's lock.
  * @ends: Its open ends, under the mutex of the pool's channels.
+ * @refusal: Why it was last refused memory.
  */
 struct kpool_handle {
 	unsigned int state;
@@ -42,6 +43,7 @@ struct kpool_handle {
 	struct kpool_holder holder;
 	struct kpool_owner owner;
 	struct list_head ends;
+	struct kpool_last_refusal refusal;
 };
 
 /* A row of /proc/kpool/owners. */

@@ -42,6 +42,7 @@ union kpool_args {
 	struct kpool_ioc_journal journal;
 	struct kpool_ioc_unlink unlink;
 	struct kpool_ioc_limit limit;
+	struct kpool_ioc_refusal refusal;
 	struct kpool_ioc_end end;
 	struct kpool_ioc_send send;
 	struct kpool_ioc_on_end on_end;
@@ -63,6 +64,8 @@ kpool_ioctl_fn kpool_ioctl_open_sender, kpool_ioctl_subscribe, kpool_ioctl_send,
 kpool_ioctl_fn kpool_ioctl_unlink, kpool_ioctl_set_limit;
 /* journal.c */
 kpool_ioctl_fn kpool_ioctl_journal, kpool_ioctl_keep_private, kpool_ioctl_free_kept;
+/* refusal.c */
+kpool_ioctl_fn kpool_ioctl_refusal;
 /* ioctl_share.c */
 kpool_ioctl_fn kpool_ioctl_share, kpool_ioctl_hold, kpool_ioctl_drop, kpool_ioctl_keep,
 	kpool_ioctl_unkeep, kpool_ioctl_lookup, kpool_ioctl_get_root, kpool_ioctl_set_root,

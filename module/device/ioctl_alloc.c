@@ -27,23 +27,26 @@ static __always_inline bool align_is_valid(u64 align)
 	return align <= PAGE_SIZE && !(align & (align - 1));
 }
 
-/* After -ENOMEM: makes room and returns true, or else counts the failure. */
-static noinline bool retry_allocation(struct kpool_shared_heap *shared, u64 size, u32 flags,
+/* After -ENOMEM: makes room and returns true, or else counts and explains the failure. */
+static noinline bool retry_allocation(struct kpool_handle *handle, u64 size, u32 flags,
 				      unsigned int *round)
 {
+	struct kpool_shared_heap *shared = handle->shared;
 	bool again = kpool_seek_room_in(shared, size, round);
 	bool tentative = flags & KPOOL_ALLOC_TENTATIVE;
 
 	if (shared->pool) {
 		if (!again && !tentative)
 			kpool_refuse(shared->pool, size);
-		return again;
+	} else {
+		mutex_lock(&shared->lock);
+		again = again || kpool_shared_arena_trade_reserve(&shared->arena, size);
+		if (again || tentative)
+			kpool_arena_forget_refusal(shared->arena.arena);
+		mutex_unlock(&shared->lock);
 	}
-	mutex_lock(&shared->lock);
-	again = again || kpool_shared_arena_trade_reserve(&shared->arena, size);
-	if (again || tentative)
-		kpool_arena_forget_refusal(shared->arena.arena);
-	mutex_unlock(&shared->lock);
+	if (!again && !tentative)
+		kpool_note_refusal(handle, shared, size);
 	return again;
 }
 
@@ -160,11 +163,12 @@ fault:
 	return -EFAULT;
 }
 
-static noinline int alloc_arena_bytes(struct kpool_shared_heap *shared,
+static noinline int alloc_arena_bytes(struct kpool_handle *handle,
 				      const struct kpool_ioc_alloc *request,
 				      struct kpool_ioc_alloc __user *user)
 {
 	size_t align = request->align ?: KPOOL_ARENA_ALIGN;
+	struct kpool_shared_heap *shared = handle->shared;
 	struct kpool_owned_cell bytes;
 	unsigned int round = 0;
 	struct batch batch;
@@ -172,7 +176,7 @@ static noinline int alloc_arena_bytes(struct kpool_shared_heap *shared,
 
 	do
 		err = take_arena_bytes(shared, &request->bytes, align, &bytes, 1, &batch);
-	while (err == -ENOMEM && retry_allocation(shared, request->bytes, request->flags, &round));
+	while (err == -ENOMEM && retry_allocation(handle, request->bytes, request->flags, &round));
 	if (err || !reply_one(shared, &bytes, user))
 		return err;
 	cancel_batch(shared, &bytes, &batch);
@@ -189,8 +193,7 @@ static noinline int insist_on_cell(struct kpool_handle *handle,
 
 	do
 		err = take_cell_slowly(handle, request->bytes, align, cell);
-	while (err == -ENOMEM &&
-	       retry_allocation(handle->shared, request->bytes, request->flags, &round));
+	while (err == -ENOMEM && retry_allocation(handle, request->bytes, request->flags, &round));
 	return err;
 }
 
@@ -205,7 +208,7 @@ int kpool_ioctl_alloc(struct kpool_handle *handle, union kpool_args *args,
 	if (!align_is_valid(request->align))
 		return -EINVAL;
 	if (!shared->pool)
-		return alloc_arena_bytes(shared, request, &user->alloc);
+		return alloc_arena_bytes(handle, request, &user->alloc);
 
 	if (kpool_window_damaged(&shared->window) ||
 	    !kpool_owned_take(shared->pool, &handle->owner, request->bytes,
@@ -324,7 +327,7 @@ int kpool_ioctl_alloc_array(struct kpool_handle *handle, union kpool_args *args,
 		err = alloc_batch(handle, request, &user->alloc_array,
 				  min(most, request->count - request->done), &batch);
 		if (err == -ENOMEM &&
-		    retry_allocation(handle->shared, batch.refused, request->flags, &round))
+		    retry_allocation(handle, batch.refused, request->flags, &round))
 			err = 0;
 		err = err ?: kpool_breathe();
 		/* Go over it again singly, to stop at the very entry that faults. */

@@ -379,7 +379,9 @@ int kpool_ioctl_alloc_wait(struct kpool_handle *handle, union kpool_args *args,
 				  request->timeout_ns, &user->alloc_wait.timeout_ns);
 		kpool_channels_end_hunger(&shared->channels);
 	}
-	if (err == -EAGAIN || err == -ETIMEDOUT)
+	if (err == -EAGAIN || err == -ETIMEDOUT) {
 		kpool_refuse(shared->pool, request->bytes);
+		kpool_note_refusal(handle, shared, request->bytes);
+	}
 	return err;
 }

@@ -15,9 +15,11 @@
  * past memory.high from outside throttles its own members, not the culprit. In
  * both cases the process that causes the growth pays for it.
  */
+#include <linux/cgroup.h>
 #include <linux/cpuset.h>
 #include <linux/jiffies.h>
 #include <linux/memcontrol.h>
+#include <linux/nsproxy.h>
 #include <linux/sched/mm.h>
 #include <linux/swap.h>
 
@@ -91,13 +93,23 @@ size_t kpool_usable_memory(void)
 	return survey_machine(&node_states[N_MEMORY]).size << PAGE_SHIFT;
 }
 
+struct kpool_gauge kpool_machine_gauge(void)
+{
+	struct machine machine = survey_machine(&cpuset_current_mems_allowed);
+
+	return (struct kpool_gauge){
+		.limit = machine.size << PAGE_SHIFT,
+		.usage = kpool_room_under(machine.size, machine.available) << PAGE_SHIFT,
+	};
+}
+
 /* For heaps that hold at most @most pages. */
 static unsigned long page_tables(unsigned long most, enum kpool_need need)
 {
 	return min(most, PFN_DOWN(kpool_total_usage())) * margins[need].tables / 2 / TABLES_DIVISOR;
 }
 
-static bool machine_can_spare(size_t bytes, enum kpool_need need)
+bool kpool_machine_can_spare(size_t bytes, enum kpool_need need)
 {
 	size_t usage = kpool_total_usage();
 	struct machine machine;
@@ -162,6 +174,56 @@ static void choose_cgroup(struct kpool_bill *bill, size_t bytes)
 	bill->memcg = own;
 	bill->borrowed = true;
 }
+
+struct mem_cgroup *kpool_tightest_cgroup(struct mem_cgroup *memcg, struct kpool_gauge *gauge)
+{
+	struct mem_cgroup *tightest = NULL;
+	long least = LONG_MAX;
+
+	for (; memcg; memcg = parent_mem_cgroup(memcg)) {
+		long used = page_counter_read(&memcg->memory), max = READ_ONCE(memcg->memory.max);
+
+		if (max != PAGE_COUNTER_MAX && max - used < least) {
+			least = max - used;
+			tightest = memcg;
+			*gauge = (struct kpool_gauge){ max << PAGE_SHIFT, used << PAGE_SHIFT };
+		}
+	}
+	return tightest;
+}
+
+struct mem_cgroup *kpool_cgroup_get(struct mem_cgroup *memcg)
+{
+	if (memcg)
+		css_get(&memcg->css);
+	return memcg;
+}
+
+u64 kpool_cgroup_id(struct mem_cgroup *memcg)
+{
+	return memcg ? cgroup_id(memcg->css.cgroup) : 0;
+}
+
+void kpool_cgroup_path(struct mem_cgroup *memcg, char *path, size_t size)
+{
+	size_t length;
+	char *whole;
+
+	/* The root has no path to look up safely, as it may be moving to another hierarchy. */
+	strscpy(path, !memcg ? "" : parent_mem_cgroup(memcg) ? "..." : "/", size);
+	if (!memcg || !parent_mem_cgroup(memcg))
+		return;
+	whole = kzalloc(PATH_MAX, GFP_KERNEL);
+	if (!whole)
+		return;
+	cgroup_path_ns(memcg->css.cgroup, whole, PATH_MAX, current->nsproxy->cgroup_ns);
+	length = strnlen(whole, PATH_MAX - 1);
+	if (length < size)
+		strscpy(path, whole, size);
+	else
+		strscpy(path + 3, whole + length - (size - 4), size - 3);
+	kfree(whole);
+}
 #else
 static unsigned long cgroup_shortage(struct mem_cgroup *memcg, size_t bytes, enum kpool_need need)
 {
@@ -169,6 +231,26 @@ static unsigned long cgroup_shortage(struct mem_cgroup *memcg, size_t bytes, enu
 }
 
 static void choose_cgroup(struct kpool_bill *bill, size_t bytes) {}
+
+struct mem_cgroup *kpool_tightest_cgroup(struct mem_cgroup *memcg, struct kpool_gauge *gauge)
+{
+	return NULL;
+}
+
+struct mem_cgroup *kpool_cgroup_get(struct mem_cgroup *memcg)
+{
+	return NULL;
+}
+
+u64 kpool_cgroup_id(struct mem_cgroup *memcg)
+{
+	return 0;
+}
+
+void kpool_cgroup_path(struct mem_cgroup *memcg, char *path, size_t size)
+{
+	*path = '\0';
+}
 #endif
 
 void kpool_bill_open(struct kpool_bill *bill, struct kpool_payer *payer, size_t bytes)
@@ -237,10 +319,19 @@ static bool cgroup_can_spare(const struct kpool_bill *bill, size_t bytes, enum k
 	return got >= pages + PFN_UP(PROBE_CREDIT);
 }
 
+bool kpool_bill_probe_failed(const struct kpool_bill *bill)
+{
+	const struct kpool_payer *payer = bill->payer;
+
+	return READ_ONCE(payer->probed) == bill->memcg &&
+	       READ_ONCE(payer->refused_pages) != ULONG_MAX &&
+	       jiffies - READ_ONCE(payer->refused_at) < 2 * REFUSAL_LASTS;
+}
+
 bool kpool_bill_affordable(const struct kpool_bill *bill, size_t bytes, enum kpool_need need)
 {
 	might_sleep();
-	return !bill->unpayable && machine_can_spare(bytes, need) &&
+	return !bill->unpayable && kpool_machine_can_spare(bytes, need) &&
 	       cgroup_can_spare(bill, bytes, need);
 }
 

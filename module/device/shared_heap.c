@@ -156,6 +156,11 @@ static size_t largest_reserve(size_t limit)
 	return ALIGN_DOWN(kpool_room_under(limit, slack + limit / 256 + SZ_32K), PAGE_SIZE);
 }
 
+size_t kpool_shared_heap_cost(const struct kpool_shared_config *config)
+{
+	return min(config->heap.reserve, largest_reserve(config->heap.limit)) + SZ_16K;
+}
+
 static int create_allocator(struct kpool_shared_heap *shared,
 			    const struct kpool_shared_config *config)
 {
@@ -167,7 +172,8 @@ static int create_allocator(struct kpool_shared_heap *shared,
 
 	heap.reserve = min(heap.reserve, largest_reserve(heap.limit));
 	/* The allocator would lower the reserve to fit the caps, and say nothing. */
-	if (heap.reserve && heap.reserve + SZ_16K > kpool_account_room(shared->payer.account))
+	if (heap.reserve &&
+	    kpool_shared_heap_cost(config) > kpool_account_room(shared->payer.account))
 		return -ENOMEM;
 	kpool_bill_open(&bill, &shared->payer, 0);
 	if (config->arena)
@@ -194,6 +200,7 @@ static void dismantle_shared_heap(struct kpool_shared_heap *shared)
 	kpool_destroy(shared->pool);
 	kpool_arena_destroy(shared->arena.arena);
 	kpool_window_exit(&shared->window);
+	kpool_refusal_put(&shared->refusal);
 	kpool_payer_exit(&shared->payer);
 	/* An insertion that failed may have left empty nodes. */
 	xa_destroy(&shared->holders);

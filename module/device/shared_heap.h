@@ -5,6 +5,7 @@
 
 #include "channel.h"
 #include "heap/registry.h"
+#include "refusal.h"
 #include "shared_arena.h"
 #include "shares.h"
 
@@ -31,6 +32,7 @@ struct kpool_journal;
  * @quarantine: A pool's dead cells that wait.
  * @channels: A pool's channels.
  * @arena: An arena's savepoints and root.
+ * @refusal: Why any of its handles was last refused memory.
  */
 struct kpool_shared_heap {
 	struct kpool *pool;
@@ -52,6 +54,7 @@ struct kpool_shared_heap {
 	struct kpool_quarantine quarantine;
 	struct kpool_channels channels;
 	struct kpool_shared_arena arena;
+	struct kpool_last_refusal refusal;
 };
 
 /* @heap.reserve is lowered to what the limit allows. */
@@ -97,6 +100,8 @@ static inline size_t kpool_pinned_bytes(const struct kpool_shared_heap *shared)
 struct kpool_shared_heap *kpool_shared_heap_create(struct kpool_account *account,
 						   const struct kpool_shared_config *config);
 struct kpool_shared_heap *kpool_shared_heap_find(struct kpool_account *account, const char *name);
+/* About how much the first of those needs. */
+size_t kpool_shared_heap_cost(const struct kpool_shared_config *config);
 /* For a visitor. It fails for a heap that is being created or destroyed. */
 bool __must_check kpool_shared_heap_tryget(struct kpool_shared_heap *shared);
 /* May destroy the heap, so hold no lock, and be visiting none. */

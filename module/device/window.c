@@ -178,6 +178,8 @@ static pgoff_t take_offsets(struct kpool_window *window, pgoff_t wanted, unsigne
 	do {
 		down_write(&window->lock);
 		first = choose_offsets(window, wanted, count);
+		if (!first && !wanted)
+			WRITE_ONCE(window->gapless, count << PAGE_SHIFT);
 		fits = first && first + count <= window->capacity;
 		if (fits) {
 			bitmap_set(window->taken, first, count);
@@ -193,6 +195,7 @@ static void free_offsets(struct kpool_window *window, pgoff_t first, pgoff_t end
 	lockdep_assert_held_write(&window->lock);
 	bitmap_clear(window->taken, first, end - first);
 	window->nr_taken -= end - first;
+	WRITE_ONCE(window->gapless, 0);
 	window->lowest_free = min(window->lowest_free, first);
 }
 

@@ -25,6 +25,7 @@
  * @leaving: A bit for each taken page that the allocator has given back.
  * @capacity: The bits in each of those two. The pages beyond are free.
  * @lowest_free: No page below this one is free.
+ * @gapless: A size for which there is no gap, or 0. It may be read unlocked.
  * @nr_taken: The bits set in @taken.
  * @nr_leaving: The bits set in @leaving.
  * @pins: Pages that have left the page cache, but are pinned.
@@ -45,6 +46,7 @@ struct kpool_window {
 	unsigned long *leaving;
 	unsigned long capacity;
 	pgoff_t lowest_free;
+	size_t gapless;
 	unsigned long nr_taken;
 	unsigned long nr_leaving;
 	struct kpool_pins pins;

@@ -16,7 +16,20 @@
 #define CREATE_TRACE_POINTS
 #include "trace.h"
 
+/* What a request may need beyond its own size: a run, and its books. */
+#define GROWTH_EXTRAS SZ_64K
+
 DEFINE_PER_CPU(struct kpool_unlisted, kpool_unlisted);
+
+const char *const kpool_cause_names[] = {
+	[KPOOL_REFUSED_HEAP] = "heap",
+	[KPOOL_REFUSED_USER] = "user_limit",
+	[KPOOL_REFUSED_TOTAL] = "total_limit",
+	[KPOOL_REFUSED_CGROUP] = "cgroup",
+	[KPOOL_REFUSED_MACHINE] = "machine",
+	[KPOOL_REFUSED_SIZE] = "size",
+	[KPOOL_REFUSED_GAP] = "gap",
+};
 
 static bool unset_or_within(size_t value, size_t low, size_t high)
 {
@@ -111,6 +124,29 @@ void kpool_heap_stats(const struct kpool_heap *heap, struct kpool_stats *stats)
 		.peak = max(peak, usage),
 		.limit = limit == SIZE_MAX ? 0 : limit,
 	};
+}
+
+void kpool_heap_note_refusal(struct kpool_heap *heap, size_t size, bool no_gap)
+{
+	struct kpool_refusal refusal = { .cause = KPOOL_REFUSED_MACHINE, .bytes = size };
+	bool range = heap->identity && heap->identity->range;
+
+	/* A backing that keeps accounts has other limits, and reports its own refusals. */
+	if (heap->backing->charge)
+		return;
+	if (no_gap) {
+		refusal.cause = KPOOL_REFUSED_GAP;
+	} else if (!range && size > KPOOL_SIZE_MAX) {
+		refusal.cause = KPOOL_REFUSED_SIZE;
+		refusal.limit = KPOOL_SIZE_MAX;
+	} else if (!range && kpool_heap_room(heap) < size + GROWTH_EXTRAS) {
+		refusal.cause = KPOOL_REFUSED_HEAP;
+		refusal.limit = READ_ONCE(heap->limit);
+		refusal.usage = READ_ONCE(heap->usage);
+	}
+	if (heap->identity)
+		WRITE_ONCE(heap->identity->refused_by, refusal.cause);
+	trace_kpool_alloc_fail(heap, &refusal, 0);
 }
 
 /* Only vmalloc() gives an exact number of pages, and it may sleep. */

@@ -15,6 +15,7 @@
 #include <linux/kpool.h>
 #include <linux/nodemask.h>
 #include <linux/percpu.h>
+#include <uapi/linux/kpool.h>
 
 #include "backing.h"
 
@@ -33,6 +34,17 @@ struct kpool_unlisted {
 };
 
 DECLARE_PER_CPU(struct kpool_unlisted, kpool_unlisted);
+
+/* A request that failed, and the limit that refused it. The fields are as in the ioctl's reply. */
+struct kpool_refusal {
+	unsigned int cause;
+	u64 bytes;
+	size_t limit;
+	size_t usage;
+};
+
+/* The word for each cause, in the tracepoint and in /proc. */
+extern const char *const kpool_cause_names[];
 
 static inline bool kpool_node_usable(int node)
 {
@@ -107,6 +119,8 @@ void kpool_heap_uncharge(struct kpool_heap *heap, size_t bytes);
 /* For a heap that is shared. 0 is no limit; fails if usage is above @limit. */
 bool __must_check kpool_heap_set_limit(struct kpool_heap *heap, size_t limit);
 void kpool_heap_stats(const struct kpool_heap *heap, struct kpool_stats *stats);
+/* A request has failed for good: traces it, and notes the cause. @no_gap is for a range. */
+void kpool_heap_note_refusal(struct kpool_heap *heap, size_t size, bool no_gap);
 
 /* A hint only: it may change at once. */
 static inline size_t kpool_heap_room(const struct kpool_heap *heap)

@@ -43,6 +43,7 @@ int kpool_identity_init(struct kpool_identity *identity, struct kpool_heap *heap
 	identity->id = atomic64_inc_return(&last_id);
 	identity->heap = heap;
 	identity->shared = !identity->arena || heap->backing->charge;
+	identity->refused_by = 0;
 	atomic_set(&identity->visitors, 0);
 	spin_lock_init(&identity->charge_lock);
 	heap->identity = identity;

@@ -30,6 +30,7 @@
  * @visitors: Those between kpool_registry_visit() and kpool_registry_leave().
  * @observer_data: For the observer's own use.
  * @shared: Many may charge the heap at once, so they take @charge_lock.
+ * @refused_by: The KPOOL_REFUSED_* of a kernel heap's last failure, or 0. It has no lock.
  * @charge_lock: Covers the usage, peak and limit. No lock is taken under it.
  */
 struct kpool_identity {
@@ -43,6 +44,7 @@ struct kpool_identity {
 	atomic_t visitors;
 	void *observer_data;
 	bool shared;
+	u8 refused_by;
 	spinlock_t charge_lock;		/* innermost */
 };
 

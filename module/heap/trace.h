@@ -8,6 +8,7 @@
 
 #include <linux/tracepoint.h>
 
+#include "heap.h"
 #include "registry.h"
 
 DECLARE_EVENT_CLASS(kpool_heap,
@@ -50,8 +51,30 @@ DEFINE_EVENT(kpool_bytes, kpool_chunk_alloc,
 	     TP_PROTO(const struct kpool_heap *heap, size_t size), TP_ARGS(heap, size));
 DEFINE_EVENT(kpool_bytes, kpool_chunk_free,
 	     TP_PROTO(const struct kpool_heap *heap, size_t size), TP_ARGS(heap, size));
-DEFINE_EVENT(kpool_bytes, kpool_alloc_fail,
-	     TP_PROTO(const struct kpool_heap *heap, size_t size), TP_ARGS(heap, size));
+
+/* @heap is NULL if the request was for a new heap. */
+TRACE_EVENT(kpool_alloc_fail,
+	TP_PROTO(const struct kpool_heap *heap, const struct kpool_refusal *refusal, u64 cgroup),
+	TP_ARGS(heap, refusal, cgroup),
+	TP_STRUCT__entry(__field(u64, heap)
+			 __field(size_t, size)
+			 __field(size_t, usage)
+			 __array(char, cause, sizeof("total_limit"))
+			 __field(size_t, limit)
+			 __field(size_t, limit_usage)
+			 __field(u64, cgroup)),
+	TP_fast_assign(__entry->heap = heap && heap->identity ? heap->identity->id : 0;
+		       __entry->size = refusal->bytes;
+		       __entry->usage = heap ? READ_ONCE(heap->usage) : 0;
+		       strscpy_pad(__entry->cause, kpool_cause_names[refusal->cause],
+				   sizeof(__entry->cause));
+		       __entry->limit = refusal->limit;
+		       __entry->limit_usage = refusal->usage;
+		       __entry->cgroup = cgroup;),
+	TP_printk("heap=%llu size=%zu usage=%zu cause=%s limit=%zu limit_usage=%zu cgroup=%llu",
+		  __entry->heap, __entry->size, __entry->usage, __entry->cause, __entry->limit,
+		  __entry->limit_usage, __entry->cgroup)
+);
 
 TRACE_EVENT(kpool_bad_free,
 	TP_PROTO(const struct kpool_identity *identity),

@@ -12,7 +12,6 @@
  * 3. If it may sleep, complete the deferred frees and drain every cache.
  * 4. Trade free pages of the reserve.
  */
-#include "heap/trace.h"
 #include "pool.h"
 
 #define THOROUGH_PROBES	1024
@@ -44,7 +43,7 @@ struct attempt {
 void kpool_refuse(struct kpool *pool, size_t size)
 {
 	atomic_long_inc(&pool->failures);
-	trace_kpool_alloc_fail(&pool->heap, size);
+	kpool_heap_note_refusal(&pool->heap, size, false);
 }
 
 /* The gap for a new extent: a new chunk's, if the request has brought one. */

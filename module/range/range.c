@@ -600,7 +600,7 @@ static noinline int retry_request(struct kpool_range *range, struct request *req
 	raw_spin_lock_irqsave(&range->lock, flags);
 	range->failures++;
 	raw_spin_unlock_irqrestore(&range->lock, flags);
-	trace_kpool_alloc_fail(&range->heap, request->size);
+	kpool_heap_note_refusal(&range->heap, request->size, err != -ENOMEM);
 	return err == -EAGAIN ? -ENOSPC : err;
 }
 

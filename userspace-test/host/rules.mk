@@ -17,7 +17,8 @@ HOST_CPPFLAGS = -D_GNU_SOURCE -I$(HOST)/shim -I$(BUILD)/host/include -Imodule/in
 
 # Each kernel header that the core names and the shim lacks stands for the whole shim.
 # Those that glibc includes too stay the system's.
-HOST_HEADERS := linux/kpool.h linux/kpool_inline.h linux/errno.h linux/limits.h linux/types.h \
+HOST_HEADERS := linux/kpool.h linux/kpool_inline.h uapi/linux/kpool.h \
+	linux/errno.h linux/limits.h linux/types.h \
 	$(subst $(HOST)/shim/,,$(wildcard $(HOST)/shim/linux/*.h))
 HOST_FORWARDED := $(addprefix $(BUILD)/host/include/,$(filter-out $(HOST_HEADERS),$(sort \
 	$(shell sed -n 's/^.include <\(.*\)>/\1/p' $(HOST_DIRS:%=%/*.[ch]) module/include/linux/*.h))))

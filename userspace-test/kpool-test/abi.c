@@ -229,6 +229,8 @@ TEST(ioctls_keep_their_numbers)
 	assert_int_equal(KPOOL_IOC_FREE_KEPT, 0xbb22);
 	assert_int_equal(KPOOL_IOC_UNLINK, 0xbb23);
 	assert_int_equal(KPOOL_IOC_SET_LIMIT, 0xbb24);
+	assert_int_equal(KPOOL_IOC_REFUSAL, 0xbb25);
+	assert_int_equal(sizeof(struct kpool_ioc_refusal), 232);
 	assert_int_equal(KPOOL_JOURNAL_OFFSET(0x80000000U), 0x100010000);
 	assert_int_equal(KPOOL_JOURNAL_EMPTY(1025), 0x4010);
 	assert_int_equal(KPOOL_JOURNAL_LAP(1025) + KPOOL_JOURNAL_FREE, 0x2000000000002);

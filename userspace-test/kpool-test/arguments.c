@@ -131,7 +131,7 @@ static void try_wrong_handles(struct scene *scene)
 	stage(scene, NULL);
 	arg = &scene->payload->arg;
 	assert_errno(call(spec->fresh_only ? scene->heap : fresh_handle(), spec->request, arg),
-		     EBADFD);
+		     spec->request == KPOOL_IOC_REFUSAL ? 0 : EBADFD);
 	if (spec->writers_only)
 		assert_errno(call(reader, spec->request, arg), EROFS);
 	else
@@ -208,7 +208,7 @@ TEST(unknown_ioctls_are_refused)
 {
 	const unsigned long requests[] = {
 		KPOOL_IOC_GROW + 1,
-		KPOOL_IOC_SET_LIMIT + 1,
+		KPOOL_IOC_REFUSAL + 1,
 		_IO(KPOOL_IOC_TYPE, 0xff),
 		_IO(KPOOL_IOC_TYPE + 1, _IOC_NR(KPOOL_IOC_INFO)),
 		_IO(KPOOL_IOC_TYPE - 1, 0xff),

@@ -115,6 +115,12 @@ static void take_ballast(uint64_t left)
 	trim(ballast);
 }
 
+static void assert_refusal(int fd, uint32_t cause, uint64_t limit)
+{
+	assert_int_equal(refusal_of(fd).cause, cause);
+	assert_int_equal(refusal_of(fd).limit, limit);
+}
+
 static void stay_on_this_cpu(void)
 {
 	cpu_set_t cpus;
@@ -139,6 +145,10 @@ static void run_loop(const struct loop *loop, bool in_cgroup)
 	take_ballast(192 * KIB + (in_cgroup ? 256 * KIB : 0));
 	before = total("usage");
 	assert_errno(loop->run(fd), ENOMEM);
+	/* The other two loops are refused on handles of their own. */
+	if (loop->run != take_holds && loop->run != create_heaps)
+		assert_refusal(fd, in_cgroup ? KPOOL_REFUSED_CGROUP : KPOOL_REFUSED_USER,
+			       in_cgroup ? CGROUP_MAX : CAP);
 	assert_in_range(total("usage"), before + 32 * KIB, in_cgroup ? CGROUP_MAX : CAP);
 	assert_ok(try_check(fd, 0));
 	/* There is room left to carry on. */
@@ -180,13 +190,59 @@ TEST(usage_stays_within_the_heaps_limit)
 		int fd = new_heap(kind, CAP);
 		struct kpool_ioc_info info;
 
-		for (uint64_t bytes = CAP; bytes >= 16; bytes /= 4)
+		for (uint64_t bytes = CAP; bytes >= 16; bytes /= 4) {
 			assert_errno(allocate_until_refused(fd, bytes), ENOMEM);
+			assert_refusal(fd, KPOOL_REFUSED_HEAP, CAP);
+			assert_int_equal(refusal_of(fd).bytes, bytes);
+		}
 		info = info_of(fd);
 		assert_in_range(info.peak, info.usage, CAP);
 		assert_in_range(info.in_use, CAP * 9 / 10, info.usage);
 		assert_true(info.failures);
 	}
+}
+
+TEST(a_handle_is_told_only_of_its_own_refusals)
+{
+	int pool = new_heap(KPOOL_KIND_POOL, CAP), other = new_writer(pool);
+	struct kpool_ioc_alloc tentative = ARG(alloc, .flags = KPOOL_ALLOC_TENTATIVE, .bytes = CAP);
+
+	assert_errno(try_alloc(pool, KPOOL_ALLOC_MAX + 1), ENOMEM);
+	assert_errno(call(pool, KPOOL_IOC_ALLOC, &tentative), ENOMEM);
+	assert_refusal(other, KPOOL_REFUSED_NEVER, 0);
+	assert_errno(call(other, KPOOL_IOC_ALLOC_WAIT, &ARG(alloc_wait, .bytes = CAP)), EAGAIN);
+	assert_refusal(other, KPOOL_REFUSED_HEAP, CAP);
+	assert_refusal(pool, KPOOL_REFUSED_SIZE, KPOOL_ALLOC_MAX);
+}
+
+TEST(a_fresh_handle_is_told_why_it_got_no_heap)
+{
+	struct kpool_ioc_open arg = open_arg(KPOOL_OPEN_CREATE, KPOOL_KIND_POOL, NULL);
+	int fd;
+
+	require_idle_device();
+	set_parameter("user_limit", CAP);
+	fd = fresh_handle();
+	arg.reserve = 2 * CAP;
+	assert_errno(call(fd, KPOOL_IOC_OPEN, &arg), ENOMEM);
+	assert_refusal(fd, KPOOL_REFUSED_USER, CAP);
+	arg.reserve = 0;
+	arg.limit = PAGE;
+	assert_errno(call(fd, KPOOL_IOC_OPEN, &arg), ENOMEM);
+	assert_refusal(fd, KPOOL_REFUSED_HEAP, PAGE);
+}
+
+TEST(a_window_without_a_gap_is_named)
+{
+	int pool = new_heap(KPOOL_KIND_POOL, CAP);
+	uint64_t cells[3];
+
+	assert_ok(call(pool, KPOOL_IOC_SET_LIMIT, &ARG(limit, .limit = 4 * CAP)));
+	for (int i = 0; i < 3; i++)
+		cells[i] = alloc(pool, CAP);
+	assert_ok(try_free(pool, cells[1]));
+	assert_errno(try_alloc(pool, CAP * 3 / 2), ENOMEM);
+	assert_refusal(pool, KPOOL_REFUSED_GAP, 4 * CAP);
 }
 
 TEST(a_full_pool_gives_up_empty_chunks_before_it_refuses)
@@ -233,7 +289,7 @@ static int pool_of(uid_t user, bool in_cgroup)
 
 TEST(growth_counts_against_the_creator_and_the_machine)
 {
-	int first, second;
+	int first, second, third;
 
 	require_idle_device();
 	set_parameter("user_limit", 2 * CAP);
@@ -242,8 +298,12 @@ TEST(growth_counts_against_the_creator_and_the_machine)
 	second = pool_of(ALICE, false);
 	alloc(first, CAP * 3 / 2);
 	assert_errno(try_alloc(second, CAP), ENOMEM);
+	assert_refusal(second, KPOOL_REFUSED_USER, 2 * CAP);
+	assert_in_range(refusal_of(second).usage, CAP * 3 / 2, 2 * CAP);
 	alloc(pool_of(BOB, false), CAP * 3 / 2);
-	assert_errno(try_alloc(pool_of(CAROL, false), CAP * 3 / 2), ENOMEM);
+	third = pool_of(CAROL, false);
+	assert_errno(try_alloc(third, CAP * 3 / 2), ENOMEM);
+	assert_refusal(third, KPOOL_REFUSED_TOTAL, 4 * CAP);
 	close(first);
 	alloc(second, CAP);
 }
@@ -258,6 +318,8 @@ TEST(growth_is_charged_to_the_creators_cgroup)
 	cell = alloc(pool, 3 * CAP);
 	assert_true(cgroup_usage() >= 3 * CAP);
 	assert_errno(try_alloc(pool, 2 * CAP), ENOMEM);
+	assert_refusal(pool, KPOOL_REFUSED_CGROUP, 4 * CAP);
+	assert_non_null(strstr(refusal_of(pool).cgroup, "/kpool-test-"));
 	assert_ok(try_free(pool, cell));
 	trim(pool);
 	assert_eventually(cgroup_usage() < 2 * CAP);

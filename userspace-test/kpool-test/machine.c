@@ -140,7 +140,7 @@ static uint64_t oom_kills(void)
 }
 
 /* Returns how much it got.  Cells of a megabyte have no huge mappings, so they need page tables. */
-static uint64_t take_all_and_touch_it(unsigned int mappings)
+static uint64_t take_all_and_touch_it(unsigned int mappings, uint32_t cause)
 {
 	int pool = new_heap(KPOOL_KIND_POOL, 0);
 	uint64_t *cells = scratch(PAGE * 4), count = 0;
@@ -149,6 +149,7 @@ static uint64_t take_all_and_touch_it(unsigned int mappings)
 	while ((cell = try_alloc(pool, MIB)) > 0)
 		cells[count++] = cell;
 	assert_errno(cell, ENOMEM);
+	assert_int_equal(refusal_of(pool).cause, cause);
 	while (mappings--) {
 		char *window = map_window(pool);
 
@@ -174,7 +175,7 @@ TEST(what_a_cgroup_grants_can_be_touched, .only_in = "machine")
 	create_cgroup(200 * MIB);
 	if (in_child()) {
 		enter_cgroup();
-		assert_true(take_all_and_touch_it(4) >= 190 * MIB);
+		assert_true(take_all_and_touch_it(4, KPOOL_REFUSED_CGROUP) >= 190 * MIB);
 		_exit(0);
 	}
 	assert_zero(cgroup_oom_events());
@@ -186,7 +187,7 @@ TEST(what_the_machine_grants_can_be_touched, .only_in = "movable")
 	uint64_t kills = oom_kills();
 
 	lift_caps();
-	assert_true(take_all_and_touch_it(4) >= 32 * MIB);
+	assert_true(take_all_and_touch_it(4, KPOOL_REFUSED_MACHINE) >= 32 * MIB);
 	/* Pipes are kernel memory, which cannot be movable either. */
 	for (int i = 0; i < 128; i++) {
 		static char data[64 * KIB];

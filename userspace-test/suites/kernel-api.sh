@@ -42,7 +42,7 @@ trace_samples() {
 	check "destruction is traced" traced 'heap_destroy: heap=[0-9]+ name=graph kind=pool peak=[0-9]+'
 	check "blocks are traced" traces_balance block
 	check "chunks are traced" traces_balance chunk
-	check "refusals are traced" traced 'alloc_fail: heap=[0-9]+ size=[0-9]+ usage=[0-9]+'
+	check "refusals are traced" traced 'alloc_fail: heap=[0-9]+ size=[0-9]+ usage=[0-9]+ cause=heap limit=[1-9].*'
 	check "sweeps are traced" traced 'sweep: heap=[0-9]+ freed=[1-9][0-9]*'
 }
 

@@ -51,6 +51,7 @@ const struct ioctl_spec ioctl_specs[IOCTL_COUNT] = {
 	SPEC(FREE_KEPT, free, POOL, WRITERS),
 	SPEC(UNLINK, unlink, ANY, WRITERS, .fresh_only = true, .flags = KPOOL_OPEN_OWNER),
 	SPEC(SET_LIMIT, limit, ANY, WRITERS),
+	SPEC(REFUSAL, refusal, ANY, REPLIES),
 	SPEC(OPEN_SENDER, end, POOL, WRITERS, REPLIES, .flags = KPOOL_CHANNEL_LOSSY),
 	SPEC(SUBSCRIBE, end, POOL, REPLIES),
 	SPEC(SEND, send, POOL, WRITERS, REPLIES),

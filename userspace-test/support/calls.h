@@ -37,6 +37,7 @@ union any_arg {
 	struct kpool_ioc_journal journal;
 	struct kpool_ioc_unlink unlink;
 	struct kpool_ioc_limit limit;
+	struct kpool_ioc_refusal refusal;
 	struct kpool_ioc_end end;
 	struct kpool_ioc_send send;
 	struct kpool_ioc_on_end on_end;
@@ -55,7 +56,7 @@ struct ioctl_spec {
 	bool replies; /* a successful call writes to its struct */
 };
 
-#define IOCTL_COUNT 38
+#define IOCTL_COUNT 39
 
 extern const struct ioctl_spec ioctl_specs[IOCTL_COUNT];
 /* NULL if there is no such ioctl. */

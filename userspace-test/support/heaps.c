@@ -155,6 +155,14 @@ struct kpool_ioc_info info_of(int fd)
 	return info;
 }
 
+struct kpool_ioc_refusal refusal_of(int fd)
+{
+	struct kpool_ioc_refusal refusal = ARG(refusal);
+
+	assert_ok(call(fd, KPOOL_IOC_REFUSAL, &refusal));
+	return refusal;
+}
+
 bool heap_exists(uint64_t id)
 {
 	return !access(heap_path(id, ""), F_OK);

@@ -42,6 +42,7 @@ int new_writer(int fd);
 int new_reader(int fd);
 
 struct kpool_ioc_info info_of(int fd);
+struct kpool_ioc_refusal refusal_of(int fd);
 bool heap_exists(uint64_t id);
 void trim(int fd);
 uint64_t trimmed_usage(int fd);

@@ -96,6 +96,7 @@ struct kpool_status {
  * - EROFS: the handle is read-only.
  * - ENOMEM: past KPOOL_ALLOC_MAX, the heap's limit, the user's or the machine's
  *   cap or the creator's memory cgroup; or no memory, or no gap in the window.
+ *   KPOOL_IOC_REFUSAL says which.
  * - EMFILE: too many handles for this user (open(2) too), or descriptors.
  * - ENOENT: no such heap.
  * - EEXIST: the name is taken.
@@ -699,6 +700,46 @@ struct kpool_ioc_limit {
 };
 
 #define KPOOL_IOC_SET_LIMIT	_IO(KPOOL_IOC_TYPE, 0x24)
+
+#define KPOOL_REFUSED_NEVER	0
+#define KPOOL_REFUSED_HEAP	1	/* the heap's limit */
+#define KPOOL_REFUSED_USER	2	/* user_limit, on the heaps of this heap's creator */
+#define KPOOL_REFUSED_TOTAL	3	/* total_limit, on all heaps */
+#define KPOOL_REFUSED_CGROUP	4	/* memory.max of the paying cgroup, or one above it */
+#define KPOOL_REFUSED_MACHINE	5	/* a real shortage; the limit is the usable RAM */
+#define KPOOL_REFUSED_SIZE	6	/* KPOOL_ALLOC_MAX */
+#define KPOOL_REFUSED_GAP	7	/* no gap in the window, whose size is the limit */
+
+/**
+ * struct kpool_ioc_refusal - KPOOL_IOC_REFUSAL: why this handle was last refused memory.
+ * @size: sizeof(struct kpool_ioc_refusal)
+ * @flags: Must be 0. All other fields are outputs.
+ * @cause: One of KPOOL_REFUSED_*. With NEVER the other outputs are 0.
+ * @reserved: 0.
+ * @bytes: The size that was wanted, or 0 if the call needed only metadata. For a
+ *	new heap it is about what the heap needs at first.
+ * @limit: The value of the limit that refused, at that moment.
+ * @usage: What counted against that limit then. Growth stops a little short of
+ *	each limit, so @usage and @bytes may add up to less than @limit.
+ * @cgroup: With KPOOL_REFUSED_CGROUP, its path in the caller's cgroup namespace,
+ *	and a NUL. A longer path is "..." and its end. It may have any bytes.
+ *
+ * This describes the last ioctl on this handle that gave ENOMEM, or the last
+ * KPOOL_IOC_ALLOC_WAIT that ran out of time. KPOOL_ALLOC_TENTATIVE leaves it as it
+ * was. Any handle may ask, so a fresh one can learn why KPOOL_IOC_OPEN failed.
+ */
+struct kpool_ioc_refusal {
+	__u32 size;
+	__u32 flags;
+	__u32 cause;
+	__u32 reserved;
+	__aligned_u64 bytes;
+	__aligned_u64 limit;
+	__aligned_u64 usage;
+	char cgroup[192];
+};
+
+#define KPOOL_IOC_REFUSAL	_IO(KPOOL_IOC_TYPE, 0x25)
 
 /**
  * DOC: Channels
