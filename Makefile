@@ -44,7 +44,7 @@ help: ## List the targets
 # How user programs compile.
 CFLAGS ?= -O2 -g
 CXXFLAGS ?= -O2 -g
-USER_CPPFLAGS := -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -Ilibkpool/include -Imodule/include/uapi
+USER_CPPFLAGS := -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -Ilibkpool/include
 USER_WARNINGS = -Wall -Wextra $(WERROR)
 
 # $(call objects,SOURCES)

@@ -1,11 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0
-# The tests of installing, and of the examples in the manual.
+# The tests of installing, of the examples in the manual, and of 'make run'.
 
-HOST_TESTS += userspace-test/install/staged userspace-test/install/examples
+HOST_TESTS += $(addprefix userspace-test/install/,staged examples own-files)
 TEST_PACKAGES += pkgconf
 
 userspace-test/install/staged: modules/6.12 user-space
-userspace-test/install/examples: modules/6.12 lib
+userspace-test/install/examples userspace-test/install/own-files: modules/6.12 lib
 
 RELEASES ?= bookworm trixie
 PARTS ?= packages source no-dkms demo test

@@ -42,7 +42,7 @@ endef
 $(eval $(call foreign_rule,i386,i686-linux-gnu,i386-linux-gnu))
 $(eval $(call foreign_rule,arm64,aarch64-linux-gnu,aarch64-linux-gnu))
 
-.PHONY: FORCE demo test test-host test-debug test-matrix chosen-tests soak suite modules-for vm-shell
+.PHONY: FORCE demo run test test-host test-debug test-matrix chosen-tests soak suite modules-for vm-shell
 
 demo: ## Build kpool, boot it in a virtual machine and watch it work
 	@$(INSTALL_PACKAGES) $(VM_PACKAGES)
@@ -50,6 +50,16 @@ demo: ## Build kpool, boot it in a virtual machine and watch it work
 	@echo "==> Booting kernel $(KERNEL) in QEMU"
 	@$(VM)/suite run demo@$(KERNEL)
 	@echo "==> The demo passed, with a clean kernel log"
+
+RUN_NEEDS = modules/$(KERNEL) $(BUILD)/libkpool.a
+
+# Under 'make -C', PWD is still the caller's directory, where FILE= is looked for.
+run: ## Build your own program or module, FILE=, and run it in a virtual machine with ARGS=
+	$(if $(FILE),,$(error Set FILE to the C or C++ files of a program, or to a module's source))
+	@$(INSTALL_PACKAGES) $(VM_PACKAGES) g++ $(if $(filter-out 6.12,$(KERNEL)),$(call packages_for,$(KERNEL)))
+	@$(MAKE) -s $(PARALLEL) $(RUN_NEEDS)
+	@cd '$(or $(PWD),.)' && if [ -e '$(FILE)' ]; then set -- '$(FILE)'; else set -- $(FILE); fi && \
+		KERNEL=$(KERNEL) '$(CURDIR)/$(VM)/try' "$$@" -- $(ARGS)
 
 test: chosen-tests ## Run the host tests, and the suites on Linux 6.12
 test-host: chosen-tests ## Run only the tests that need no suite's guest
