@@ -7,6 +7,9 @@ LIBKPOOL_OBJECTS := $(call objects,$(wildcard libkpool/src/*.c))
 
 $(BUILD)/obj/libkpool/src/%.o: USER_CPPFLAGS += -fPIC -fno-semantic-interposition
 
+$(BUILD)/obj/libkpool/src/exports.%: USER_CPPFLAGS += -DKPOOL_VERSION='"$(VERSION)"'
+$(BUILD)/obj/libkpool/src/exports.o: dkms.conf
+
 # Copying a message through vector registers takes more instructions.
 $(BUILD)/obj/libkpool/src/channel.o: USER_CPPFLAGS += -fno-tree-slp-vectorize
 

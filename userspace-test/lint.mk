@@ -1,8 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0
 # 'make lint', and its parts.  Sources are found, so none can be forgotten.
 
-LINT_PACKAGES += $(call packages_for,debug) clang-format clang-tidy shellcheck sparse
-LINT_PARTS += lint-checkpatch lint-kernel-doc lint-sparse lint-format lint-tidy lint-shell
+LINT_PACKAGES += $(call packages_for,debug) clang-format clang-tidy shellcheck sparse mypy pycodestyle
+LINT_PARTS += lint-checkpatch lint-kernel-doc lint-sparse lint-format lint-tidy lint-shell lint-python
 
 # Kernel code is module/, and each folder of userspace-test that has a Kbuild.
 TEST_MODULE_DIRS = $(patsubst %/Kbuild,%,$(shell find userspace-test -name Kbuild))
@@ -12,11 +12,12 @@ USER_SOURCES = $(filter-out $(addsuffix /%,$(TEST_MODULE_DIRS)), \
 SHELL_SOURCES = $(shell grep -rlE '^\#(!/bin/(ba)?sh| shellcheck shell=)' \
 	$(wildcard .ci debian libkpool module tools userspace-test) \
 	--exclude-dir=tmp --exclude-dir=.debhelper)
+PYTHON_SOURCES = $(shell find libkpool tools userspace-test -name '*.py')
 KERNEL_SCRIPTS = $$($(VM)/fetch source)/scripts
 
 .PHONY: lint format $(LINT_PARTS)
 
-lint: ## Run checkpatch, kernel-doc, sparse, clang-format, clang-tidy and shellcheck
+lint: ## Run checkpatch, kernel-doc, sparse, clang-format, clang-tidy, shellcheck and mypy
 	@$(INSTALL_PACKAGES) $(LINT_PACKAGES)
 	@$(MAKE) -k $(PARALLEL) --output-sync $(LINT_PARTS)
 	@echo "==> Lint found nothing"
@@ -64,6 +65,11 @@ $(BUILD)/obj/%.tidy: %.c $(BUILD)/obj/%.o .clang-tidy
 lint-shell:
 	@echo "==> shellcheck"
 	@shellcheck --external-sources --source-path=$(VM)/guest $(SHELL_SOURCES)
+
+lint-python:
+	@echo "==> mypy and pycodestyle"
+	@/usr/bin/mypy --strict --no-error-summary --cache-dir=$(BUILD)/mypy $(PYTHON_SOURCES)
+	@/usr/bin/pycodestyle --max-line-length=100 $(PYTHON_SOURCES)
 
 format: ## Reformat the user-space sources, or only FILES=
 	clang-format -i $(or $(FILES),$(USER_SOURCES))

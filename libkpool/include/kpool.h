@@ -30,8 +30,9 @@ extern "C" {
  * DOC: Errors
  *
  * A call that returns a pointer fails with NULL and sets errno. The others return
- * a negative errno. kpool_strerror() explains either, and <linux/kpool.h> gives
- * each errno its one meaning. The library adds ENODEV: the module is not loaded.
+ * a negative errno. <linux/kpool.h> gives each errno its one meaning, and the
+ * library adds ENODEV: the module is not loaded. Call kpool_strerror() straight
+ * after a failure, in the same thread, and it names the exact cause.
  */
 
 /**
@@ -187,6 +188,18 @@ struct kpool *kpool_handle_of(const void *address);
 bool kpool_created(const struct kpool *heap);
 
 /**
+ * kpool_limit_notice() - Tell whether opening gave another limit than was asked for.
+ * @heap: The handle.
+ *
+ * A new heap's limit is lowered to the module's heap_limit, and an existing heap
+ * keeps its own. Neither is an error, but a program may want to log it.
+ *
+ * Return: A message with both limits, as from kpool_strerror(); or NULL if the
+ * limit was as asked, or none was asked for.
+ */
+const char *kpool_limit_notice(const struct kpool *heap);
+
+/**
  * kpool_fd() - Get the handle's descriptor.
  * @heap: The handle.
  *
@@ -309,11 +322,19 @@ int kpool_check_id(uint64_t id);
  * kpool_strerror() - Explain an error of this library.
  * @error: An errno, of either sign.
  *
- * Return: A message that must not be changed or freed. For ENODEV and EACCES it
- * names the cure. If a resource limit refused this thread's last call a mapping,
- * it names that limit.
+ * If this thread's last failure had that errno, the message names its cause, such
+ * as the bad argument or the limit that refused. Otherwise it is a general one.
+ *
+ * Return: A message that lasts for ever, and must not be changed or freed.
  */
 const char *kpool_strerror(int error);
+
+/**
+ * kpool_version() - Tell the version of the library that is running.
+ *
+ * Return: Three numbers with dots between them, as "pkg-config --modversion" prints.
+ */
+const char *kpool_version(void);
 
 /**
  * kpool_alloc() - Allocate a private cell from a pool.
@@ -797,6 +818,11 @@ int kpool_arena_reset(struct kpool *arena);
 
 /* Private from here to the next kernel-doc: what the inline calls read. */
 
+/* The library also exports a copy of each such call, for other languages. */
+#ifndef KPOOL__INLINE
+#define KPOOL__INLINE static inline
+#endif
+
 #define KPOOL__LINE 64
 #define KPOOL__THREADS 1024
 
@@ -849,7 +875,7 @@ static inline void *kpool__bump(struct kpool *arena, size_t size, size_t align)
  *
  * Return: The memory; or NULL with EINVAL for size 0, or ENOMEM.
  */
-static inline void *kpool_arena_alloc(struct kpool *arena, size_t size)
+KPOOL__INLINE void *kpool_arena_alloc(struct kpool *arena, size_t size)
 {
 	return kpool__bump(arena, size, KPOOL_ARENA_ALIGN);
 }
@@ -861,7 +887,7 @@ static inline void *kpool_arena_alloc(struct kpool *arena, size_t size)
  *
  * Return: As kpool_arena_alloc(), but at any address.
  */
-static inline void *kpool_arena_alloc_bytes(struct kpool *arena, size_t size)
+KPOOL__INLINE void *kpool_arena_alloc_bytes(struct kpool *arena, size_t size)
 {
 	return kpool__bump(arena, size, 1);
 }
@@ -873,7 +899,7 @@ static inline void *kpool_arena_alloc_bytes(struct kpool *arena, size_t size)
  *
  * Return: The offset; 0 for NULL, or an address outside the window.
  */
-static inline uint64_t kpool_offset(const struct kpool *heap, const void *pointer)
+KPOOL__INLINE uint64_t kpool_offset(const struct kpool *heap, const void *pointer)
 {
 	const struct kpool__head *head = (const struct kpool__head *)(const void *)heap;
 	uintptr_t offset = (uintptr_t)pointer - (uintptr_t)head->base;
@@ -888,7 +914,7 @@ static inline uint64_t kpool_offset(const struct kpool *heap, const void *pointe
  *
  * Return: The address; NULL for 0, or an offset outside the window.
  */
-static inline void *kpool_pointer(const struct kpool *heap, uint64_t offset)
+KPOOL__INLINE void *kpool_pointer(const struct kpool *heap, uint64_t offset)
 {
 	const struct kpool__head *head = (const struct kpool__head *)(const void *)heap;
 

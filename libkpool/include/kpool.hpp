@@ -238,7 +238,8 @@ public:
 
 		check(kpool_get_root(get(), &root));
 		if (root.offset && root.ticket && root.size < sizeof(T))
-			check(-EINVAL);
+			throw std::system_error(EINVAL, std::generic_category(),
+						"The root is smaller than its type");
 		return static_cast<T *>(kpool_pointer(get(), root.offset));
 	}
 

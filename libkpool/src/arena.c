@@ -61,7 +61,7 @@ static noinline void *alloc_past_lease(struct kpool *arena, size_t size, size_t 
 	uint64_t offset;
 
 	if (error || !size || !is_alignment(arena, align))
-		return fail(error ?: -EINVAL);
+		return fail(error ?: refuse(EINVAL, size ? BAD_ALIGNMENT : ZERO_SIZE));
 	if (libkpool_slot || libkpool_claim_slot()) {
 		/* A thread that has just got its slot may find a lease there. */
 		struct kpool__lease *lease = kpool__own_lease(arena);

@@ -16,7 +16,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/single_threaded.h>
 #include <unistd.h>
 
 #include "books.h"
@@ -346,7 +345,7 @@ void libkpool_books_remove(struct books *books, unsigned int cls, const uint64_t
 			   size_t count)
 {
 	/* Each send comes here, for one cell. */
-	bool threaded = !__libc_single_threaded;
+	bool threaded = !single_threaded();
 	size_t removed = 0;
 	long frames = 0;
 

@@ -378,6 +378,24 @@ static bool looks_empty(const struct cache *cache)
 	return true;
 }
 
+bool libkpool_caches_have(struct kpool *pool, const void *cell, size_t size)
+{
+	unsigned int cls = class_of(pool, size);
+	bool found = false;
+
+	for (size_t slot = 1; !found && slot < libkpool_slot_end(); slot++) {
+		struct cache *cache = load_acquire(pool->caches[slot]);
+
+		if (cache == &no_cache)
+			continue;
+		pthread_mutex_lock(&cache->lock);
+		for (size_t i = stack_height(cache, cls); !found && i--;)
+			found = READ_ONCE(cell_at(cache->stacks[cls].bottom)[i].cell) == cell;
+		pthread_mutex_unlock(&cache->lock);
+	}
+	return found;
+}
+
 void libkpool_cache_drain(struct kpool *pool, size_t slot)
 {
 	struct cache *cache = load_acquire(pool->caches[slot]);

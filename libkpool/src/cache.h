@@ -118,6 +118,9 @@ void libkpool_caches_note_traffic(struct kpool *pool, size_t bytes);
 /* After ENOMEM: drains all, and lets nothing be cached until the next look at the heap. */
 void libkpool_caches_reclaim(struct kpool *pool);
 
+/* Whether a thread's cache has @cell, which is @size long. The answer may be out of date. */
+bool libkpool_caches_have(struct kpool *pool, const void *cell, size_t size);
+
 void libkpool_cache_drain(struct kpool *pool, size_t slot);
 void libkpool_caches_drain(struct kpool *pool);
 

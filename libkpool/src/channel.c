@@ -13,9 +13,7 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/mman.h>
-#include <sys/single_threaded.h>
 #include <unistd.h>
 
 #include "cache.h"
@@ -70,6 +68,16 @@ static struct remains *remains_of(const struct kpool_channel *channel)
 	return (struct remains *)channel - 1;
 }
 
+/* The error for an end that is dead, or of the wrong kind for the call. */
+static noinline int refuse_end(const struct kpool_channel *channel)
+{
+	if (!channel->pool)
+		return refuse(EBADF,
+			      "The end went with its handle, or stayed with the parent at fork()");
+	return refuse(EBADF, channel->sender ? "The end is a sender, and cannot receive" :
+					       "The end is a subscriber, and cannot send");
+}
+
 static int call_on_end(const struct kpool *pool, unsigned long request, int fd, int64_t timeout)
 {
 	struct kpool_ioc_on_end on_end = {
@@ -86,12 +94,15 @@ static int read_options(struct kpool_ioc_end *request, const struct kpool_channe
 	if (!options)
 		return 0;
 	if (options->size < sizeof(*options))
-		return -EINVAL;
+		return refuse(
+			EINVAL,
+			"The options' size is not set to sizeof(struct kpool_channel_options)");
 	if (options->size > (size_t)getpagesize())
-		return -E2BIG;
+		return refuse(E2BIG, "The options' size is over a page");
 	for (size_t i = sizeof(*options); i < options->size; i++) {
 		if (((const char *)options)[i])
-			return -E2BIG;
+			return refuse(E2BIG,
+				      "The options set a field that this library does not know");
 	}
 	request->flags = options->flags;
 	request->depth = options->depth;
@@ -132,7 +143,7 @@ static int map_queue(struct kpool_channel *channel, size_t ring)
 			   channel->fd, 0);
 
 	if (queue == MAP_FAILED)
-		return libkpool_last_error();
+		return libkpool_system_error();
 	channel->queue = queue;
 	channel->entries = (struct kpool_queue_entry *)(channel->queue + 1);
 	channel->releases = (__u64 *)(channel->entries + ring);
@@ -151,7 +162,7 @@ static int open_in_kernel(struct kpool_channel *channel, struct kpool *pool,
 	channel->fd = request->fd;
 	error = libkpool_raise_descriptor(&channel->fd);
 	if (!error && fcntl(channel->fd, F_SETSIG, END_LABEL) && errno == ENOMEM)
-		error = -ENOMEM;
+		error = refuse(ENOMEM, NULL);
 	if (!error && !channel->sender)
 		error = map_queue(channel, request->ring);
 	if (error) {
@@ -172,12 +183,13 @@ static int open_end(struct kpool_channel **result, struct kpool *pool, const cha
 	*result = NULL;
 	if (error)
 		return error;
-	if (!name || !memccpy(request.name, name, '\0', sizeof(request.name)) ||
-	    depth > KPOOL_DEPTH_MAX)
+	if (libkpool_copy_name(request.name, name))
 		return -EINVAL;
+	if (depth > KPOOL_DEPTH_MAX)
+		return refuse(EINVAL, "The depth is over 4096");
 	channel = map_end(sender ? 0 : depth + KPOOL_SPARE_PLACES);
 	if (!channel)
-		return -ENOMEM;
+		return refuse(ENOMEM, NO_PRIVATE_MEMORY);
 	channel->sender = sender;
 	error = open_in_kernel(channel, pool, &request);
 	if (error == -ENOMEM) {
@@ -261,7 +273,7 @@ void kpool_channel_close(struct kpool_channel *channel)
 
 int kpool_channel_fd(const struct kpool_channel *channel)
 {
-	return channel->pool ? channel->fd : -EBADF;
+	return channel->pool ? channel->fd : refuse_end(channel);
 }
 
 /* Takes a cell from the program. It is still in the books. */
@@ -270,7 +282,7 @@ static always_inline bool strike_cell(struct kpool *pool, uint64_t offset, uint3
 	union record *record;
 	size_t cls;
 
-	if (!books_strike(&pool->books, offset, !__libc_single_threaded, &cls, &record) ||
+	if (!books_strike(&pool->books, offset, !single_threaded(), &cls, &record) ||
 	    cls == CLASS_NONE)
 		return false;
 	*size = cls == CLASS_LARGE ? libkpool_books_large_size(&pool->books, offset) : cls;
@@ -332,10 +344,10 @@ int kpool_channel_send(struct kpool_channel *channel, void *cell, size_t length,
 	uint32_t size;
 
 	if (unlikely(!channel->sender))
-		return -EBADF;
+		return refuse_end(channel);
 	offset = offset_of(channel->pool, cell);
 	if (unlikely(!strike_cell(channel->pool, offset, &size)))
-		return not_in_books(channel->pool);
+		return libkpool_not_in_books(channel->pool, cell);
 	parcel = (struct kpool_ioc_parcel){ offset, length };
 	return ship(channel, &(struct shipment){ &parcel, &offset, &size }, 1, timeout_ms, &request) ?:
 		       (int)request.reached;
@@ -360,7 +372,7 @@ static int send_many(struct kpool_channel *channel, const struct shipment *shipm
 	error = ship(channel, shipment, good, timeout_ms, &request);
 	if (done)
 		*done = request.done;
-	return error ?: (good < count ? not_in_books(pool) : 0);
+	return error ?: (good < count ? libkpool_not_in_books(pool, cells[good]) : 0);
 }
 
 int kpool_channel_send_bulk(struct kpool_channel *channel, size_t count, void *const *cells,
@@ -375,14 +387,14 @@ int kpool_channel_send_bulk(struct kpool_channel *channel, size_t count, void *c
 	if (done)
 		*done = 0;
 	if (!channel->sender)
-		return -EBADF;
+		return refuse_end(channel);
 	if (count > KPOOL_ARRAY_MAX)
-		return -EINVAL;
+		return refuse(EINVAL, "One call can send at most 2^20 cells");
 	if (count > SHORT_BULK) {
 		shipment.parcels =
 			malloc(count * (sizeof(*parcels) + sizeof(*offsets) + sizeof(*sizes)));
 		if (!shipment.parcels)
-			return -ENOMEM;
+			return refuse(ENOMEM, NO_PRIVATE_MEMORY);
 		shipment.offsets = (uint64_t *)(shipment.parcels + count);
 		shipment.sizes = (uint32_t *)(shipment.offsets + count);
 	}
@@ -431,11 +443,11 @@ static int take_message_or_hangup(struct kpool_channel *channel, struct kpool_me
 			return 0;
 	}
 	if (READ_ONCE(queue->closed))
-		return -EBADF;
+		return refuse(EBADF, "The end has been closed");
 	if (!hangup || hangup == queue->hangup_seen)
-		return -EAGAIN;
+		return refuse(EAGAIN, "No message is waiting");
 	store_release(queue->hangup_seen, hangup);
-	return -EPIPE;
+	return refuse(EPIPE, "The channel's last sender has gone");
 }
 
 /* The kernel may wake it for a message or a hangup that is gone by the time it looks. */
@@ -461,9 +473,9 @@ int kpool_channel_receive(struct kpool_channel *channel, struct kpool_message *m
 			  int timeout_ms)
 {
 	if (unlikely(!channel->queue))
-		return -EBADF;
+		return refuse_end(channel);
 	if (unlikely(timeout_ms < -1))
-		return -EINVAL;
+		return refuse(EINVAL, BAD_TIMEOUT);
 	return likely(take_message(channel, message)) ? 0 :
 							await_message(channel, message, timeout_ms);
 }
@@ -475,6 +487,13 @@ static noinline int nudge_waiters(const struct kpool_channel *channel)
 	return 0;
 }
 
+static noinline int refuse_release(const struct kpool_channel *channel)
+{
+	if (!channel->queue)
+		return refuse_end(channel);
+	return refuse(EINVAL, "The message has been released already, or is another end's");
+}
+
 int kpool_channel_release(struct kpool_channel *channel, const struct kpool_message *message)
 {
 	uint64_t id = message->id;
@@ -482,7 +501,7 @@ int kpool_channel_release(struct kpool_channel *channel, const struct kpool_mess
 
 	if (unlikely(place >= channel->places || channel->unreleased[place].id != id ||
 		     channel->unreleased[place].ticket != message->ref.ticket))
-		return channel->queue ? -EINVAL : -EBADF;
+		return refuse_release(channel);
 	channel->unreleased[place].id = NO_ID;
 	__atomic_store_n(&channel->releases[channel->released++ & channel->mask], id,
 			 __ATOMIC_SEQ_CST);

@@ -8,6 +8,14 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/* Only glibc can tell. With another C library, every program pays for atomic instructions. */
+#ifdef __GLIBC__
+#include <sys/single_threaded.h>
+#define single_threaded() __libc_single_threaded
+#else
+#define single_threaded() false
+#endif
+
 #define likely(condition) __builtin_expect(!!(condition), 1)
 #define unlikely(condition) __builtin_expect(!!(condition), 0)
 #define noinline __attribute__((__noinline__))

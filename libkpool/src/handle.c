@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 /*
  * A handle's life: opening it, mapping its window and its private memory, passing it over
- * a Unix socket, and closing it. The calls that suit either kind of heap are here too,
- * and the words for their errors. handle.h describes the struct.
+ * a Unix socket, and closing it. The calls that suit either kind of heap are here too.
+ * handle.h describes the struct.
  *
  * A new descriptor is in a transit until it is a handle's or closed, so that a child that
  * is forked meanwhile can close its copy. process.c has the lock for that; none is held
@@ -11,16 +11,21 @@
 #include <fcntl.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include "cache.h"
 #include "kept.h"
 
-/* Linux 6.5 has it, but the C library's headers may be older. */
+/* Linux 5.14 and 6.5 have these, but the C library's headers may be older. */
+#ifndef MADV_POPULATE_READ
+#define MADV_POPULATE_READ 22
+#define MADV_POPULATE_WRITE 23
+#endif
 #ifndef SCM_PIDFD
 #define SCM_PIDFD 4
 #endif
+
+#define PEER_GONE "The peer has closed the socket"
 
 #define HUGE_PAGE (2 << 20)
 #define FIRST_PIECE (4 << 20)
@@ -36,15 +41,6 @@ _Static_assert(sizeof(struct kpool) - offsetof(struct kpool, books) <= BOOKS_TAB
 	       "the struct ends before the books' table");
 
 static const uintptr_t never_damaged;
-
-/* This thread's last error, if it was a resource limit's refusal of a mapping; else 0. */
-static thread_variable int limit_error;
-
-int libkpool_last_error(void)
-{
-	limit_error = 0;
-	return -errno;
-}
 
 int libkpool_call_array(const struct kpool *pool, unsigned long request, const void *entries,
 			size_t entry_size, size_t count, size_t *done)
@@ -67,18 +63,6 @@ int libkpool_call_array(const struct kpool *pool, unsigned long request, const v
 	return error;
 }
 
-/* mmap() fails with EAGAIN past RLIMIT_MEMLOCK, and with ENOMEM past RLIMIT_AS. */
-static int mapping_error(void)
-{
-	int error = libkpool_last_error();
-	struct rlimit space;
-
-	if (error == -EAGAIN ||
-	    (error == -ENOMEM && !getrlimit(RLIMIT_AS, &space) && space.rlim_cur != RLIM_INFINITY))
-		limit_error = -error;
-	return error;
-}
-
 /* Only the struct is writable at first. The books open the space around it as they grow. */
 static int map_handle(struct kpool **result, const struct kpool_ioc_info *info, bool has_books)
 {
@@ -91,11 +75,11 @@ static int map_handle(struct kpool **result, const struct kpool_ioc_info *info, 
 	struct kpool *heap;
 
 	if (start == MAP_FAILED)
-		return mapping_error();
+		return libkpool_mapping_error();
 	if (mprotect(start + before, writable, PROT_READ | PROT_WRITE) ||
 	    madvise(start + before + page, WIPED_SIZE, MADV_WIPEONFORK)) {
 		munmap(start, size);
-		return -ENOMEM;
+		return refuse(ENOMEM, NO_PRIVATE_MEMORY);
 	}
 	heap = (struct kpool *)(start + before + page - WIPED_START);
 	heap->mapping = start;
@@ -149,7 +133,7 @@ static int map_status(struct kpool *heap)
 	status = mmap(NULL, sizeof(struct kpool_status), PROT_READ, MAP_SHARED | MAP_POPULATE,
 		      heap->fd, KPOOL_STATUS_OFFSET(heap->head.window));
 	if (status == MAP_FAILED)
-		return mapping_error();
+		return libkpool_mapping_error();
 	heap->damaged = status;
 	return 0;
 }
@@ -168,7 +152,7 @@ static int map_window(struct kpool *heap, struct transit *transit)
 
 	heap->head.base = mmap(NULL, heap->head.window, protection, MAP_SHARED, heap->fd, 0);
 	if (heap->head.base == MAP_FAILED)
-		return mapping_error();
+		return libkpool_mapping_error();
 	cut_window_for_dumps(heap);
 	error = map_status(heap) ?: libkpool_enlist(heap, transit);
 	if (error)
@@ -188,7 +172,7 @@ static int wrap_descriptor(struct kpool **result, int fd, struct transit *transi
 	if (error)
 		return error;
 	if (info.window != (size_t)info.window)
-		return -ENOMEM;
+		return refuse(ENOMEM, "The heap's window is too large for a 32-bit program");
 	error = map_handle(&heap, &info, info.kind == KPOOL_KIND_POOL && !read_only);
 	if (!heap)
 		return error;
@@ -199,6 +183,7 @@ static int wrap_descriptor(struct kpool **result, int fd, struct transit *transi
 	heap->kind = info.kind;
 	heap->read_only = read_only;
 	heap->limit = info.limit;
+	heap->first_limit = info.limit;
 	heap->cache_size = min_size(heap->limit / CACHE_SHARE_OF_LIMIT, CACHE_SIZE_MAX);
 	if (cache_size && cache_size < heap->cache_size)
 		heap->cache_size = cache_size;
@@ -250,14 +235,16 @@ static int bind_and_wrap(struct kpool **heap, struct kpool_ioc_open *request, ui
 	int error;
 
 	if (!transit)
-		return -ENOMEM;
+		return refuse(ENOMEM, NO_PRIVATE_MEMORY);
 	error = open_device(transit, request->flags & KPOOL_OPEN_READ_ONLY ? O_RDONLY : O_RDWR);
 	if (!error)
 		error = call_descriptor(transit->fd, KPOOL_IOC_OPEN, request);
 	if (!error)
 		error = wrap_descriptor(heap, transit->fd, transit, cache_size);
-	if (*heap)
+	if (*heap) {
 		(*heap)->created = request->created;
+		(*heap)->asked_limit = request->limit;
+	}
 	libkpool_transit_end(transit);
 	return error;
 }
@@ -280,7 +267,7 @@ static int open_heap(struct kpool **heap, const char *name, const struct kpool_o
 	};
 
 	*heap = NULL;
-	if (name && !memccpy(request.name, name, '\0', sizeof(request.name)))
+	if (libkpool_copy_name(request.name, name))
 		return -EINVAL;
 	request.flags = open_flags(given, kind, request.name);
 	return bind_and_wrap(heap, &request, given->cache_size);
@@ -334,7 +321,7 @@ int kpool_fd(const struct kpool *heap)
 {
 	int fd = descriptor_of(heap);
 
-	return fd < 0 ? -EBADF : fd;
+	return fd < 0 ? refuse(EBADF, NULL) : fd;
 }
 
 static int call_new_handle(struct kpool *heap, unsigned int flags, uint64_t hold_cap,
@@ -357,6 +344,11 @@ int kpool_new_handle(struct kpool *heap, unsigned int flags, uint64_t hold_cap)
 	return error ?: request.fd;
 }
 
+static int socket_error(void)
+{
+	return errno == EBADF ? refuse(EBADF, "The socket is not open") : libkpool_system_error();
+}
+
 static int send_descriptor(int socket, int fd)
 {
 	_Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(fd))] = "";
@@ -372,7 +364,7 @@ static int send_descriptor(int socket, int fd)
 	rights->cmsg_type = SCM_RIGHTS;
 	rights->cmsg_len = CMSG_LEN(sizeof(fd));
 	memcpy(CMSG_DATA(rights), &fd, sizeof(fd));
-	return sendmsg(socket, &message, MSG_NOSIGNAL) < 0 ? libkpool_last_error() : 0;
+	return sendmsg(socket, &message, MSG_NOSIGNAL) < 0 ? socket_error() : 0;
 }
 
 int kpool_send(struct kpool *heap, int socket, unsigned int flags, uint64_t hold_cap)
@@ -381,7 +373,7 @@ int kpool_send(struct kpool *heap, int socket, unsigned int flags, uint64_t hold
 	int error;
 
 	if (!transit)
-		return -ENOMEM;
+		return refuse(ENOMEM, NO_PRIVATE_MEMORY);
 	pthread_cleanup_push(libkpool_transit_end, transit);
 	error = call_new_handle(heap, flags, hold_cap, &transit->request);
 	if (!error)
@@ -429,10 +421,14 @@ static int receive_descriptor(struct transit *transit, int socket)
 
 	/* A peer that died with messages unread gives ECONNRESET. */
 	if (length < 0)
-		return errno == ECONNRESET ? -EPIPE : libkpool_last_error();
+		return errno == ECONNRESET ? refuse(EPIPE, PEER_GONE) : socket_error();
 	fd = pick_descriptor(&message);
+	if (fd < 0 && !length)
+		return refuse(EPIPE, PEER_GONE);
+	if (fd == -EMFILE)
+		return refuse(EMFILE, NO_DESCRIPTOR);
 	if (fd < 0)
-		return length ? fd : -EPIPE;
+		return refuse(EBADMSG, "The message did not bring exactly one descriptor");
 	return libkpool_transit_take(transit, fd);
 }
 
@@ -443,7 +439,7 @@ int kpool_receive(struct kpool **heap, int socket)
 
 	*heap = NULL;
 	if (!transit)
-		return -ENOMEM;
+		return refuse(ENOMEM, NO_PRIVATE_MEMORY);
 	pthread_cleanup_push(libkpool_transit_end, transit);
 	error = receive_descriptor(transit, socket);
 	if (!error)
@@ -485,7 +481,7 @@ static int call_device(int access, unsigned long request, void *argument)
 	int error;
 
 	if (!transit)
-		return -ENOMEM;
+		return refuse(ENOMEM, NO_PRIVATE_MEMORY);
 	error = open_device(transit, access) ?: call_descriptor(transit->fd, request, argument);
 	libkpool_transit_end(transit);
 	return error;
@@ -503,7 +499,7 @@ int kpool_unlink(const char *name)
 {
 	struct kpool_ioc_unlink request = { .size = sizeof(request) };
 
-	if (!name || !memccpy(request.name, name, '\0', sizeof(request.name)))
+	if (libkpool_copy_name(request.name, name))
 		return -EINVAL;
 	return call_device(O_RDWR, KPOOL_IOC_UNLINK, &request);
 }
@@ -532,52 +528,4 @@ int kpool_set_limit_id(uint64_t id, uint64_t limit)
 	struct kpool_ioc_limit request = { .size = sizeof(request), .limit = limit, .id = id };
 
 	return id ? call_device(O_RDWR, KPOOL_IOC_SET_LIMIT, &request) : -ENOENT;
-}
-
-static const char *const messages[] = {
-	[ENODEV] = "The kpool module is not loaded (try 'modprobe kpool' as root)",
-	[ENOTTY] = "Not a kpool descriptor, or the module is too old for this call",
-	[EBADF] = "Bad descriptor: the program closed it, or fork() could get the child no handle",
-	[EBADFD] = "The descriptor is not bound to a heap",
-	[EINVAL] = "Invalid name, size, alignment, option or cell",
-	[EMEDIUMTYPE] = "The heap is an arena where a pool is needed, or the reverse",
-	[EROFS] = "The handle is read-only",
-	[ENOMEM] = "Out of memory, or past the limit of the heap, the user or the cgroup",
-	[EMFILE] = "Too many handles or open files",
-	[ENOENT] = "No such heap",
-	[EEXIST] = "A heap of that name exists",
-	[EACCES] = "The heap's mode does not admit this user",
-	[ESTALE] = "The reference or mark is stale",
-	[ENOLCK] = "The handle has no hold on the cell",
-	[EDQUOT] = "Past the handle's hold cap, or too large for a subscriber",
-	[EOVERFLOW] = "The cell is held too many times",
-	[EBUSY] = "A collection cycle, another writer, the root or memory in use is in the way",
-	[ESRCH] = "No such collection cycle is running",
-	[EUSERS] = "Too many channels in the pool, or subscribers on the channel",
-	[EUCLEAN] = "The heap's books are inconsistent",
-};
-
-static bool device_is_forbidden(void)
-{
-	int saved = errno;
-	bool forbidden =
-		faccessat(AT_FDCWD, KPOOL_DEVICE, R_OK | W_OK, AT_EACCESS) && errno == EACCES;
-
-	errno = saved;
-	return forbidden;
-}
-
-const char *kpool_strerror(int error)
-{
-	unsigned int number = error < 0 ? -(unsigned int)error : (unsigned int)error;
-
-	if (number == EAGAIN && limit_error == EAGAIN)
-		return "The window is past RLIMIT_MEMLOCK (raise 'ulimit -l', or shrink the heap)";
-	if (number == ENOMEM && limit_error == ENOMEM)
-		return "The window is past RLIMIT_AS (raise 'ulimit -v', or shrink the heap)";
-	if (number == EACCES && device_is_forbidden())
-		return "No permission to open " KPOOL_DEVICE " (be root, or join group kpool)";
-	if (number < sizeof(messages) / sizeof(*messages) && messages[number])
-		return messages[number];
-	return strerrordesc_np(number) ?: "Unknown error";
 }

@@ -13,12 +13,11 @@
 #ifndef LIBKPOOL_HANDLE_H
 #define LIBKPOOL_HANDLE_H
 
-#include <errno.h>
-#include <kpool.h>
 #include <stdatomic.h>
 #include <sys/ioctl.h>
 
 #include "books.h"
+#include "errors.h"
 
 /* Sizes up to this are looked up by the byte. All larger classes are whole strides. */
 #define FINE_SIZE_MAX 1024
@@ -84,6 +83,9 @@ struct kpool {
 	bool created;
 	/* The heap's, when the library last looked. */
 	atomic_size_t limit;
+	/* The limit that the program asked for, or 0, and the one that it then found. */
+	uint64_t asked_limit;
+	uint64_t first_limit;
 	size_t cache_size;
 	void *mapping;
 	size_t mapping_size;
@@ -101,13 +103,12 @@ static inline int descriptor_of(const struct kpool *heap)
 	return READ_ONCE(heap->fd);
 }
 
-/* Returns -errno, and notes for kpool_strerror() that the error has its ordinary meaning. */
-int libkpool_last_error(void);
-
 /* 0 or -errno. */
 static inline int call_descriptor(int fd, unsigned long request, void *argument)
 {
-	return unlikely(ioctl(fd, request, argument)) ? libkpool_last_error() : 0;
+	return unlikely(ioctl(fd, request, argument)) ?
+		       libkpool_ioctl_error(fd, request, argument) :
+		       0;
 }
 
 static inline int call(const struct kpool *heap, unsigned long request, void *argument)
@@ -163,10 +164,10 @@ int libkpool_call_array(const struct kpool *pool, unsigned long request, const v
 static inline int refusal(const struct kpool *heap, unsigned int kind)
 {
 	if (descriptor_of(heap) < 0)
-		return -EBADF;
+		return refuse(EBADF, NULL);
 	if (heap->kind != kind)
-		return -EMEDIUMTYPE;
-	return heap->read_only ? -EROFS : 0;
+		return refuse(EMEDIUMTYPE, NULL);
+	return heap->read_only ? refuse(EROFS, NULL) : 0;
 }
 
 static always_inline size_t class_of(const struct kpool *pool, size_t size)
@@ -187,22 +188,10 @@ static inline bool is_alignment(const struct kpool *heap, size_t align)
 	return align - 1 < heap->books.page_size && !(align & (align - 1));
 }
 
-/* The error for an address that is not in the books. */
-static inline int not_in_books(const struct kpool *pool)
-{
-	return refusal(pool, KPOOL_KIND_POOL) ?: -EINVAL;
-}
-
 /* Unlike kpool_offset(), it leaves an address outside the window out of range. */
 static inline size_t offset_of(const struct kpool *pool, const void *cell)
 {
 	return (uintptr_t)cell - (uintptr_t)pool->head.base;
-}
-
-static inline void *fail(int error)
-{
-	errno = -error;
-	return NULL;
 }
 
 #endif /* LIBKPOOL_HANDLE_H */

@@ -282,7 +282,7 @@ static noinline void *alloc_kept_slowly(struct kpool *pool, size_t size)
 	uint64_t offset = 0;
 
 	if (!error)
-		error = size ? find_private_cell(pool, size, &offset) : -EINVAL;
+		error = size ? find_private_cell(pool, size, &offset) : refuse(EINVAL, ZERO_SIZE);
 	return error ? fail(error) : keep_cell(pool, offset);
 }
 
@@ -304,7 +304,9 @@ static noinline int free_kept_slowly(struct kpool *pool, uint64_t offset)
 
 static noinline int refuse_kept(struct kpool *pool, const void *cell)
 {
-	return cell ? not_in_books(pool) : 0;
+	if (books_class(&pool->books, offset_of(pool, cell)) != CLASS_NONE)
+		return refuse(EINVAL, "The cell is private: kpool_free() frees it");
+	return cell ? libkpool_not_in_books(pool, cell) : 0;
 }
 
 int kpool_free_kept(struct kpool *pool, void *cell)

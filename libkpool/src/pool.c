@@ -8,7 +8,6 @@
  * to the kernel is tentative, except the last that a call can make.
  */
 #include <string.h>
-#include <sys/single_threaded.h>
 
 #include "cache.h"
 
@@ -38,7 +37,7 @@ static always_inline void *enter_new_cell(struct kpool *pool, unsigned int cls, 
 
 	if (!libkpool_books_add(&pool->books, cls, &offset, 1, &record)) {
 		free_in_kernel(pool, offset);
-		return fail(-ENOMEM);
+		return fail(refuse(ENOMEM, NO_PRIVATE_MEMORY));
 	}
 	if (cls == CLASS_LARGE)
 		libkpool_books_set_large_size(&pool->books, offset, bytes);
@@ -85,7 +84,7 @@ static noinline void *alloc_slow(struct kpool *pool, size_t size, size_t align)
 	void *cell;
 
 	if (error || !size)
-		return fail(error ?: -EINVAL);
+		return fail(error ?: refuse(EINVAL, ZERO_SIZE));
 	cell = alloc_tentatively(pool, size, align);
 	return cell || errno != ENOMEM ? cell : alloc_finally(pool, size, align);
 }
@@ -119,7 +118,7 @@ static noinline void *alloc_patiently(struct kpool *pool, size_t size, int timeo
 	void *cell;
 
 	if (error || !size || timeout_ms < -1)
-		return fail(error ?: -EINVAL);
+		return fail(error ?: refuse(EINVAL, size ? BAD_TIMEOUT : ZERO_SIZE));
 	cell = alloc_tentatively(pool, size, 1);
 	if (cell || errno != ENOMEM)
 		return cell;
@@ -141,7 +140,7 @@ void *kpool_alloc_wait(struct kpool *pool, size_t size, int timeout_ms)
 void *kpool_alloc_aligned(struct kpool *pool, size_t size, size_t align)
 {
 	if (unlikely(!is_alignment(pool, align)))
-		return fail(refusal(pool, KPOOL_KIND_POOL) ?: -EINVAL);
+		return fail(refusal(pool, KPOOL_KIND_POOL) ?: refuse(EINVAL, BAD_ALIGNMENT));
 	/*
 	 * The class of a multiple of @align is a multiple too. The kernel aligns all the
 	 * cells of such a class up to a frame, and larger ones when it is asked to.
@@ -165,7 +164,7 @@ void *kpool_calloc(struct kpool *pool, size_t count, size_t size)
 
 static noinline int refuse_free(struct kpool *pool, const void *cell)
 {
-	return cell ? not_in_books(pool) : 0;
+	return cell ? libkpool_not_in_books(pool, cell) : 0;
 }
 
 static noinline int free_slow(struct kpool *pool, void *cell, size_t cls, union record *record)
@@ -201,7 +200,7 @@ static always_inline int free_cell(struct kpool *pool, void *cell, bool threaded
 
 int kpool_free(struct kpool *pool, void *cell)
 {
-	return __libc_single_threaded ? free_cell(pool, cell, false) : free_cell(pool, cell, true);
+	return single_threaded() ? free_cell(pool, cell, false) : free_cell(pool, cell, true);
 }
 
 int kpool_alloc_bulk(struct kpool *pool, size_t size, size_t count, void **cells)
@@ -223,7 +222,7 @@ int kpool_free_bulk(struct kpool *pool, size_t count, void *const *cells, size_t
 	size_t freed = 0;
 	int error = 0;
 
-	while (freed < count && !(error = free_cell(pool, cells[freed], !__libc_single_threaded)))
+	while (freed < count && !(error = free_cell(pool, cells[freed], !single_threaded())))
 		freed++;
 	if (done)
 		*done = freed;
@@ -243,7 +242,7 @@ ssize_t kpool_cell_size(struct kpool *pool, const void *cell)
 {
 	unsigned int cls;
 
-	return (ssize_t)owned_size(pool, cell, &cls) ?: not_in_books(pool);
+	return (ssize_t)owned_size(pool, cell, &cls) ?: libkpool_not_in_books(pool, cell);
 }
 
 /* The next size to try for a cell that needs @size, after @tried was refused; or 0. */
@@ -309,7 +308,7 @@ static noinline void *resize_cell(struct kpool *pool, void *cell, unsigned int c
 	void *room;
 
 	if (!old || !size)
-		return fail(old ? -EINVAL : not_in_books(pool));
+		return fail(old ? refuse(EINVAL, ZERO_SIZE) : libkpool_not_in_books(pool, cell));
 	if (size > old)
 		room = find_room_to_grow(pool, cell, cls, old, size);
 	else if (old == STEP)

@@ -170,7 +170,7 @@ int libkpool_raise_descriptor(int *fd)
 	high = fcntl(low, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
 	/* EINVAL says that the limit on descriptors allows none so high. */
 	if (high < 0)
-		return errno == EINVAL ? -EMFILE : -errno;
+		return errno == EINVAL ? refuse(EMFILE, NO_DESCRIPTOR) : libkpool_system_error();
 	store_release(*fd, high);
 	close(low);
 	return 0;
@@ -182,7 +182,7 @@ static int claim_descriptor(int *fd)
 	int first = *fd, error;
 
 	if (fcntl(first, F_SETSIG, LABEL) && errno == ENOMEM)
-		return -ENOMEM;
+		return refuse(ENOMEM, NULL);
 	if (first <= STDERR_FILENO)
 		note_closing(first);
 	error = libkpool_raise_descriptor(fd);
@@ -259,7 +259,7 @@ int libkpool_transit_open(struct transit *transit, int access)
 		WRITE_ONCE(transit->fd, -1);
 		faults = page_faults();
 		WRITE_ONCE(transit->fd, open(KPOOL_DEVICE, access | O_CLOEXEC));
-		error = transit->fd < 0 ? libkpool_last_error() : claim_descriptor(&transit->fd);
+		error = transit->fd < 0 ? libkpool_system_error() : claim_descriptor(&transit->fd);
 		if (error || page_faults() == faults || !--tries)
 			break;
 		close_descriptor(&transit->fd);
@@ -293,10 +293,13 @@ static void close_spare(struct kpool *heap)
 
 int libkpool_enlist(struct kpool *heap, struct transit *transit)
 {
-	int error = -ENOMEM;
+	int error;
 
 	lock_process();
-	if (hooks_work)
+	if (!hooks_work)
+		error = refuse(ENOMEM,
+			       "The library could not set up its handlers for threads and fork()");
+	else
 		error = transit ? 0 : claim_descriptor(&heap->fd);
 	if (!error) {
 		heap->spare.fd = -1;
@@ -338,7 +341,7 @@ static noinline struct kpool *search_handles(const void *address)
 		last_found = (__typeof__(last_found)){ heap, (uintptr_t)heap->head.base,
 						       heap->head.window, closings };
 	unlock_process();
-	return heap ?: fail(-EINVAL);
+	return heap ?: fail(refuse(EINVAL, "The address is in no window of this process"));
 }
 
 struct kpool *kpool_handle_of(const void *address)

@@ -60,7 +60,7 @@ int kpool_share(struct kpool *pool, void *cell, unsigned int flags, struct kpool
 	int error;
 
 	if (!books_strike(&pool->books, offset, true, &cls, &record) || cls == CLASS_NONE)
-		return not_in_books(pool);
+		return libkpool_not_in_books(pool, cell);
 	error = reference_offset(pool, KPOOL_IOC_SHARE, offset, flags, ref);
 	/* The new hold stops the kernel from granting the address again meanwhile. */
 	if (error)

@@ -35,6 +35,19 @@ $(BUILD)/bin/chaos: $(call objects,$(addprefix userspace-test/libkpool/chaos/,ch
 $(BUILD)/bin/table-client: $(call objects,userspace-test/libkpool/chaos/table_client.c)
 $(BUILD)/bin/chaos $(BUILD)/bin/table-client: $(BUILD)/libkpool.a
 
+$(BUILD)/trees/python: $(VM)/pack-python /usr/bin/python3
+	$(Q)$(VM)/pack-python $@ ctypes
+
+# musl-gcc has neither the kernel's headers nor <sys/queue.h>, so it borrows the system's.
+$(BUILD)/trees/musl: FORCE
+	$(Q)$(MAKE) -s BUILD=$(BUILD)/user-musl CC=musl-gcc LDFLAGS=-static \
+		CPPFLAGS='-idirafter /usr/include -idirafter /usr/include/x86_64-linux-gnu' \
+		$(BUILD)/user-musl/bin/frame-producer
+	$(Q)install -D $(BUILD)/user-musl/bin/frame-producer $@/bin/frame-producer-musl
+	$(Q)touch $@
+
+TEST_PACKAGES += python3 musl-tools
+
 SOAK_TARGETS += soak-examples
 
 .PHONY: soak-examples
