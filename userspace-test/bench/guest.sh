@@ -14,9 +14,7 @@ if [ -e /modules/kpool_bench.ko ]; then
 	insmod /modules/kpool_bench.ko turns="$turns" run="$(echo "$@" | tr ' ' ,)"
 	dmesg | sed -n 's/.*bench://p'
 	rmmod kpool_bench
-elif [ -e /bin/bench-messages ]; then
-	bench-messages "$turns" "$@"
 else
-	bench-process "$turns" "$@"
+	/bin/bench-* "$turns" "$@"
 fi
 rmmod kpool
