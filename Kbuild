@@ -17,7 +17,9 @@ kpool-y += $(addprefix module/device/, account.o device.o handle.o ioctl_alloc.o
 	ioctl_heap.o ioctl_share.o journal.o kept.o payer.o quarantine.o refusal.o \
 	shared_arena.o shared_heap.o shares.o table.o window.o)
 
-kpool-y += $(addprefix module/device/, channel.o end.o ioctl_channel.o queue.o)
+kpool-y += $(addprefix module/device/, channel.o end.o ioctl_channel.o mapping.o queue.o)
+
+kpool-y += $(addprefix module/device/, driver.o driver_channel.o export.o fixed.o)
 
 ccflags-y := -I$(src)/module -I$(src)/module/include
 

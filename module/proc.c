@@ -228,7 +228,7 @@ static bool advance_chunks(struct reader *reader)
 	struct kpool_block_cursor *block = &reader->row.place.block;
 
 	if (reader->identity->pool)
-		return kpool_next_chunk(reader->identity->pool, &block->info);
+		return kpool_step_to_chunk(reader->identity->pool, &block->info);
 	if (reader->identity->range)
 		return kpool_range_next_chunk(reader->identity->range, &block->info);
 	return kpool_arena_next_block(reader->identity->arena, block);
@@ -258,7 +258,7 @@ static bool advance_cells(struct reader *reader)
 	size_t offset = cell->offset + cell->size;
 
 	if (reader->identity->pool)
-		return kpool_next_cell(reader->identity->pool, cell);
+		return kpool_step_to_cell(reader->identity->pool, cell);
 	if (reader->identity->range)
 		return kpool_range_next_piece(reader->identity->range, cell);
 

@@ -5,6 +5,9 @@
  * parameters cap both, and the usage of all users together. The counts are
  * atomic, so that a charge needs no lock.
  *
+ * Drivers' pools have an account of their own, outside the caps as kernel heaps are.
+ * Otherwise users could starve a driver, and a driver's reserve could starve root.
+ *
  * An account exists while something refers to it. The lock of the accounts'
  * xarray covers only finding one and dropping a reference.
  *
@@ -19,8 +22,8 @@
 
 #include "account.h"
 
-/* A window is a few times its heap's limit, and has to fit in an address space. */
-#define LIMIT_MAX	BIT(44)
+/* The others are found by their uid. */
+#define DRIVERS_INDEX	BIT(32)
 
 static void release_pins_in_worker(struct work_struct *work);
 
@@ -50,7 +53,7 @@ static bool parse_size(const char *text, unsigned long *size)
 		rest++;
 	if (!sysfs_streq(rest, "") || kstrtoul(number, 10, size))
 		return false;
-	if (!*size || *size > LIMIT_MAX >> shift)
+	if (!*size || *size > KPOOL_LIMIT_MAX >> shift)
 		return false;
 	*size <<= shift;
 	return true;
@@ -110,18 +113,21 @@ static struct kpool_account *next_account(unsigned long *uid, unsigned long last
 	return account;
 }
 
-struct kpool_account *kpool_account_find(kuid_t uid)
+static struct kpool_account *account_at(unsigned long index)
 {
-	unsigned long index = __kuid_val(uid);
-
 	return next_account(&index, index);
 }
 
-struct kpool_account *kpool_account_get(kuid_t uid)
+struct kpool_account *kpool_account_find(kuid_t uid)
+{
+	return account_at(__kuid_val(uid));
+}
+
+static struct kpool_account *find_or_create_account(unsigned long index, kuid_t uid)
 {
 	struct kpool_account *account;
 
-	while (!(account = kpool_account_find(uid))) {
+	while (!(account = account_at(index))) {
 		int err;
 
 		account = kzalloc(sizeof(*account), KPOOL_GFP);
@@ -129,10 +135,11 @@ struct kpool_account *kpool_account_get(kuid_t uid)
 			return NULL;
 		refcount_set(&account->refs, 1);
 		account->uid = uid;
+		account->of_drivers = index == DRIVERS_INDEX;
 		mutex_init(&account->names_lock);
 		mutex_init(&account->pins_lock);
 
-		err = xa_insert(&accounts, __kuid_val(uid), account, KPOOL_GFP & ~__GFP_ACCOUNT);
+		err = xa_insert(&accounts, index, account, KPOOL_GFP & ~__GFP_ACCOUNT);
 		if (!err)
 			break;
 		kfree(account);
@@ -142,6 +149,16 @@ struct kpool_account *kpool_account_get(kuid_t uid)
 	return account;
 }
 
+struct kpool_account *kpool_account_get(kuid_t uid)
+{
+	return find_or_create_account(__kuid_val(uid), uid);
+}
+
+struct kpool_account *kpool_account_of_drivers(void)
+{
+	return find_or_create_account(DRIVERS_INDEX, GLOBAL_ROOT_UID);
+}
+
 void kpool_account_put(struct kpool_account *account)
 {
 	bool last;
@@ -149,7 +166,8 @@ void kpool_account_put(struct kpool_account *account)
 	xa_lock(&accounts);
 	last = refcount_dec_and_test(&account->refs);
 	if (last)
-		__xa_erase(&accounts, __kuid_val(account->uid));
+		__xa_erase(&accounts,
+			   account->of_drivers ? DRIVERS_INDEX : __kuid_val(account->uid));
 	xa_unlock(&accounts);
 	if (last)
 		kfree(account);
@@ -175,6 +193,8 @@ static bool add_under_cap(atomic_long_t *counter, size_t amount, size_t cap)
 
 bool kpool_account_charge(struct kpool_account *account, size_t bytes, enum kpool_need need)
 {
+	if (account->of_drivers)
+		return true;
 	if (!add_under_cap(&account->usage, bytes, cap_for(&user_limit, need)))
 		return false;
 	if (add_under_cap(&total_usage, bytes, cap_for(&total_limit, need)))
@@ -185,6 +205,8 @@ bool kpool_account_charge(struct kpool_account *account, size_t bytes, enum kpoo
 
 void kpool_account_uncharge(struct kpool_account *account, size_t bytes)
 {
+	if (account->of_drivers)
+		return;
 	atomic_long_sub(bytes, &total_usage);
 	atomic_long_sub(bytes, &account->usage);
 }
@@ -198,12 +220,15 @@ size_t kpool_account_room(const struct kpool_account *account)
 {
 	size_t cap = cap_for(&user_limit, KPOOL_FOR_MEMORY);
 
+	if (account->of_drivers)
+		return SIZE_MAX;
 	return min(kpool_room_under(cap, atomic_long_read(&account->usage)), kpool_total_room());
 }
 
 bool kpool_account_add_handle(struct kpool_account *account)
 {
-	return add_under_cap(&account->handles, 1, READ_ONCE(user_handles));
+	return add_under_cap(&account->handles, 1,
+			     account->of_drivers ? SIZE_MAX : READ_ONCE(user_handles));
 }
 
 void kpool_account_remove_handle(struct kpool_account *account)
@@ -281,7 +306,7 @@ static void release_pins_in_worker(struct work_struct *work)
 
 void kpool_accounts_init(size_t memory)
 {
-	size_t quarter = min(ALIGN_DOWN(memory / 4, PAGE_SIZE), LIMIT_MAX);
+	size_t quarter = min(ALIGN_DOWN(memory / 4, PAGE_SIZE), KPOOL_LIMIT_MAX);
 
 	heap_limit = heap_limit ?: quarter;
 	user_limit = user_limit ?: quarter;

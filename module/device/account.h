@@ -27,6 +27,8 @@ enum kpool_need {
 	KPOOL_FOR_CLEANUP,		/* handles, and the first few holds and savepoints */
 };
 
+/* A window is a few times its heap's limit, and has to fit in an address space. */
+#define KPOOL_LIMIT_MAX BIT(44)
 /* What a cap keeps for cleanup: enough for the handles of two full heaps. */
 #define KPOOL_CAP_SLACK SZ_64K
 /* So many holds of each handle, and savepoints of each arena, are for cleanup. */
@@ -57,6 +59,7 @@ struct kpool_gauge {
  * struct kpool_account - One user's quota.
  * @refs: Its heaps and handles, and one more while @pins is not empty.
  * @uid: The user.
+ * @of_drivers: It is the one account of drivers' pools, which no cap binds or counts.
  * @usage: The usage of the heaps that the user created, and @pins.
  * @handles: The handles that the user has opened or made.
  * @names_lock: It is held while a named heap is created.
@@ -67,6 +70,7 @@ struct kpool_gauge {
 struct kpool_account {
 	refcount_t refs;
 	kuid_t uid;
+	bool of_drivers;
 	atomic_long_t usage;
 	atomic_long_t handles;
 	struct mutex names_lock;	/* covers @names */
@@ -83,9 +87,10 @@ size_t kpool_total_usage(void);
 struct kpool_gauge kpool_total_gauge(void);
 struct kpool_gauge kpool_user_gauge(const struct kpool_account *account);
 
-/* Both return a reference, or NULL. Only the second creates an account. */
+/* These return a reference, or NULL. Only the first never creates an account. */
 struct kpool_account *kpool_account_find(kuid_t uid);
 struct kpool_account *kpool_account_get(kuid_t uid);
+struct kpool_account *kpool_account_of_drivers(void);
 void kpool_account_put(struct kpool_account *account);
 
 /* These work in any context. A charge counts against the user's cap and the total. */

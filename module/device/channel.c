@@ -331,6 +331,38 @@ void kpool_end_settle(struct kpool_end *end)
 	kpool_end_bury(end);
 }
 
+bool kpool_end_take_releases(struct kpool_end *sender)
+{
+	struct kpool_shared_channel *channel = sender->channel;
+	struct kpool_end *subscriber;
+	unsigned long flags;
+	bool more = false;
+
+	spin_lock_irqsave(&channel->lock, flags);
+	kpool_for_each_subscriber(subscriber, channel)
+		more |= take_releases(channel, subscriber) == RELEASE_BATCH;
+	unlock_channel(channel, flags);
+	return more;
+}
+
+bool kpool_end_release(struct kpool_end *subscriber, u64 id, u64 ticket)
+{
+	struct kpool_shared_channel *channel = subscriber->channel;
+	struct kpool_delivery *delivery;
+	unsigned long flags;
+	bool found;
+
+	spin_lock_irqsave(&channel->lock, flags);
+	delivery = kpool_queue_find(subscriber->queue, id);
+	found = delivery && delivery->ticket == ticket;
+	if (found)
+		end_delivery(channel, subscriber, delivery);
+	if (found && subscriber->queue->wanted)
+		report_room(channel, subscriber->queue);
+	unlock_channel(channel, flags);
+	return found;
+}
+
 void kpool_end_empty_queue(struct kpool_end *subscriber)
 {
 	struct kpool_shared_channel *channel = subscriber->channel;

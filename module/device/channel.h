@@ -187,6 +187,10 @@ wait_queue_head_t *kpool_end_waitqueue(struct kpool_end *end);
 __poll_t kpool_end_poll(struct kpool_end *end);
 /* A sender has left its wait queue, so subscribers may need to report no longer. */
 void kpool_end_stop_waiting(struct kpool_end *end);
+/* Takes a batch of each subscriber's releases, and returns whether one may have more. */
+bool kpool_end_take_releases(struct kpool_end *sender);
+/* Releases a message of an open subscriber at once. Returns false if it has no such message. */
+bool kpool_end_release(struct kpool_end *subscriber, u64 id, u64 ticket);
 /* Returns a reference, or NULL for a sender or a closed end. */
 struct kpool_queue *kpool_end_get_queue(struct kpool_end *end);
 

@@ -176,7 +176,8 @@ static int bind_handle(struct kpool_handle *handle, struct kpool_ioc_open *open,
 		return PTR_ERR(shared);
 	err = open->created ? 0 : check_attach(shared, open, writer);
 	if (!err)
-		err = kpool_handle_join(handle, shared, NULL, open->hold_cap);
+		err = kpool_handle_join(handle, shared, NULL,
+					min_not_zero(open->hold_cap, (u64)shared->hold_cap));
 	if (err == -ENOMEM)
 		kpool_note_refusal(handle, shared, 0);
 	open->kind = kind_of(shared);
@@ -209,24 +210,25 @@ static int kpool_ioctl_open(struct kpool_handle *handle, union kpool_args *args,
 	return 0;
 }
 
-static struct file *sibling_file(struct kpool_handle *handle, bool writer, u64 hold_cap)
+struct file *kpool_handle_file(struct kpool_shared_heap *shared, bool writer,
+			       struct kpool_cap *inherited, u64 hold_cap)
 {
-	struct kpool_handle *sibling = kpool_handle_create(writer);
+	struct kpool_handle *handle = kpool_handle_create(writer);
 	struct file *file;
 	int err;
 
-	if (IS_ERR(sibling))
-		return ERR_CAST(sibling);
-	err = kpool_handle_join(sibling, handle->shared, handle->holder.cap, hold_cap);
+	if (IS_ERR(handle))
+		return ERR_CAST(handle);
+	err = kpool_handle_join(handle, shared, inherited, hold_cap);
 	if (!err) {
-		kpool_handle_publish(sibling);
-		file = anon_inode_getfile("[kpool]", &handle_fops, sibling,
+		kpool_handle_publish(handle);
+		file = anon_inode_getfile("[kpool]", &handle_fops, handle,
 					  writer ? O_RDWR : O_RDONLY);
 		if (!IS_ERR(file))
 			return file;
 		err = PTR_ERR(file);
 	}
-	kpool_handle_destroy(sibling);
+	kpool_handle_destroy(handle);
 	return ERR_PTR(err);
 }
 
@@ -251,7 +253,8 @@ static int kpool_ioctl_new_handle(struct kpool_handle *handle, union kpool_args 
 	if (put_user(fd, &user->new_handle.fd))
 		file = ERR_PTR(-EFAULT);
 	else
-		file = sibling_file(handle, writer, request->hold_cap);
+		file = kpool_handle_file(handle->shared, writer, handle->holder.cap,
+					 request->hold_cap);
 	if (IS_ERR(file)) {
 		put_unused_fd(fd);
 		return PTR_ERR(file);
@@ -428,6 +431,7 @@ static const struct ioctl_op ops[] = {
 	   KPOOL_OPEN_OWNER),
 	OP(SET_LIMIT,	set_limit,	limit,		KPOOL_WRITER | ONLOOKER, 0),
 	OP(REFUSAL,	refusal,	refusal,	ANY | ONLOOKER,	0),
+	OP(EXPORT,	export,		export,		POOL,		KPOOL_EXPORT_READ_ONLY),
 
 	OP(OPEN_SENDER,	open_sender,	end,		POOL_WRITER,	KPOOL_CHANNEL_LOSSY),
 	OP(SUBSCRIBE,	subscribe,	end,		POOL,		0),

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * A handle is one open file. It starts fresh, and is bound to a shared heap for
- * good in three steps: claim, join, publish. A claimed handle answers no ioctl
- * until it is published, or unclaimed, which also undoes a join. So the ioctls
- * need no lock to read a handle's fields. One that has no file yet needs no claim.
+ * A handle is one open file, or a driver. It starts fresh, and is bound to a shared
+ * heap for good in three steps: claim, join, publish. A claimed handle answers no
+ * ioctl until it is published, or unclaimed, which also undoes a join. So the ioctls
+ * need no lock to read a handle's fields. One that has no file needs no claim.
  *
  * Joining gives a handle a tag, which marks its private cells. When it departs,
  * those cells and its holds go with it, whatever its process was doing.
@@ -19,9 +19,9 @@
 /* So many handles, each with a cap and a few holds, fit in a full heap. */
 #define CLEANUP_HANDLES 16
 
-struct kpool_handle *kpool_handle_create(bool writer)
+/* Takes over the reference to @account, which may be NULL. */
+static struct kpool_handle *create_handle(struct kpool_account *account, bool writer)
 {
-	struct kpool_account *account = kpool_account_get(current_euid());
 	struct kpool_handle *handle;
 	int err = -EMFILE;
 
@@ -42,6 +42,11 @@ struct kpool_handle *kpool_handle_create(bool writer)
 put_account:
 	kpool_account_put(account);
 	return ERR_PTR(err);
+}
+
+struct kpool_handle *kpool_handle_create(bool writer)
+{
+	return create_handle(kpool_account_get(current_euid()), writer);
 }
 
 bool kpool_handle_claim(struct kpool_handle *handle, unsigned int fresh_state, bool writer)
@@ -98,7 +103,8 @@ int kpool_handle_join(struct kpool_handle *handle, struct kpool_shared_heap *sha
 	int err;
 
 	handle->shared = shared;
-	kpool_handle_adopt(handle);
+	if (!handle->account->of_drivers)
+		kpool_handle_adopt(handle);
 	do
 		err = enrol_handle(handle, inherited, hold_cap);
 	while (err == -ENOMEM && kpool_seek_room_in(shared, HANDLE_COST, &round));
@@ -115,6 +121,23 @@ void kpool_handle_publish(struct kpool_handle *handle)
 
 	/* Pairs with kpool_handle_state(). */
 	smp_store_release(&handle->state, (handle->state & KPOOL_WRITER) | KPOOL_BOUND | kind);
+}
+
+struct kpool_handle *kpool_handle_create_for_driver(struct kpool_shared_heap *shared)
+{
+	struct kpool_handle *handle = create_handle(kpool_account_of_drivers(), true);
+	int err;
+
+	if (IS_ERR(handle))
+		return handle;
+	strscpy(handle->command, "[kernel]", sizeof(handle->command));
+	err = kpool_handle_join(handle, shared, NULL, 0);
+	if (err) {
+		kpool_handle_destroy(handle);
+		return ERR_PTR(err);
+	}
+	kpool_handle_publish(handle);
+	return handle;
 }
 
 static void leave_shared_heap(struct kpool_handle *handle)

@@ -70,6 +70,8 @@ static inline void kpool_handle_count_private(struct kpool_handle *handle, long 
 }
 
 struct kpool_handle *kpool_handle_create(bool writer);
+/* A bound writer, which belongs to no process. */
+struct kpool_handle *kpool_handle_create_for_driver(struct kpool_shared_heap *shared);
 void kpool_handle_destroy(struct kpool_handle *handle);
 
 bool __must_check kpool_handle_claim(struct kpool_handle *handle, unsigned int fresh_state,
@@ -79,6 +81,10 @@ int __must_check kpool_handle_join(struct kpool_handle *handle, struct kpool_sha
 				   struct kpool_cap *inherited, u64 hold_cap);
 void kpool_handle_publish(struct kpool_handle *handle);
 void kpool_handle_unclaim(struct kpool_handle *handle, unsigned int fresh_state);
+
+/* In device.c: the file of a new handle. The last two are as for kpool_handle_join(). */
+struct file *kpool_handle_file(struct kpool_shared_heap *shared, bool writer,
+			       struct kpool_cap *inherited, u64 hold_cap);
 
 /* Notes the calling process as the user of a handle that has joined. */
 void kpool_handle_adopt(struct kpool_handle *handle);

@@ -43,6 +43,7 @@ union kpool_args {
 	struct kpool_ioc_unlink unlink;
 	struct kpool_ioc_limit limit;
 	struct kpool_ioc_refusal refusal;
+	struct kpool_ioc_export export;
 	struct kpool_ioc_end end;
 	struct kpool_ioc_send send;
 	struct kpool_ioc_on_end on_end;
@@ -60,6 +61,8 @@ kpool_ioctl_fn kpool_ioctl_alloc, kpool_ioctl_alloc_array, kpool_ioctl_free,
 /* ioctl_channel.c */
 kpool_ioctl_fn kpool_ioctl_open_sender, kpool_ioctl_subscribe, kpool_ioctl_send, kpool_ioctl_await,
 	kpool_ioctl_nudge, kpool_ioctl_close_end, kpool_ioctl_alloc_wait;
+/* export.c */
+kpool_ioctl_fn kpool_ioctl_export;
 /* ioctl_heap.c */
 kpool_ioctl_fn kpool_ioctl_unlink, kpool_ioctl_set_limit;
 /* journal.c */

@@ -75,14 +75,10 @@ static int change_heap_limit(struct kpool_shared_heap *shared, u64 limit)
 {
 	if (!may_administer(shared->payer.account->uid))
 		return -EPERM;
-	if (!limit || limit > shared->window.size)
-		return -EINVAL;
-	if (limit > max(kpool_heap_limit(), READ_ONCE(shared->payer.origin.heap->limit)))
+	if (limit <= shared->window.size &&
+	    limit > max(kpool_heap_limit(), READ_ONCE(shared->payer.origin.heap->limit)))
 		return -EPERM;
-	if (kpool_payer_set_limit(&shared->payer, limit))
-		return 0;
-	kpool_shared_heap_release_idle(shared);
-	return kpool_payer_set_limit(&shared->payer, limit) ? 0 : -EBUSY;
+	return kpool_shared_heap_set_limit(shared, limit);
 }
 
 int kpool_ioctl_set_limit(struct kpool_handle *handle, union kpool_args *args,

@@ -342,6 +342,16 @@ void kpool_payer_init(struct kpool_payer *payer, struct kpool_account *account)
 	payer->memcg = get_mem_cgroup_from_mm(current->mm);
 }
 
+void kpool_payer_leave_cgroup(struct kpool_payer *payer)
+{
+	struct mem_cgroup *creator = payer->memcg;
+
+	while (payer->memcg && parent_mem_cgroup(payer->memcg))
+		payer->memcg = parent_mem_cgroup(payer->memcg);
+	kpool_cgroup_get(payer->memcg);
+	mem_cgroup_put(creator);
+}
+
 void kpool_payer_exit(struct kpool_payer *payer)
 {
 	mem_cgroup_put(payer->memcg);
@@ -373,7 +383,8 @@ bool kpool_payer_set_limit(struct kpool_payer *payer, size_t limit)
 
 size_t kpool_payer_heap_room(const struct kpool_payer *payer)
 {
-	return heap_room_for(payer->origin.heap, KPOOL_FOR_MEMORY);
+	return kpool_room_under(heap_room_for(payer->origin.heap, KPOOL_FOR_MEMORY),
+				READ_ONCE(payer->spared));
 }
 
 size_t kpool_payer_room(const struct kpool_payer *payer)
@@ -400,7 +411,8 @@ static bool charge_bill(const struct kpool_bill *bill, size_t bytes, enum kpool_
 	if (!kpool_bill_affordable(bill, bytes, need))
 		return false;
 	spin_lock_irqsave(&heap->identity->charge_lock, flags);
-	charged = kpool_payer_admit(bill->payer, bytes, need) && __kpool_heap_charge(heap, bytes);
+	charged = bytes + READ_ONCE(bill->payer->spared) <= heap_room_for(heap, need) &&
+		  kpool_payer_admit(bill->payer, bytes, need) && __kpool_heap_charge(heap, bytes);
 	spin_unlock_irqrestore(&heap->identity->charge_lock, flags);
 	return charged;
 }

@@ -14,6 +14,8 @@
  * @origin: Leads to the heap, once the allocator has made it.
  * @account: The creator's.
  * @memcg: The creator's memory cgroup.
+ * @spared: What only the allocator's books may have of the heap's limit. So processes
+ *	cannot take the room that a driver needs to use its reserve.
  * @probed: The cgroup that the next three are about. It is only compared.
  * @credit: The bytes that the last probe vouched for.
  * @refused_at: When a probe last failed, in jiffies.
@@ -25,6 +27,7 @@ struct kpool_payer {
 	struct kpool_origin origin;
 	struct kpool_account *account;
 	struct mem_cgroup *memcg;
+	size_t spared;
 	const struct mem_cgroup *probed;
 	atomic_long_t credit;
 	unsigned long refused_at;
@@ -58,6 +61,8 @@ void kpool_cgroup_path(struct mem_cgroup *memcg, char *path, size_t size);
 
 /* Takes a reference to @account, and to the caller's cgroup. */
 void kpool_payer_init(struct kpool_payer *payer, struct kpool_account *account);
+/* Has the root cgroup pay instead. */
+void kpool_payer_leave_cgroup(struct kpool_payer *payer);
 void kpool_payer_exit(struct kpool_payer *payer);
 
 /* Chooses the cgroup that pays for about @bytes. Bills may be nested. */

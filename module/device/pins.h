@@ -52,6 +52,13 @@ static inline bool kpool_folio_pinned(struct folio *folio, long known)
 	return references - mappings - off_lru > known;
 }
 
+/* A poisoned folio stays in its window if that is fixed, or if it was huge and pinned. */
+static inline bool kpool_folio_poisoned(struct folio *folio)
+{
+	return folio_test_large(folio) ? folio_test_has_hwpoisoned(folio) :
+					 PageHWPoison(&folio->page);
+}
+
 /* Takes over the caller's reference to a folio that has left its file. Frees it unless pinned. */
 static inline void kpool_pins_add(struct kpool_pins *pins, struct folio *folio)
 {

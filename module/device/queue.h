@@ -137,19 +137,26 @@ static inline bool kpool_queue_has(const struct kpool_queue *queue, u32 place)
 	return KPOOL_ID_PLACE(queue->deliveries[place].id) == place;
 }
 
-/* Returns the delivery that the subscriber has released next, or NULL. */
-static inline struct kpool_delivery *kpool_queue_take_release(struct kpool_queue *queue)
+/* Returns the delivery that has @id, which may be any number, or NULL. */
+static inline struct kpool_delivery *kpool_queue_find(struct kpool_queue *queue, u64 id)
 {
-	/* Pairs with the subscriber's store, after it has finished with the cell. */
-	u64 id = smp_load_acquire(&queue->releases[queue->taken & queue->mask]);
 	struct kpool_delivery *delivery;
 
 	if (KPOOL_ID_PLACE(id) >= queue->places)
 		return NULL;
 	delivery = &queue->deliveries[array_index_nospec(KPOOL_ID_PLACE(id), queue->places)];
-	if (delivery->id != id)
-		return NULL;
-	queue->taken++;
+	return delivery->id == id ? delivery : NULL;
+}
+
+/* Returns the delivery that the subscriber has released next, or NULL. */
+static inline struct kpool_delivery *kpool_queue_take_release(struct kpool_queue *queue)
+{
+	/* Pairs with the subscriber's store, after it has finished with the cell. */
+	u64 id = smp_load_acquire(&queue->releases[queue->taken & queue->mask]);
+	struct kpool_delivery *delivery = kpool_queue_find(queue, id);
+
+	if (delivery)
+		queue->taken++;
 	return delivery;
 }
 

@@ -43,7 +43,7 @@ static struct count tightest_count(struct kpool_gauge heap, const struct kpool_a
 	struct count total = count_of(KPOOL_REFUSED_TOTAL, kpool_total_gauge(), KPOOL_CAP_SLACK);
 	struct count cap = user.room <= total.room ? user : total;
 
-	return own.room <= cap.room ? own : cap;
+	return own.room <= cap.room || account->of_drivers ? own : cap;
 }
 
 static bool nearly_reached(struct kpool_gauge gauge, size_t need)

@@ -6,7 +6,7 @@
  * finds and destroys shared heaps, and puts their parts together.
  *
  * A name belongs to the heap's creator within an IPC namespace. Each account has
- * a tree of them, under its names_lock.
+ * a tree of them, under its names_lock. A driver's are root's, in the first namespace.
  *
  * Each shared heap has an inode on an internal mount, and each mapping a file of
  * its own on that inode. So a mapping keeps the heap and the module, but not the
@@ -22,9 +22,11 @@
 #include <linux/mount.h>
 #include <linux/proc_ns.h>
 #include <linux/pseudo_fs.h>
+#include <linux/sched/task.h>
 #include <linux/slab.h>
 
 #include "arena/arena.h"
+#include "fixed.h"
 #include "journal.h"
 
 #define KPOOL_FS_MAGIC	0x6b706f6c
@@ -56,10 +58,10 @@ static struct file_system_type filesystem = {
 	.kill_sb = kill_anon_super,
 };
 
-static struct ns_common *current_ipc_namespace(void)
+static struct ns_common *ipc_namespace_of(struct task_struct *task)
 {
 #ifdef CONFIG_IPC_NS
-	return &current->nsproxy->ipc_ns->ns;
+	return &task->nsproxy->ipc_ns->ns;
 #else
 	return NULL;
 #endif
@@ -88,28 +90,30 @@ static bool heap_name_less(struct rb_node *node, const struct rb_node *other)
 	return compare_heap_name(&name, other) < 0;
 }
 
-static void take_heap_name(struct kpool_shared_heap *shared)
+static void take_heap_name(struct kpool_shared_heap *shared, struct task_struct *task)
 {
-	struct ns_common *ipc = current_ipc_namespace();
+	struct ns_common *ipc = ipc_namespace_of(task);
 
-	lockdep_assert_held(&shared->payer.account->names_lock);
+	lockdep_assert_held(&shared->namer->names_lock);
 	/* Without a reference, a later namespace could come to have the same address. */
-	shared->ipc = ipc ? ipc->ops->get(current) : NULL;
-	rb_add(&shared->name_node, &shared->payer.account->names, heap_name_less);
+	shared->ipc = ipc ? ipc->ops->get(task) : NULL;
+	rb_add(&shared->name_node, &shared->namer->names, heap_name_less);
 }
 
 static void drop_heap_name(struct kpool_shared_heap *shared)
 {
-	lockdep_assert_held(&shared->payer.account->names_lock);
+	lockdep_assert_held(&shared->namer->names_lock);
 	if (RB_EMPTY_NODE(&shared->name_node))
 		return;
-	rb_erase(&shared->name_node, &shared->payer.account->names);
+	rb_erase(&shared->name_node, &shared->namer->names);
 	RB_CLEAR_NODE(&shared->name_node);
 }
 
-struct kpool_shared_heap *kpool_shared_heap_find(struct kpool_account *account, const char *text)
+/* Looks in @task's IPC namespace, and returns a reference. */
+static struct kpool_shared_heap *find_heap_name(struct kpool_account *account,
+						struct task_struct *task, const char *text)
 {
-	struct heap_name name = { current_ipc_namespace(), text };
+	struct heap_name name = { ipc_namespace_of(task), text };
 	struct rb_node *node;
 
 	lockdep_assert_held(&account->names_lock);
@@ -123,29 +127,50 @@ struct kpool_shared_heap *kpool_shared_heap_find(struct kpool_account *account, 
 	return NULL;
 }
 
+struct kpool_shared_heap *kpool_shared_heap_find(struct kpool_account *account, const char *text)
+{
+	return find_heap_name(account, current, text);
+}
+
 void kpool_shared_heap_persist(struct kpool_shared_heap *shared)
 {
-	mutex_lock(&shared->payer.account->names_lock);
+	mutex_lock(&shared->namer->names_lock);
 	/* It may have been unlinked already. */
 	shared->persistent = !RB_EMPTY_NODE(&shared->name_node);
 	if (shared->persistent)
 		refcount_inc(&shared->users);
-	mutex_unlock(&shared->payer.account->names_lock);
+	mutex_unlock(&shared->namer->names_lock);
 }
 
 int kpool_shared_heap_unlink(struct kpool_shared_heap *shared)
 {
 	bool named;
 
-	if (mutex_lock_killable(&shared->payer.account->names_lock))
+	if (mutex_lock_killable(&shared->namer->names_lock))
 		return -EINTR;
 	named = !RB_EMPTY_NODE(&shared->name_node);
 	drop_heap_name(shared);
 	if (shared->persistent)
 		refcount_dec(&shared->users);
 	shared->persistent = false;
-	mutex_unlock(&shared->payer.account->names_lock);
+	mutex_unlock(&shared->namer->names_lock);
 	return named ? 0 : -ENOENT;
+}
+
+void kpool_shared_heap_disown(struct kpool_shared_heap *shared)
+{
+	mutex_lock(&shared->namer->names_lock);
+	drop_heap_name(shared);
+	mutex_unlock(&shared->namer->names_lock);
+	WRITE_ONCE(shared->payer.spared, 0);
+}
+
+/* Enough for the books of a reserve that is cut into pages, past what any record may take. */
+static size_t room_to_spare(const struct kpool_config *heap)
+{
+	size_t slack = kpool_slack(heap->limit, KPOOL_CLEANUP_SLACK, KPOOL_FOR_MEMORY);
+
+	return heap->reserve ? min(slack + heap->reserve / 16, heap->limit / 8) : 0;
 }
 
 /* The reserve leaves room for the slack, and for the books that its cells will need. */
@@ -170,7 +195,8 @@ static int create_allocator(struct kpool_shared_heap *shared,
 	struct kpool *pool = NULL;
 	struct kpool_bill bill;
 
-	heap.reserve = min(heap.reserve, largest_reserve(heap.limit));
+	shared->payer.spared = config->of_driver ? room_to_spare(&heap) : 0;
+	heap.reserve = min(heap.reserve, largest_reserve(heap.limit - shared->payer.spared));
 	/* The allocator would lower the reserve to fit the caps, and say nothing. */
 	if (heap.reserve &&
 	    kpool_shared_heap_cost(config) > kpool_account_room(shared->payer.account))
@@ -202,6 +228,7 @@ static void dismantle_shared_heap(struct kpool_shared_heap *shared)
 	kpool_window_exit(&shared->window);
 	kpool_refusal_put(&shared->refusal);
 	kpool_payer_exit(&shared->payer);
+	kpool_account_put(shared->namer);
 	/* An insertion that failed may have left empty nodes. */
 	xa_destroy(&shared->holders);
 	iput(shared->window.inode);
@@ -209,21 +236,28 @@ static void dismantle_shared_heap(struct kpool_shared_heap *shared)
 
 /* Visitors can come as soon as the allocator has made its heap, so that is done last. */
 static int build_shared_heap(struct kpool_shared_heap *shared, struct kpool_account *account,
-			     const struct kpool_shared_config *config)
+			     struct kpool_account *namer, const struct kpool_shared_config *config)
 {
 	struct inode *inode = alloc_anon_inode(mount->mnt_sb);
 	int err;
 
 	if (IS_ERR(inode))
 		return PTR_ERR(inode);
+	refcount_inc(&namer->refs);
+	shared->namer = namer;
 	RB_CLEAR_NODE(&shared->name_node);
+	shared->hold_cap = config->hold_cap;
 	shared->group = config->group;
 	shared->mode = config->mode;
 	mutex_init(&shared->lock);
 	INIT_DELAYED_WORK(&shared->replay, kpool_journals_tick);
 	xa_init_flags(&shared->holders, XA_FLAGS_ALLOC | XA_FLAGS_ACCOUNT);
 	kpool_payer_init(&shared->payer, account);
-	kpool_window_init(&shared->window, &shared->payer, inode, config->heap.limit);
+	if (config->of_driver && !config->heap.account)
+		kpool_payer_leave_cgroup(&shared->payer);
+	kpool_window_init(&shared->window, &shared->payer, inode,
+			  config->of_driver ? &kpool_fixed_backing : &kpool_window_backing,
+			  config->heap.limit);
 	kpool_quarantine_init(&shared->quarantine, &shared->window);
 	kpool_shares_init(&shared->shares, &shared->lock, &shared->quarantine);
 	kpool_channels_init(&shared->channels);
@@ -237,8 +271,9 @@ static int build_shared_heap(struct kpool_shared_heap *shared, struct kpool_acco
 	return err;
 }
 
-struct kpool_shared_heap *kpool_shared_heap_create(struct kpool_account *account,
-						   const struct kpool_shared_config *config)
+static struct kpool_shared_heap *create_shared_heap(struct kpool_account *account,
+						    struct kpool_account *namer,
+						    const struct kpool_shared_config *config)
 {
 	struct kpool_shared_heap *shared = kzalloc(sizeof(*shared), KPOOL_GFP);
 	int err;
@@ -248,13 +283,13 @@ struct kpool_shared_heap *kpool_shared_heap_create(struct kpool_account *account
 	err = simple_pin_fs(&filesystem, &mount, &mount_users);
 	if (err)
 		goto free;
-	err = build_shared_heap(shared, account, config);
+	err = build_shared_heap(shared, account, namer, config);
 	if (err)
 		goto unpin;
 
 	kpool_window_start(&shared->window);
 	if (config->name[0])
-		take_heap_name(shared);
+		take_heap_name(shared, config->of_driver ? &init_task : current);
 	/* Pairs with kpool_shared_heap_tryget(), which may get a reference from here on. */
 	smp_wmb();
 	refcount_set(&shared->users, 1);
@@ -265,6 +300,34 @@ unpin:
 free:
 	kfree(shared);
 	return ERR_PTR(err);
+}
+
+struct kpool_shared_heap *kpool_shared_heap_create(struct kpool_account *account,
+						   const struct kpool_shared_config *config)
+{
+	return create_shared_heap(account, account, config);
+}
+
+struct kpool_shared_heap *
+kpool_shared_heap_create_for_driver(const struct kpool_shared_config *config)
+{
+	struct kpool_account *root = kpool_account_get(GLOBAL_ROOT_UID);
+	struct kpool_account *drivers = kpool_account_of_drivers();
+	struct kpool_shared_heap *shared = ERR_PTR(-ENOMEM), *rival = NULL;
+
+	if (root && drivers) {
+		mutex_lock(&root->names_lock);
+		rival = find_heap_name(root, &init_task, config->name);
+		shared = rival ? ERR_PTR(-EEXIST) : create_shared_heap(drivers, root, config);
+		mutex_unlock(&root->names_lock);
+	}
+	if (rival)
+		kpool_shared_heap_put(rival);
+	if (drivers)
+		kpool_account_put(drivers);
+	if (root)
+		kpool_account_put(root);
+	return shared;
 }
 
 bool kpool_shared_heap_tryget(struct kpool_shared_heap *shared)
@@ -278,16 +341,11 @@ bool kpool_shared_heap_tryget(struct kpool_shared_heap *shared)
 
 void kpool_shared_heap_put(struct kpool_shared_heap *shared)
 {
-	struct kpool_account *account = shared->payer.account;
-
 	might_sleep();
 	if (!refcount_dec_and_test(&shared->users))
 		return;
-	if (kpool_identity_of(shared)->name[0]) {
-		mutex_lock(&account->names_lock);
-		drop_heap_name(shared);
-		mutex_unlock(&account->names_lock);
-	}
+	if (kpool_identity_of(shared)->name[0])
+		kpool_shared_heap_disown(shared);
 	if (shared->ipc)
 		shared->ipc->ops->put(shared->ipc);
 
@@ -375,6 +433,16 @@ void kpool_shared_heap_release_idle(struct kpool_shared_heap *shared)
 		mutex_unlock(&shared->lock);
 	}
 	kpool_shared_heap_trim(shared);
+}
+
+int kpool_shared_heap_set_limit(struct kpool_shared_heap *shared, u64 limit)
+{
+	if (!limit || limit > shared->window.size)
+		return -EINVAL;
+	if (kpool_payer_set_limit(&shared->payer, limit))
+		return 0;
+	kpool_shared_heap_release_idle(shared);
+	return kpool_payer_set_limit(&shared->payer, limit) ? 0 : -EBUSY;
 }
 
 /* Does the heaps of one user, or with INVALID_UID everyone's. */

@@ -18,11 +18,13 @@ struct kpool_journal;
  * @window: Its pages.
  * @payer: The limits on it.
  * @users: Handles and mappings, and one if @persistent. It is 0 until the heap is complete.
- * @name_node: Its place among its account's names, under their lock.
+ * @namer: The account that has its name: its creator's, or for a driver's pool root's.
+ * @name_node: Its place among that account's names, under their lock.
  * @persistent: It stays for as long as it has its name. The same lock covers this.
  * @ipc: The IPC namespace of its name, or NULL.
  * @group: The group that @mode speaks of.
  * @mode: Who may attach.
+ * @hold_cap: The highest hold cap of a handle that attaches, or 0.
  * @lock: Covers @holders, @nr_handles, @nr_journals, @shares and @arena.
  * @holders: The holder of each handle, by tag. Its own lock is enough to read it.
  * @nr_handles: The number of those. It may be read unlocked.
@@ -39,11 +41,13 @@ struct kpool_shared_heap {
 	struct kpool_window window;
 	struct kpool_payer payer;
 	refcount_t users;
+	struct kpool_account *namer;
 	struct rb_node name_node;
 	bool persistent;
 	struct ns_common *ipc;
 	kgid_t group;
 	umode_t mode;
+	size_t hold_cap;
 
 	struct mutex lock;		/* the outermost of a heap's locks */
 	struct xarray holders;
@@ -61,8 +65,10 @@ struct kpool_shared_heap {
 struct kpool_shared_config {
 	const char *name;
 	bool arena;
+	bool of_driver;
 	kgid_t group;
 	umode_t mode;
+	size_t hold_cap;
 	struct kpool_config heap;
 };
 
@@ -74,7 +80,7 @@ static inline struct kpool_identity *kpool_identity_of(const struct kpool_shared
 /* Gives NULL for a kernel heap. */
 static inline struct kpool_shared_heap *kpool_shared_heap_of(const struct kpool_identity *identity)
 {
-	if (identity->heap->backing != &kpool_window_backing)
+	if (!identity->heap->backing->owned)
 		return NULL;
 	return container_of(identity->heap->backing_data, struct kpool_shared_heap, window);
 }
@@ -102,6 +108,11 @@ struct kpool_shared_heap *kpool_shared_heap_create(struct kpool_account *account
 struct kpool_shared_heap *kpool_shared_heap_find(struct kpool_account *account, const char *name);
 /* About how much the first of those needs. */
 size_t kpool_shared_heap_cost(const struct kpool_shared_config *config);
+/* Takes its own locks, and gives -EEXIST if root has the name in the first IPC namespace. */
+struct kpool_shared_heap *
+kpool_shared_heap_create_for_driver(const struct kpool_shared_config *config);
+/* Frees the name of a heap that is not persistent, and the room that was spared for a driver. */
+void kpool_shared_heap_disown(struct kpool_shared_heap *shared);
 /* For a visitor. It fails for a heap that is being created or destroyed. */
 bool __must_check kpool_shared_heap_tryget(struct kpool_shared_heap *shared);
 /* May destroy the heap, so hold no lock, and be visiting none. */
@@ -110,6 +121,9 @@ void kpool_shared_heap_put(struct kpool_shared_heap *shared);
 /* The caller of these two has a reference. The second gives -ENOENT if there is no name. */
 void kpool_shared_heap_persist(struct kpool_shared_heap *shared);
 int kpool_shared_heap_unlink(struct kpool_shared_heap *shared);
+
+/* Gives -EINVAL for 0 or more than the window, or -EBUSY if even the trimmed heap is too large. */
+int kpool_shared_heap_set_limit(struct kpool_shared_heap *shared, u64 limit);
 
 /* @journal is that of the handle through which the mapping is made, or NULL. */
 int kpool_shared_heap_mmap(struct kpool_shared_heap *shared, struct vm_area_struct *vma,

@@ -280,6 +280,30 @@ struct kpool_share *kpool_share_for_kernel(struct kpool_shares *shares,
 	return share;
 }
 
+int kpool_share_hold_for_kernel(struct kpool_holder *holder, struct kpool_ioc_ref *ref)
+{
+	struct kpool_share *share = resolve_ref(holder->shares, ref);
+
+	if (!share)
+		return -ESTALE;
+	if (holder->cap && !kpool_cap_charge(holder->cap, share->size))
+		return -EDQUOT;
+	if (holder->cap)
+		holder->cap->holders++;
+	ref->bytes = share->size;
+	share->holders++;
+	holder->shares->kernel_holds++;
+	holder->shares->changes++;
+	return 0;
+}
+
+void kpool_cap_leave(struct kpool_shares *shares, struct kpool_cap *cap)
+{
+	lockdep_assert_held(shares->lock);
+	if (cap && !--cap->holders)
+		kpool_record_free(shares->window->payer, cap, sizeof(*cap));
+}
+
 void kpool_share_let_go(struct kpool_shares *shares, u64 offset)
 {
 	shares->kernel_holds--;
@@ -529,8 +553,7 @@ void kpool_holder_leave(struct kpool_holder *holder)
 		remove_hold(holder, hold_of(node));
 		kpool_pause(shares->lock, step++);
 	}
-	if (holder->cap && !--holder->cap->holders)
-		kpool_record_free(shares->window->payer, holder->cap, sizeof(*holder->cap));
+	kpool_cap_leave(shares, holder->cap);
 	holder->cap = NULL;
 	kpool_shares_free_spares(shares);
 }

@@ -111,6 +111,12 @@ int kpool_share_create(struct kpool_holder *holder, const struct kpool_owned_cel
 /* Likewise, but the kernel holds it, until it lets go. Gives NULL if there is no memory. */
 struct kpool_share *kpool_share_for_kernel(struct kpool_shares *shares,
 					   const struct kpool_owned_cell *cell, u64 ticket);
+/*
+ * The kernel holds a shared cell, and fills in its size. That is charged to @holder's cap,
+ * if it has one, which then lasts until the caller has uncharged it and left it.
+ */
+int kpool_share_hold_for_kernel(struct kpool_holder *holder, struct kpool_ioc_ref *ref);
+void kpool_cap_leave(struct kpool_shares *shares, struct kpool_cap *cap);
 void kpool_share_let_go(struct kpool_shares *shares, u64 offset);
 /* Unkeeps the kept cell at @offset, whether it has a record or not. */
 int kpool_share_free_kept(struct kpool_shares *shares, u64 offset);

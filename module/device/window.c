@@ -19,18 +19,16 @@
  * A page with a memory error leaves a hole behind, so its owners get SIGBUS. The
  * allocator does not know, so from then on each allocation is inspected.
  *
- * The window's lock covers the bitmaps and the pins. Faults take it for reading,
- * so that their passing references do not look like pins while pages leave. No
- * page is allocated under it.
+ * A window that a driver shares is fixed: none of its allocated pages is ever
+ * replaced or taken out. fixed.c has its backings, and mapping.c the faults.
+ *
+ * The window's lock covers the bitmaps and the pins. No page is allocated under it.
  */
 #include <linux/mm.h>
 #include <linux/pagemap.h>
-#include <linux/personality.h>
 #include <linux/random.h>
 #include <linux/sched/mm.h>
 #include <linux/sched/signal.h>
-#include <linux/userfaultfd_k.h>
-#include <uapi/linux/kpool.h>
 
 #include "heap/heap.h"
 #include "window.h"
@@ -40,20 +38,16 @@
 /* The bitmap calls take an int. */
 #define MOST_PAGES	BIT(31)
 
-/* Pages come, go and are mapped a section at a time. A huge folio fills one. */
-#define SECTION_BYTES	SZ_2M
+#define SECTION_BYTES	KPOOL_SECTION_BYTES
 #define SECTION_PAGES	(SECTION_BYTES / PAGE_SIZE)
 #define HAS_HUGE_FOLIOS	(IS_ENABLED(CONFIG_TRANSPARENT_HUGEPAGE) && PMD_SIZE == SECTION_BYTES)
 #define EVICT_BATCH	32
 
 /* The page cache charges the cgroup, so the page allocator must not. */
 #define PAGE_GFP	((KPOOL_GFP & ~__GFP_ACCOUNT) | GFP_HIGHUSER | __GFP_ZERO)
-#define HUGE_GFP	((PAGE_GFP & ~(__GFP_KSWAPD_RECLAIM | __GFP_RETRY_MAYFAIL)) | __GFP_NORETRY)
+#define BLOCK_GFP	((PAGE_GFP & ~(__GFP_KSWAPD_RECLAIM | __GFP_RETRY_MAYFAIL)) | __GFP_NORETRY)
 /* A call that cannot sleep would otherwise be let into the reserves for atomic ones. */
 #define BULK_GFP	((PAGE_GFP & ~(__GFP_RECLAIM | __GFP_RETRY_MAYFAIL)) | __GFP_NOMEMALLOC)
-
-/* All windows share these two status pages, and each shows the one that is true of it. */
-static struct page *sound_status, *damaged_status;
 
 static pgoff_t index_of(const struct kpool_window *window, unsigned long address)
 {
@@ -215,62 +209,100 @@ static bool add_folio(struct kpool_window *window, struct folio *folio, pgoff_t 
 	return !err;
 }
 
-/* Neighbouring pages are much cheaper by the page, but are not worth reclaiming for. */
-static struct page *alloc_single_pages(unsigned int *order)
+static int node_of(const struct kpool_window *window)
 {
-	for (; *order; --*order) {
-		struct page *page = alloc_pages(BULK_GFP, *order);
-
-		if (page) {
-			split_page(page, *order);
-			return page;
-		}
-	}
-	return alloc_page(PAGE_GFP);
+	return window->payer->origin.heap->node;
 }
 
-static bool add_single_pages(struct kpool_window *window, pgoff_t index, pgoff_t end)
+static struct page *alloc_split_pages(struct kpool_window *window, gfp_t gfp, unsigned int order)
 {
-	unsigned int i, order = ilog2(SECTION_PAGES);
+	int node = node_of(window);
+	struct page *pages = node == NUMA_NO_NODE ? alloc_pages(gfp, order) :
+						    alloc_pages_node(node, gfp, order);
+
+	if (pages)
+		split_page(pages, order);
+	return pages;
+}
+
+/* Adds the first @count pages of a split block, and frees the rest. */
+static bool add_split_pages(struct kpool_window *window, struct page *pages, unsigned int order,
+			    pgoff_t index, unsigned long count)
+{
 	bool added = true;
+	unsigned long i;
 
-	while (added && index < end) {
-		struct page *pages;
-
-		order = min_t(unsigned int, order, ilog2(end - index));
-		pages = alloc_single_pages(&order);
-		if (!pages)
-			return false;
-		for (i = 0; i < 1U << order; i++) {
-			if (added)
-				added = add_folio(window, page_folio(pages + i), index++);
-			else
-				put_page(pages + i);
-		}
-		cond_resched();
+	for (i = 0; i < BIT(order); i++) {
+		if (added && i < count)
+			added = add_folio(window, page_folio(pages + i), index + i);
+		else
+			put_page(pages + i);
 	}
+	cond_resched();
 	return added;
 }
 
-/* Fills a hole within one section. Clears *@huge when the machine has no more huge folios. */
-static bool fill_section(struct kpool_window *window, pgoff_t first, pgoff_t end, bool *huge)
+/* Neighbouring pages are much cheaper by the page, but are not worth reclaiming for. */
+static bool add_single_pages(struct kpool_window *window, pgoff_t index, pgoff_t end)
+{
+	unsigned int order = ilog2(SECTION_PAGES);
+
+	while (index < end) {
+		struct page *pages;
+
+		order = min_t(unsigned int, order, ilog2(end - index));
+		pages = alloc_split_pages(window, order ? BULK_GFP : PAGE_GFP, order);
+		if (!pages && order--)
+			continue;
+		if (!pages || !add_split_pages(window, pages, order, index, BIT(order)))
+			return false;
+		index += BIT(order);
+	}
+	return true;
+}
+
+static bool add_one_block(struct kpool_window *window, pgoff_t first, pgoff_t end)
+{
+	unsigned int order = order_base_2(end - first);
+	struct page *pages = alloc_split_pages(window, order ? BLOCK_GFP : PAGE_GFP, order);
+
+	return pages && add_split_pages(window, pages, order, first, end - first);
+}
+
+/* Changes *@layout when the machine has no more huge folios. */
+static bool add_layout(struct kpool_window *window, pgoff_t first, pgoff_t end,
+		       enum kpool_layout *layout)
+{
+	unsigned int order = ilog2(SECTION_PAGES);
+	struct folio *folio;
+
+	if (*layout == KPOOL_ONE_BLOCK)
+		return add_one_block(window, first, end);
+	if (HAS_HUGE_FOLIOS && *layout == KPOOL_HUGE_FOLIOS && end - first == SECTION_PAGES) {
+		if (node_of(window) == NUMA_NO_NODE)
+			folio = folio_alloc(BLOCK_GFP, order);
+		else
+			folio = __folio_alloc_node(BLOCK_GFP | __GFP_COMP, order, node_of(window));
+		if (folio)
+			return add_folio(window, folio, first);
+		*layout = KPOOL_SINGLE_PAGES;
+	}
+	return add_single_pages(window, first, end);
+}
+
+/* Fills a hole that is no longer than a section. */
+static bool fill_section(struct kpool_window *window, pgoff_t first, pgoff_t end,
+			 enum kpool_layout *layout)
 {
 	size_t bytes = (end - first) << PAGE_SHIFT;
-	struct folio *folio = NULL;
 	struct kpool_bill bill;
 	bool filled;
 
 	kpool_bill_open(&bill, window->payer, bytes);
-	filled = kpool_bill_affordable(&bill, bytes, KPOOL_FOR_MEMORY);
-	if (filled && *huge && bytes == SECTION_BYTES) {
-		folio = folio_alloc(HUGE_GFP, ilog2(SECTION_PAGES));
-		*huge = folio;
-	}
-	if (filled)
-		filled = folio ? add_folio(window, folio, first) :
-				 add_single_pages(window, first, end);
-	/* Others may have been growing at the same time, into the same margin. */
-	filled = filled && kpool_bill_affordable(&bill, 0, KPOOL_FOR_SHARES);
+	/* Others may be growing at the same time, into the same margin, so it is asked twice. */
+	filled = kpool_bill_affordable(&bill, bytes, KPOOL_FOR_MEMORY) &&
+		 add_layout(window, first, end, layout) &&
+		 kpool_bill_affordable(&bill, 0, KPOOL_FOR_SHARES);
 	kpool_bill_close(&bill);
 	return filled;
 }
@@ -289,13 +321,15 @@ static void truncate_pages(struct kpool_window *window, pgoff_t first, pgoff_t e
  * Fills a hole, or leaves it as it was. A fault maps only a folio that is up to
  * date, and these become so last of all, so that a failure finds none pinned.
  */
-static bool fill_hole(struct kpool_window *window, pgoff_t first, pgoff_t end, bool huge)
+static bool fill_hole(struct kpool_window *window, pgoff_t first, pgoff_t end,
+		      enum kpool_layout layout)
 {
-	pgoff_t index;
+	pgoff_t index, next;
 
-	for (index = first; index < end; index = section_end(index, end)) {
+	for (index = first; index < end; index = next) {
+		next = layout == KPOOL_ONE_BLOCK ? end : section_end(index, end);
 		if ((index != first && fatal_signal_pending(current)) ||
-		    !fill_section(window, index, section_end(index, end), &huge)) {
+		    !fill_section(window, index, next, &layout)) {
 			truncate_inode_pages_range(window->inode->i_mapping,
 						   (loff_t)first << PAGE_SHIFT,
 						   ((loff_t)end << PAGE_SHIFT) - 1);
@@ -316,15 +350,15 @@ static bool fill_hole(struct kpool_window *window, pgoff_t first, pgoff_t end, b
 	return true;
 }
 
-static unsigned long back_pages(struct kpool_window *window, pgoff_t wanted, size_t size)
+static unsigned long back_pages(struct kpool_window *window, pgoff_t wanted, size_t size,
+				enum kpool_layout layout)
 {
 	unsigned long count = size >> PAGE_SHIFT;
 	pgoff_t first = take_offsets(window, wanted, count);
 
 	if (!first)
 		return 0;
-	/* Ordinary chunks are no larger than a section, and lose their pages one by one. */
-	if (fill_hole(window, first, first + count, HAS_HUGE_FOLIOS && count > SECTION_PAGES))
+	if (fill_hole(window, first, first + count, layout))
 		return address_of(window, first);
 	down_write(&window->lock);
 	free_offsets(window, first, first + count);
@@ -333,17 +367,60 @@ static unsigned long back_pages(struct kpool_window *window, pgoff_t wanted, siz
 	return 0;
 }
 
+unsigned long kpool_window_back(struct kpool_window *window, size_t size, enum kpool_layout layout)
+{
+	return back_pages(window, 0, size, layout);
+}
+
+/* Ordinary chunks are no larger than a section, and lose their pages one by one. */
+static enum kpool_layout layout_for(size_t size)
+{
+	return size > SECTION_BYTES ? KPOOL_HUGE_FOLIOS : KPOOL_SINGLE_PAGES;
+}
+
 static unsigned long window_get(struct kpool_heap *heap, size_t size, gfp_t gfp)
 {
-	return back_pages(heap->backing_data, 0, size);
+	return kpool_window_back(heap->backing_data, size, layout_for(size));
 }
 
 static unsigned long window_extend(struct kpool_heap *heap, unsigned long start, size_t size,
 				   size_t more, gfp_t gfp)
 {
 	struct kpool_window *window = heap->backing_data;
+	pgoff_t behind = index_of(window, start + size);
 
-	return back_pages(window, index_of(window, start + size), more) ? start : 0;
+	return back_pages(window, behind, more, layout_for(more)) ? start : 0;
+}
+
+bool kpool_window_get_pages(struct kpool_window *window, unsigned long start, struct page **pages,
+			    unsigned long count)
+{
+	pgoff_t first = index_of(window, start);
+	unsigned long i;
+
+	for (i = 0; i < count; i++) {
+		struct folio *folio = folio_at(window, first + i);
+
+		if (!folio)
+			break;
+		pages[i] = folio_file_page(folio, first + i);
+		if (PageHWPoison(pages[i])) {
+			folio_put(folio);
+			break;
+		}
+		cond_resched();
+	}
+	if (i < count)
+		kpool_window_put_pages(pages, i);
+	return i == count;
+}
+
+void kpool_window_put_pages(struct page **pages, unsigned long count)
+{
+	while (count--) {
+		put_page(pages[count]);
+		cond_resched();
+	}
 }
 
 /* Pages that go */
@@ -363,13 +440,6 @@ static bool is_pinned_in_window(struct folio *folio)
 	}
 	folio_unlock(folio);
 	return pinned;
-}
-
-/* A poisoned folio is still in the window only if it was huge, and pinned at the time. */
-static bool is_poisoned(struct folio *folio)
-{
-	return folio_test_large(folio) ? folio_test_has_hwpoisoned(folio) :
-					 PageHWPoison(&folio->page);
 }
 
 /* Frees these pages, or moves them to the pins. No folio lies partly among them. */
@@ -413,7 +483,7 @@ static void split_edge_folio(struct kpool_window *window, pgoff_t index, pgoff_t
 	high = folio_next_index(folio);
 	across = !lies_within(folio, *first, *end);
 	/* Truncation zeroes the page even if the split fails, and a pipe may still want it. */
-	may_split = across && !is_poisoned(folio) && !is_pinned_in_window(folio);
+	may_split = across && !kpool_folio_poisoned(folio) && !is_pinned_in_window(folio);
 	folio_put(folio);
 	if (!across)
 		return;
@@ -471,7 +541,7 @@ static size_t settle_and_unlock(struct kpool_window *window, size_t given)
 	return freed;
 }
 
-static size_t window_put(struct kpool_heap *heap, unsigned long start, size_t size)
+size_t kpool_window_put(struct kpool_heap *heap, unsigned long start, size_t size)
 {
 	struct kpool_window *window = heap->backing_data;
 	pgoff_t index = index_of(window, start), end = index_of(window, start + size);
@@ -519,21 +589,21 @@ static void retry_window_pins(struct work_struct *work)
 	kpool_window_release_pins(container_of(work, struct kpool_window, retry.work));
 }
 
-static bool window_charge(struct kpool_heap *heap, size_t bytes)
+bool kpool_window_charge(struct kpool_heap *heap, size_t bytes)
 {
 	struct kpool_window *window = heap->backing_data;
 
 	return kpool_payer_admit(window->payer, bytes, KPOOL_FOR_MEMORY);
 }
 
-static void window_uncharge(struct kpool_heap *heap, size_t bytes)
+void kpool_window_uncharge(struct kpool_heap *heap, size_t bytes)
 {
 	struct kpool_window *window = heap->backing_data;
 
 	kpool_account_uncharge(window->payer->account, bytes);
 }
 
-static size_t window_room(const struct kpool_heap *heap)
+size_t kpool_window_room(const struct kpool_heap *heap)
 {
 	const struct kpool_window *window = heap->backing_data;
 
@@ -545,28 +615,14 @@ const struct kpool_backing kpool_window_backing = {
 	.divisible = true,
 	.largest = KPOOL_SIZE_MAX,
 	.get = window_get,
-	.put = window_put,
+	.put = kpool_window_put,
 	.extend = window_extend,
-	.charge = window_charge,
-	.uncharge = window_uncharge,
-	.room = window_room,
+	.charge = kpool_window_charge,
+	.uncharge = kpool_window_uncharge,
+	.room = kpool_window_room,
 };
 
 /* Pinned and poisoned pages in allocated memory */
-
-static pgoff_t status_index(const struct kpool_window *window)
-{
-	return KPOOL_STATUS_OFFSET(window->size) >> PAGE_SHIFT;
-}
-
-static void note_damage(struct kpool_window *window)
-{
-	/* A fault that has chosen this page keeps it locked until it is mapped. */
-	lock_page(sound_status);
-	WRITE_ONCE(window->damaged, true);
-	unlock_page(sound_status);
-	unmap_mapping_pages(window->inode->i_mapping, status_index(window), 1, true);
-}
 
 /* Puts new pages in the place of one folio. Returns false if it is still there. */
 static bool replace_folio(struct kpool_window *window, pgoff_t first, pgoff_t end)
@@ -578,14 +634,14 @@ static bool replace_folio(struct kpool_window *window, pgoff_t first, pgoff_t en
 	down_write(&window->lock);
 	evict_pages(window, first, end);
 	kpool_payer_uncharge(window->payer, settle_and_unlock(window, bytes));
-	if (!fill_hole(window, first, end, HAS_HUGE_FOLIOS))
-		note_damage(window);
+	if (!fill_hole(window, first, end, KPOOL_HUGE_FOLIOS))
+		kpool_window_note_damage(window);
 	return true;
 }
 
 static bool replace_lost_page(struct kpool_window *window, pgoff_t index)
 {
-	if (!fill_hole(window, index, index + 1, false))
+	if (!fill_hole(window, index, index + 1, KPOOL_SINGLE_PAGES))
 		return false;
 	unmap_mapping_pages(window->inode->i_mapping, index, 1, true);
 	return true;
@@ -596,7 +652,7 @@ unsigned long kpool_window_inspect(struct kpool_window *window, unsigned long st
 {
 	pgoff_t index = index_of(window, start), end = index_of(window, start + size - 1) + 1;
 	pgoff_t own_first = index_of(window, start + PAGE_SIZE - 1);
-	pgoff_t own_end = replace ? index_of(window, start + size) : 0;
+	pgoff_t own_end = replace && !window->fixed ? index_of(window, start + size) : 0;
 	unsigned long past_flaws = 0;
 
 	while (index < end) {
@@ -608,7 +664,7 @@ unsigned long kpool_window_inspect(struct kpool_window *window, unsigned long st
 
 		if (folio) {
 			flawed = flaw == KPOOL_PINNED ? is_pinned_in_window(folio) :
-							is_poisoned(folio);
+							kpool_folio_poisoned(folio);
 			folio_put(folio);
 			if (flawed && own && replace_folio(window, first, next)) {
 				/* Look again if it matters that the new pages could not be had. */
@@ -632,8 +688,10 @@ unsigned long kpool_window_inspect(struct kpool_window *window, unsigned long st
 
 static int window_remove_poisoned(struct address_space *mapping, kpool_poisoned_t *poisoned)
 {
-	note_damage(mapping->host->i_private);
-	return kpool_remove_poisoned(mapping, poisoned);
+	struct kpool_window *window = mapping->host->i_private;
+
+	kpool_window_note_damage(window);
+	return window->fixed ? -EBUSY : kpool_remove_poisoned(mapping, poisoned);
 }
 
 static int window_refuse_migration(struct address_space *mapping, struct folio *to,
@@ -659,12 +717,13 @@ static const struct inode_operations window_iops = {
 };
 
 void kpool_window_init(struct kpool_window *window, struct kpool_payer *payer, struct inode *inode,
-		       size_t limit)
+		       const struct kpool_backing *backing, size_t limit)
 {
-	payer->origin = (struct kpool_origin){ .backing = &kpool_window_backing, .data = window };
+	payer->origin = (struct kpool_origin){ .backing = backing, .data = window };
 	*window = (struct kpool_window){
 		/* Random, so that users cannot choose offsets that collide in the pool's map. */
 		.base = ALIGN_DOWN(BIT(60) | get_random_u64() >> 4, SZ_64K) - PAGE_SIZE,
+		.fixed = backing->map,
 		.size = ALIGN(WINDOW_FACTOR * limit, SECTION_BYTES),
 		.payer = payer,
 		.inode = inode,
@@ -709,152 +768,4 @@ void kpool_window_stop(struct kpool_window *window)
 void kpool_window_exit(struct kpool_window *window)
 {
 	kpool_account_inherit_pins(window->payer->account, &window->pins);
-}
-
-/* Mappings */
-
-/* Maps the page that faulted, and the others that share its page table. */
-static vm_fault_t map_neighbours(struct vm_fault *vmf)
-{
-	struct vm_area_struct *vma = vmf->vma;
-	unsigned long address = vmf->address & PAGE_MASK;
-	unsigned long low = max(ALIGN_DOWN(address, SECTION_BYTES), vma->vm_start);
-	unsigned long high = min(ALIGN(address + 1, SECTION_BYTES), vma->vm_end);
-
-	if (userfaultfd_armed(vma))
-		return 0;
-	return filemap_map_pages(vmf, vmf->pgoff - ((address - low) >> PAGE_SHIFT),
-				 vmf->pgoff + ((high - address) >> PAGE_SHIFT) - 1);
-}
-
-/* Waits for a page that was locked, and has the caller map it. */
-static vm_fault_t map_one_page(struct kpool_window *window, struct vm_fault *vmf)
-{
-	struct folio *folio = filemap_lock_folio(window->inode->i_mapping, vmf->pgoff);
-
-	if (IS_ERR_OR_NULL(folio))
-		return VM_FAULT_SIGBUS;
-	if (!folio_test_uptodate(folio)) {
-		folio_unlock(folio);
-		folio_put(folio);
-		return VM_FAULT_SIGBUS;
-	}
-	if (is_poisoned(folio) && !kpool_window_damaged(window))
-		note_damage(window);
-	vmf->page = folio_file_page(folio, vmf->pgoff);
-	return VM_FAULT_LOCKED;
-}
-
-/* This does the work of a map_pages operation too, which would serve reads alone and unlocked. */
-static vm_fault_t window_fault(struct vm_fault *vmf)
-{
-	struct kpool_window *window = vmf->vma->vm_private_data;
-	vm_fault_t result;
-
-	/* A core dump asks for every page of every hole. */
-	if (!xa_load(&window->inode->i_mapping->i_pages, vmf->pgoff))
-		return VM_FAULT_SIGBUS;
-	down_read(&window->lock);
-	result = map_neighbours(vmf) ?: map_one_page(window, vmf);
-	up_read(&window->lock);
-	return result;
-}
-
-static bool fits_window(const struct kpool_window *window, struct vm_area_struct *vma)
-{
-	unsigned long pages = window->size >> PAGE_SHIFT;
-
-	return vma->vm_pgoff <= pages && vma_pages(vma) <= pages - vma->vm_pgoff;
-}
-
-/* VM_DONTEXPAND would say this better, but mlock() and MADV_DODUMP refuse such a mapping. */
-static int window_mremap(struct vm_area_struct *vma)
-{
-	return fits_window(vma->vm_private_data, vma) ? 0 : -EINVAL;
-}
-
-/*
- * A core dump takes a mapping whole or not at all, and visits every page of its
- * holes. A window is as large as the machine's memory, and mostly one hole. So a
- * mapping with no page behind it is left out. Asking for its name is the only call
- * that a dump makes before it decides, and it holds mmap_lock for writing then.
- */
-static const char *window_skip_dump_if_empty(struct vm_area_struct *vma)
-{
-	unsigned long index = vma->vm_pgoff;
-
-	if ((current->flags & PF_DUMPCORE) && vma->vm_mm == current->mm &&
-	    !xa_find(&vma->vm_file->f_mapping->i_pages, &index, index + vma_pages(vma) - 1,
-		     XA_PRESENT))
-		kpool_vm_flags_mod(vma, VM_DONTDUMP, 0);
-	return NULL;
-}
-
-static const struct vm_operations_struct window_vm_ops = {
-	.name = window_skip_dump_if_empty,
-	.fault = window_fault,
-	.mremap = window_mremap,
-};
-
-static vm_fault_t status_fault(struct vm_fault *vmf)
-{
-	struct kpool_window *window = vmf->vma->vm_private_data;
-
-	lock_page(sound_status);
-	vmf->page = window->damaged ? damaged_status : sound_status;
-	get_page(vmf->page);
-	if (vmf->page == sound_status)
-		return VM_FAULT_LOCKED;
-	unlock_page(sound_status);
-	return 0;
-}
-
-static const struct vm_operations_struct status_vm_ops = {
-	.fault = status_fault,
-};
-
-int kpool_mapping_restrict(struct vm_area_struct *vma, bool writable)
-{
-	if (!(vma->vm_flags & VM_MAYSHARE))
-		return -EINVAL;
-	/* Under this personality the kernel adds PROT_EXEC to whatever is readable. */
-	if ((vma->vm_flags & VM_EXEC) && !(current->personality & READ_IMPLIES_EXEC))
-		return -EACCES;
-	if (!writable && (vma->vm_flags & VM_WRITE))
-		return -EACCES;
-	kpool_vm_flags_mod(vma, 0, VM_EXEC | VM_MAYEXEC | (writable ? 0 : VM_MAYWRITE));
-	return 0;
-}
-
-int kpool_window_mmap(struct kpool_window *window, struct vm_area_struct *vma, bool writable)
-{
-	bool is_status = vma->vm_pgoff == status_index(window) && vma_pages(vma) == 1;
-	int err = -EINVAL;
-
-	if (is_status || fits_window(window, vma))
-		err = kpool_mapping_restrict(vma, writable && !is_status);
-	if (err)
-		return err;
-	if (is_status)
-		kpool_vm_flags_mod(vma, VM_DONTEXPAND | VM_DONTDUMP, 0);
-	vma->vm_ops = is_status ? &status_vm_ops : &window_vm_ops;
-	vma->vm_private_data = window;
-	return 0;
-}
-
-int __init kpool_windows_init(void)
-{
-	sound_status = alloc_pages(GFP_KERNEL | __GFP_ZERO, 1);
-	if (!sound_status)
-		return -ENOMEM;
-	split_page(sound_status, 1);
-	damaged_status = sound_status + 1;
-	((struct kpool_status *)page_address(damaged_status))->damaged = U64_MAX;
-	return 0;
-}
-
-void kpool_windows_exit(void)
-{
-	put_page(sound_status);
-	put_page(damaged_status);
 }

@@ -12,10 +12,14 @@
 /* A window whose pages all lie below this one needs no memory for its bitmaps. */
 #define KPOOL_WINDOW_FIRST_PAGES 1024UL
 
+/* Pages come, go and are mapped a section at a time. A huge folio fills one. */
+#define KPOOL_SECTION_BYTES SZ_2M
+
 /**
  * struct kpool_window - The offsets of one shared heap, and the pages behind them.
  * @base: The allocator's address for offset 0. It is never dereferenced.
  * @damaged: A page has been lost to a memory error. This is never cleared.
+ * @fixed: A driver or its device may be using any allocated page, so none is replaced.
  * @size: In bytes.
  * @payer: Who pays for the pages.
  * @inode: Its page cache holds the pages.
@@ -37,6 +41,7 @@
 struct kpool_window {
 	unsigned long base;
 	bool damaged;
+	bool fixed;
 	size_t size;
 	struct kpool_payer *payer;
 	struct inode *inode;
@@ -58,6 +63,25 @@ struct kpool_window {
 
 extern const struct kpool_backing kpool_window_backing;
 
+/* What a stretch of pages is made of. */
+enum kpool_layout {
+	KPOOL_SINGLE_PAGES,
+	KPOOL_HUGE_FOLIOS,		/* as far as there are any */
+	KPOOL_ONE_BLOCK,		/* single pages in a physical row, of a section at most */
+};
+
+/* The operations that every backing of a window is made from. */
+unsigned long kpool_window_back(struct kpool_window *window, size_t size, enum kpool_layout layout);
+size_t kpool_window_put(struct kpool_heap *heap, unsigned long start, size_t size);
+bool kpool_window_charge(struct kpool_heap *heap, size_t bytes);
+void kpool_window_uncharge(struct kpool_heap *heap, size_t bytes);
+size_t kpool_window_room(const struct kpool_heap *heap);
+
+/* Takes a reference to each page of allocated memory, or to none if one has a memory error. */
+bool __must_check kpool_window_get_pages(struct kpool_window *window, unsigned long start,
+					 struct page **pages, unsigned long count);
+void kpool_window_put_pages(struct page **pages, unsigned long count);
+
 /* Before the first window, and after the last. */
 int __must_check kpool_windows_init(void);
 void kpool_windows_exit(void);
@@ -67,7 +91,7 @@ void kpool_windows_exit(void);
  * and then stop, destroy that heap, exit. @inode is new, and outlives the window.
  */
 void kpool_window_init(struct kpool_window *window, struct kpool_payer *payer, struct inode *inode,
-		       size_t limit);
+		       const struct kpool_backing *backing, size_t limit);
 void kpool_window_start(struct kpool_window *window);
 void kpool_window_stop(struct kpool_window *window);
 void kpool_window_exit(struct kpool_window *window);
@@ -77,6 +101,9 @@ int __must_check kpool_mapping_restrict(struct vm_area_struct *vma, bool writabl
 /* Checks a new mapping and sets it up, all but its file. */
 int __must_check kpool_window_mmap(struct kpool_window *window, struct vm_area_struct *vma,
 				   bool writable);
+
+/* A page has a memory error. From now on the status page says so. */
+void kpool_window_note_damage(struct kpool_window *window);
 
 /* Frees the pages that were given back while pinned, and no longer are. */
 void kpool_window_release_pins(struct kpool_window *window);
@@ -89,8 +116,8 @@ enum kpool_flaw {
 /*
  * Looks for pages with @flaw in allocated memory. If @replace is set, the caller
  * has no use for its contents, and the pages that lie wholly inside it are
- * replaced where that can be paid for. Returns 0 if no flawed page is left, or
- * else the address just past the last one.
+ * replaced where that can be paid for, unless the window is fixed. Returns 0 if no
+ * flawed page is left, or else the address just past the last one.
  */
 unsigned long kpool_window_inspect(struct kpool_window *window, unsigned long start, size_t size,
 				   enum kpool_flaw flaw, bool replace);

@@ -27,6 +27,7 @@
  * @largest: The most that one @get can give.
  * @fallback: Serves a pool's large cell that this backing cannot, with a chunk
  *	for that cell alone. Optional.
+ * @for_staying: Serves a pool's reserve and its added chunks in this one's place. Optional.
  * @round: Gives the size to ask @get for, when @size bytes are needed. The default
  *	is whole pages.
  * @get: Takes @size bytes, which are already charged to the heap. Returns their
@@ -42,6 +43,9 @@
  *	are already charged, and keeps its contents. Returns its address, or 0.
  *	Only a @fallback may change the address, and then the old stretch stays
  *	valid until it is given to @put, which changes no usage. May sleep. Optional.
+ * @map: Gives what @get gave a second address, under which a driver can touch it
+ *	though the allocator cannot. Returns that, or NULL. May sleep. Optional.
+ * @unmap: Undoes @map just before @put, if the backing is not divisible. Optional.
  * @charge: Agrees to @bytes more of the heap's usage, for memory or for books.
  *	Must not sleep. Optional.
  * @uncharge: Notes @bytes less of usage. Must not sleep. Goes with @charge.
@@ -55,6 +59,7 @@ struct kpool_backing {
 	bool divisible;
 	size_t largest;
 	const struct kpool_backing *fallback;
+	const struct kpool_backing *for_staying;
 	size_t (*round)(const struct kpool_heap *heap, size_t size, gfp_t gfp);
 	unsigned long (*get)(struct kpool_heap *heap, size_t size, gfp_t gfp);
 	size_t (*put)(struct kpool_heap *heap, unsigned long start, size_t size);
@@ -62,6 +67,8 @@ struct kpool_backing {
 	void (*put_dma)(struct kpool_heap *heap, unsigned long start, size_t size, dma_addr_t dma);
 	unsigned long (*extend)(struct kpool_heap *heap, unsigned long start, size_t size,
 				size_t more, gfp_t gfp);
+	void *(*map)(struct kpool_heap *heap, unsigned long start, size_t size);
+	void (*unmap)(const void *memory);
 	bool (*charge)(struct kpool_heap *heap, size_t bytes);
 	void (*uncharge)(struct kpool_heap *heap, size_t bytes);
 	size_t (*room)(const struct kpool_heap *heap);

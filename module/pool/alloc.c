@@ -5,6 +5,9 @@
  * A small or medium cell comes from this CPU's cache, and a large one from the
  * first gap that fits. What neither serves at once becomes a request. Every cell
  * is then prepared: zeroed if that is wanted, and opened for KASAN.
+ *
+ * A shared pool has no caches. Its calls all take the slow paths, which hand the
+ * work on its cells to the pool's agent; see owned.h.
  */
 #include <linux/export.h>
 #include <linux/log2.h>
@@ -81,6 +84,9 @@ static __always_inline void *serve_and_prepare(struct kpool *pool, struct kpool_
 {
 	void *cell;
 
+	if (unlikely(pool->agent))
+		return pool->agent->calls->alloc(pool->agent, request->size, request->align,
+						 request->gfp);
 	request->size += kpool_redzone(pool);
 	if (!kpool_serve(pool, request))
 		return NULL;
@@ -117,7 +123,7 @@ static noinline void *alloc_large(struct kpool *pool, size_t size, gfp_t gfp, si
 
 	__kpool_might_alloc(gfp);
 	if (likely(size - KPOOL_MEDIUM_MAX - 1 < KPOOL_SIZE_MAX - KPOOL_MEDIUM_MAX &&
-		   align <= KPOOL_GRANULE)) {
+		   align <= KPOOL_GRANULE && !pool->agent)) {
 		kpool_lock(pool);
 		next = kpool_gap_find(&pool->space, cell_size, pool->granule, KPOOL_PROBES);
 		if (likely(next && !hlist_empty(&pool->spare_large)))
@@ -279,6 +285,8 @@ static size_t measure_cell(struct kpool *pool, unsigned long address)
 	if (likely(size))
 		return size;
 
+	if (pool->agent)
+		return pool->agent->calls->measure(pool->agent, (void *)address);
 	kpool_lock(pool);
 	if (kpool_cell_find(pool, address, &cell))
 		size = kpool_extent_cell_size(cell.extent);
@@ -335,6 +343,8 @@ static void *grow_in_place(struct kpool *pool, const void *cell, size_t size, si
 	unsigned long start = 0;
 	struct kpool_cell found;
 
+	if (pool->agent)
+		return pool->agent->calls->grow(pool->agent, cell, capacity, gfp);
 	kpool_lock(pool);
 	if (kpool_cell_find(pool, (unsigned long)cell, &found)) {
 		old = found.extent->size;
@@ -480,7 +490,8 @@ void *kpool_realloc(struct kpool *pool, const void *cell, size_t size, gfp_t gfp
 	}
 	if (want_init_on_alloc(gfp))
 		kpool_zero(start + size, old - size, gfp);
-	kpool_fence_cell(start, old, size);
+	if (pool->heap.backing->touchable)
+		kpool_fence_cell(start, old, size);
 	return (void *)cell;
 }
 EXPORT_SYMBOL_GPL(kpool_realloc);

@@ -67,6 +67,8 @@ static_assert(offsetof(struct cpu_cache, front) >= offsetof(struct kpool, lock))
 /* Stands in for a missing cache, which spares the fast paths a test. */
 static struct kpool_cache no_cache __ro_after_init = { .busy = true };
 
+static DEFINE_PER_CPU(struct kpool_cache *, no_hook);
+
 static struct cpu_cache *cache_of(struct kpool_cache *hook)
 {
 	return hook == &no_cache ? NULL : container_of(hook, struct cpu_cache, front);
@@ -79,6 +81,15 @@ static __always_inline struct cpu_cache *usable_cache(struct kpool *pool)
 
 	lockdep_assert_held(&pool->lock);
 	return hook->busy ? NULL : container_of(hook, struct cpu_cache, front);
+}
+
+void kpool_caches_none(struct kpool *pool)
+{
+	int cpu;
+
+	for_each_possible_cpu(cpu)
+		WRITE_ONCE(per_cpu(no_hook, cpu), &no_cache);
+	pool->front.cache = &no_hook;
 }
 
 int kpool_caches_init(struct kpool *pool, gfp_t gfp)

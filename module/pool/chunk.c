@@ -101,13 +101,25 @@ bool kpool_release_some_descriptors(struct kpool *pool)
 	return destroy_descriptors(pool, &released);
 }
 
+static bool map_or_give_back(struct kpool_heap *heap, struct kpool_chunk *chunk, size_t size)
+{
+	void *memory = chunk->backing->map(heap, chunk->start, size);
+
+	if (!memory)
+		kpool_heap_uncharge(heap, size - chunk->backing->put(heap, chunk->start, size));
+	chunk->shift = (unsigned long)memory - chunk->start;
+	return memory;
+}
+
 static bool take_memory(struct kpool *pool, struct kpool_chunk *chunk, size_t size, gfp_t gfp)
 {
 	struct kpool_heap *heap = &pool->heap;
 
 	if (!chunk->backing->get_dma) {
 		chunk->start = kpool_memory_get(heap, chunk->backing, size, gfp);
-		return chunk->start;
+		chunk->shift = 0;
+		return chunk->start &&
+		       (!chunk->backing->map || map_or_give_back(heap, chunk, size));
 	}
 	if (!kpool_heap_charge(heap, size))
 		return false;
@@ -141,9 +153,9 @@ static struct kpool_growth take_chunk(struct kpool *pool, const struct kpool_bac
 }
 
 /* A chunk that is no longer than a DMA pool's boundary does not cross it. */
-static size_t largest_chunk(const struct kpool *pool)
+static size_t largest_chunk(const struct kpool *pool, const struct kpool_backing *backing)
 {
-	size_t largest = pool->heap.backing->largest;
+	size_t largest = backing->largest;
 
 	return pool->boundary >= PAGE_SIZE ? min(pool->boundary, largest) : largest;
 }
@@ -154,7 +166,9 @@ static struct kpool_growth take_up_to(struct kpool *pool, size_t size, size_t le
 {
 	const struct kpool_backing *backing = pool->heap.backing;
 
-	size = max(min(size, largest_chunk(pool)), least);
+	if (tenure != KPOOL_GROWN && backing->for_staying)
+		backing = backing->for_staying;
+	size = max(min(size, largest_chunk(pool, backing)), least);
 	for (;;) {
 		/* Growing ahead of need is not worth a wait for contiguous pages. */
 		bool hasty = backing->atomic && tenure == KPOOL_GROWN &&
@@ -172,6 +186,7 @@ static struct kpool_growth take_up_to(struct kpool *pool, size_t size, size_t le
 void kpool_growth_install(struct kpool *pool, struct kpool_growth growth)
 {
 	kpool_chunk_install(&pool->space, growth.chunk, growth.size,
+			    growth.chunk->tenure == KPOOL_GROWN &&
 			    growth.chunk->backing != pool->heap.backing);
 	kpool_want_tick(pool);
 }
@@ -247,6 +262,8 @@ static void give_back(struct kpool *pool, const struct carving *carving)
 	struct kpool_hole hole = carving->hole;
 	size_t bytes = hole.size;
 
+	if (backing->unmap)
+		backing->unmap((void *)(hole.start + carving->emptied->shift));
 	if (backing->put_dma)
 		backing->put_dma(&pool->heap, hole.start, hole.size, carving->emptied->dma);
 	else
@@ -572,7 +589,7 @@ static size_t room_to_reserve(const struct kpool *pool)
 	size_t books;
 
 	/* Kernel memory, coherent or not, may be at hand only in single pages. */
-	if (backing->fallback || backing->get_dma)
+	if ((backing->fallback && !backing->for_staying) || backing->get_dma)
 		piece = PAGE_SIZE;
 	books = (room / piece + 1) * CHUNK_DESCRIPTOR + SZ_2K;
 	return room > books ? ALIGN_DOWN(room - books, PAGE_SIZE) : 0;
@@ -585,6 +602,14 @@ int kpool_reserve_take(struct kpool *pool, size_t size, gfp_t gfp)
 		return -ENOMEM;
 	pool->reserve = PAGE_ALIGN(size);
 	return add_reserve(pool, pool->reserve, gfp);
+}
+
+void kpool_reserve_give_up(struct kpool *pool)
+{
+	kpool_lock(pool);
+	pool->reserve = 0;
+	kpool_unlock(pool);
+	kpool_chunks_dismiss(pool, KPOOL_RESERVED);
 }
 
 void kpool_reserve_restore(struct kpool *pool)

@@ -128,6 +128,7 @@ static bool whiten_extent(struct kpool *pool, struct kpool_extent *extent, void 
  *
  * Every mark is cleared. A cell that is allocated once this has returned
  * survives the cycle; one allocated meanwhile must be marked like any other.
+ * A shared pool has no cycles, so marking and sweeping it give -EINVAL.
  *
  * Context: May sleep.
  */
@@ -136,6 +137,9 @@ void kpool_gc_begin(struct kpool *pool)
 	unsigned long cycle;
 
 	might_sleep();
+	/* A sweep would free what belongs to others. */
+	if (pool->runs.owned)
+		return;
 	kpool_lock(pool);
 	cycle = ++pool->cycle;
 	pool->cycle_open = false;
@@ -262,6 +266,18 @@ static void list_as_deferred(struct kpool *pool, struct kpool_extent *extent)
 	pool->deferred = extent;
 }
 
+void kpool_defer_and_unlock(struct kpool *pool, struct kpool_cell cell) __releases(&pool->lock)
+{
+	bool first = !pool->deferred_queued;
+
+	WRITE_ONCE(*kpool_cell_state(cell), pool->deferring);
+	list_as_deferred(pool, cell.extent);
+	pool->deferred_queued = true;
+	kpool_unlock(pool);
+	if (first)
+		queue_delayed_work(kpool_workqueue, &pool->deferred_work, 0);
+}
+
 /**
  * kpool_free_rcu() - Free a cell after an RCU grace period.
  * @pool: The pool. kpool_trim() and kpool_destroy() wait for such cells.
@@ -273,22 +289,18 @@ static void list_as_deferred(struct kpool *pool, struct kpool_extent *extent)
 int kpool_free_rcu(struct kpool *pool, const void *cell)
 {
 	struct kpool_cell found;
-	bool first = false, live;
 
 	if (ZERO_OR_NULL_PTR(cell))
 		return 0;
+	if (pool->agent)
+		return pool->agent->calls->free(pool->agent, cell, true);
 	kpool_lock(pool);
-	live = kpool_cell_find(pool, (unsigned long)cell, &found);
-	if (live) {
-		WRITE_ONCE(*kpool_cell_state(found), pool->deferring);
-		list_as_deferred(pool, found.extent);
-		first = !pool->deferred_queued;
-		pool->deferred_queued = true;
+	if (!kpool_cell_find(pool, (unsigned long)cell, &found)) {
+		kpool_unlock(pool);
+		return kpool_bad_free(pool, cell);
 	}
-	kpool_unlock(pool);
-	if (first)
-		queue_delayed_work(kpool_workqueue, &pool->deferred_work, 0);
-	return live ? 0 : kpool_bad_free(pool, cell);
+	kpool_defer_and_unlock(pool, found);
+	return 0;
 }
 EXPORT_SYMBOL_GPL(kpool_free_rcu);
 

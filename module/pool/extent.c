@@ -238,6 +238,7 @@ static void split_chunk(struct kpool_space *space, struct kpool_chunk *chunk,
 	lower->backing = chunk->backing;
 	lower->tenure = chunk->tenure;
 	lower->start = chunk->start;
+	lower->shift = chunk->shift;
 	chunk->start = hole.start + hole.size;
 	enter_chunk(space, lower, hole.start, hole.start - gap_start, false);
 	list_cut_before(&lower->edge.neighbours, &chunk->edge.neighbours, &next->neighbours);

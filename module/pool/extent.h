@@ -96,7 +96,10 @@ struct kpool_chunk {
 	const struct kpool_backing *backing;
 	u64 id;
 	unsigned long start;
-	dma_addr_t dma;			/* in a DMA pool, the device's address of @start */
+	union {
+		dma_addr_t dma;		/* in a DMA pool, the device's address of @start */
+		unsigned long shift;	/* from its addresses to those that the backing mapped */
+	};
 	enum kpool_tenure tenure;
 	struct kpool_extent edge;	/* its start is the chunk's end */
 };

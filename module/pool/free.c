@@ -49,6 +49,8 @@ static noinline int free_under_lock(struct kpool *pool, const void *pointer)
 
 	if (ZERO_OR_NULL_PTR(pointer))
 		return 0;
+	if (unlikely(pool->agent))
+		return pool->agent->calls->free(pool->agent, pointer, false);
 	kpool_lock(pool);
 	if (unlikely(!kpool_cell_find(pool, address, &cell))) {
 		kpool_unlock(pool);
@@ -135,7 +137,8 @@ static noinline int sanitize_and_free(struct kpool *pool, const void *cell)
  *
  * Context: Any; never sleeps.
  * Return: 0; or -EINVAL, with nothing changed, for a freed cell, an interior
- * pointer or any other address. That is counted and, but in a DMA pool, logged.
+ * pointer or any other address. That is counted. It is also logged, unless the
+ * pool is a DMA pool or a shared one.
  */
 int kpool_free(struct kpool *pool, const void *cell)
 {

@@ -153,6 +153,22 @@ ssize_t kpool_owned_free(struct kpool *pool, unsigned long start, u16 tag)
 	return result;
 }
 
+ssize_t kpool_owned_free_rcu(struct kpool *pool, unsigned long start, u16 tag)
+{
+	struct kpool_cell cell;
+	ssize_t result;
+
+	kpool_lock(pool);
+	result = find_with_tag(pool, start, tag, &cell);
+	if (result) {
+		kpool_unlock(pool);
+		return result;
+	}
+	result = kpool_extent_cell_size(cell.extent);
+	kpool_defer_and_unlock(pool, cell);
+	return result;
+}
+
 int kpool_owned_free_many(struct kpool *pool, unsigned long base, const u64 *offsets,
 			  unsigned int count, u16 tag, struct kpool_freed *freed)
 {
@@ -234,13 +250,14 @@ ssize_t kpool_owned_grow(struct kpool *pool, unsigned long start, u16 tag, size_
 	struct kpool_cell cell;
 	ssize_t result;
 
-	might_sleep();
+	might_alloc(gfp);
 	kpool_lock(pool);
 	result = find_with_tag(pool, start, tag, &cell);
 	if (!result && size > KPOOL_SIZE_MAX)
 		result = -ENOMEM;
 	if (!result && size > kpool_extent_cell_size(cell.extent))
-		result = kpool_grow_cell(pool, cell, ALIGN(size, pool->granule), true, gfp);
+		result = kpool_grow_cell(pool, cell, ALIGN(size, pool->granule),
+					 gfpflags_allow_blocking(gfp), gfp);
 	if (!result)
 		result = kpool_extent_cell_size(cell.extent);
 	kpool_unlock(pool);

@@ -13,6 +13,9 @@
  * to no owner, such as one for shared cells, may be given to any cell. Every
  * owner leaves before the pool is destroyed.
  *
+ * A driver that shares a pool is one of its owners, and calls <linux/kpool.h> as for
+ * any pool. Those calls go to its agent, which turns them into the ones here.
+ *
  * The pool's spinlock makes each call atomic, unless it is said to sleep. The
  * calls return -EINVAL for an address that is not the start of a live cell, and
  * -EPERM for a cell whose tag is not the one given.
@@ -51,6 +54,33 @@ struct kpool_freed {
 	size_t bytes;
 };
 
+struct kpool_agent {
+	const struct kpool_agent_calls *calls;
+};
+
+/**
+ * struct kpool_agent_calls - What an agent does for its driver. Cells are the driver's pointers.
+ * @alloc: Takes a valid size and alignment. The caller counts a refusal.
+ * @grow: Returns @cell if it could be grown to @size bytes where it lies, or else NULL.
+ * @measure: Returns the size of one of the driver's cells, or 0 for anything else.
+ * @free: As kpool_free(), or as kpool_free_rcu().
+ * @free_all: Frees the driver's cells.
+ * @trim: As kpool_trim().
+ * @set_limit: As kpool_set_limit().
+ * @leave: The driver has destroyed the pool, which has no agent any more. It may
+ *	free the agent, and destroy the pool in earnest.
+ */
+struct kpool_agent_calls {
+	void *(*alloc)(struct kpool_agent *agent, size_t size, size_t align, gfp_t gfp);
+	void *(*grow)(struct kpool_agent *agent, const void *cell, size_t size, gfp_t gfp);
+	size_t (*measure)(struct kpool_agent *agent, const void *cell);
+	int (*free)(struct kpool_agent *agent, const void *cell, bool after_rcu);
+	void (*free_all)(struct kpool_agent *agent);
+	void (*trim)(struct kpool_agent *agent);
+	int (*set_limit)(struct kpool_agent *agent, size_t limit);
+	void (*leave)(struct kpool_agent *agent);
+};
+
 /* Before the first pool is created, and after the last is destroyed. */
 int __must_check kpool_pools_init(void);
 void kpool_pools_exit(void);
@@ -58,12 +88,24 @@ void kpool_pools_exit(void);
 /* @name may be empty. The books that creation needs are allocated with @gfp. */
 struct kpool *__must_check kpool_create_on(struct kpool_origin *origin, const char *name,
 					   const struct kpool_config *config, gfp_t gfp);
+/* Has @pool, which may be an error pointer, destroyed when @dev is unbound. */
+struct kpool *kpool_manage(struct device *dev, struct kpool *pool);
 /* As kpool_check(), but gives -EINTR once @give_up, which must not sleep, returns true. */
 int kpool_check_unless(struct kpool *pool, bool (*give_up)(void));
 /* As kpool_trim(), but stops after @enough bytes, and returns how many went. */
 size_t kpool_trim_some(struct kpool *pool, size_t enough);
 /* Counts and traces a refused allocation. */
 void kpool_refuse(struct kpool *pool, size_t size);
+
+/* Only the driver's calls look at the agent, so it is set before the driver has the pool. */
+void kpool_set_agent(struct kpool *pool, struct kpool_agent *agent);
+/* Gives NULL for an error pointer, or a pool that no driver shares. */
+struct kpool_agent *kpool_agent_of(const struct kpool *pool);
+/* Where the backing has mapped @address for a driver, or NULL if it lies in no chunk. */
+void *kpool_owned_pointer(struct kpool *pool, unsigned long address);
+/* As kpool_next_chunk() and kpool_next_cell(), but with the pool's addresses, never a driver's. */
+bool kpool_step_to_chunk(struct kpool *pool, struct kpool_chunk_info *info);
+bool kpool_step_to_cell(struct kpool *pool, struct kpool_cell_info *info);
 
 void kpool_owner_join(struct kpool *pool, struct kpool_owner *owner, u16 tag);
 
@@ -82,8 +124,8 @@ void kpool_owned_free_stretch(struct kpool *pool, unsigned long start, u16 tag,
 			      struct kpool_freed *freed);
 
 /*
- * Allocates a cell for @owner and gives it @tag. Sleeps. Returns -EINVAL for
- * size 0 or a bad alignment, or -ENOMEM, which the caller counts if it is final.
+ * Allocates a cell for @owner and gives it @tag. Sleeps if @gfp allows. Returns -EINVAL
+ * for size 0 or a bad alignment, or -ENOMEM, which the caller counts if it is final.
  */
 int __must_check kpool_owned_alloc(struct kpool *pool, struct kpool_owner *owner, size_t size,
 				   size_t align, u16 tag, gfp_t gfp, struct kpool_owned_cell *cell);
@@ -96,15 +138,16 @@ bool __must_check kpool_owned_take(struct kpool *pool, struct kpool_owner *owner
 unsigned int __must_check kpool_owned_take_many(struct kpool *pool, struct kpool_owner *owner,
 						const u64 *sizes, size_t align, u16 tag,
 						struct kpool_owned_cell *cells, unsigned int count);
-/* Returns the size of the cell that it freed. */
+/* Both return the size of the cell. The second frees it after an RCU grace period. */
 ssize_t kpool_owned_free(struct kpool *pool, unsigned long start, u16 tag);
+ssize_t kpool_owned_free_rcu(struct kpool *pool, unsigned long start, u16 tag);
 /* Stops at the first error. Keep @count small in both batched calls: interrupts are off. */
 int kpool_owned_free_many(struct kpool *pool, unsigned long base, const u64 *offsets,
 			  unsigned int count, u16 tag, struct kpool_freed *freed);
 /*
  * Grows a cell of more than 4 KiB to at least @size bytes where it lies, and returns
- * its size. Sleeps, and meanwhile other calls see no cell there. Gives -ENOSPC if
- * the space behind the cell is taken, or -ENOMEM.
+ * its size. Sleeps if @gfp allows, and meanwhile other calls see no cell there.
+ * Gives -ENOSPC if the space behind the cell is taken, or -ENOMEM.
  */
 ssize_t kpool_owned_grow(struct kpool *pool, unsigned long start, u16 tag, size_t size, gfp_t gfp);
 int __must_check kpool_owned_find(struct kpool *pool, unsigned long start, u16 *tag, size_t *size);

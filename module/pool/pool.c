@@ -36,12 +36,17 @@ static void configure_pool(struct kpool *pool, struct kpool_origin *origin,
  * kpool_free_all() - Free every cell, and give back every chunk but the reserve.
  * @pool: The pool. Nobody may use or free one of its cells meanwhile.
  *
+ * In a shared pool, it frees only the driver's cells.
+ *
  * Context: May sleep.
  */
 void kpool_free_all(struct kpool *pool)
 {
 	might_sleep();
-	kpool_free_every_cell(pool);
+	if (pool->agent)
+		pool->agent->calls->free_all(pool->agent);
+	else
+		kpool_free_every_cell(pool);
 	kpool_chunks_dismiss(pool, KPOOL_ADDED);
 	kpool_trim(pool);
 	kpool_reserve_restore(pool);
@@ -51,8 +56,7 @@ EXPORT_SYMBOL_GPL(kpool_free_all);
 static void dismantle_pool(struct kpool *pool)
 {
 	kpool_reclaim_stop(pool);
-	pool->reserve = 0;
-	kpool_chunks_dismiss(pool, KPOOL_RESERVED);
+	kpool_reserve_give_up(pool);
 	kpool_free_all(pool);
 	kpool_caches_exit(pool);
 	kpool_heap_uncharge(&pool->heap, POOL_SIZE);
@@ -110,27 +114,48 @@ struct kpool *kpool_create(const char *name, const struct kpool_config *config)
 }
 EXPORT_SYMBOL_GPL(kpool_create);
 
+void kpool_set_agent(struct kpool *pool, struct kpool_agent *agent)
+{
+	kpool_caches_none(pool);
+	pool->agent = agent;
+}
+
+struct kpool_agent *kpool_agent_of(const struct kpool *pool)
+{
+	return IS_ERR_OR_NULL(pool) ? NULL : pool->agent;
+}
+
+/* The pool may live on for processes, which have no use for what the driver set aside. */
+static void dismiss_agent(struct kpool *pool)
+{
+	struct kpool_agent *agent = pool->agent;
+
+	kpool_reserve_give_up(pool);
+	kpool_chunks_dismiss(pool, KPOOL_ADDED);
+	pool->report_leaks = false;
+	pool->agent = NULL;
+	agent->calls->leave(agent);
+}
+
 static void report_leaks(struct kpool *pool)
 {
 	struct kpool_cell_info cell = {};
-	unsigned int listed = 0;
-	struct kpool_stats stats;
+	unsigned long cells = 0;
+	size_t bytes = 0;
 
-	/* A cell that only waits for its grace period is no leak. */
-	kpool_trim(pool);
-	kpool_stats(pool, &stats);
-	if (!stats.cells)
-		return;
-	pr_err("kpool: %s: destroyed with %lu live cells, of %zu bytes in all\n",
-	       pool->identity.name, stats.cells, stats.in_use);
-	while (listed < LEAKS_LISTED && kpool_next_cell(pool, &cell)) {
-		if (cell.used) {
-			pr_err("kpool: %s: leaked %zu bytes at %p\n", pool->identity.name,
-			       cell.size, cell.start);
-			listed++;
+	/* A cell that only waits for its grace period is no leak, and nor is a process's. */
+	while (kpool_next_cell(pool, &cell)) {
+		if (cell.used && kpool_cell_size(pool, cell.start) > 0) {
+			bytes += cell.size;
+			if (cells++ < LEAKS_LISTED)
+				pr_err("kpool: %s: leaked %zu bytes at %p\n", pool->identity.name,
+				       cell.size, cell.start);
 		}
 		cond_resched();
 	}
+	if (cells)
+		pr_err("kpool: %s: destroyed with %lu live cells, of %zu bytes in all\n",
+		       pool->identity.name, cells, bytes);
 }
 
 /**
@@ -141,6 +166,9 @@ static void report_leaks(struct kpool *pool)
  * needs no rcu_barrier() for those. If the config had @report_leaks, the live
  * cells are logged first.
  *
+ * Of a shared pool, it frees the driver's cells and the name, and ends the driver's
+ * channels. The rest stays for as long as a process or a dma-buf uses it.
+ *
  * Context: May sleep.
  */
 void kpool_destroy(struct kpool *pool)
@@ -148,9 +176,13 @@ void kpool_destroy(struct kpool *pool)
 	might_sleep();
 	if (IS_ERR_OR_NULL(pool))
 		return;
-	kpool_registry_remove(&pool->identity);
 	if (pool->report_leaks)
 		report_leaks(pool);
+	if (pool->agent) {
+		dismiss_agent(pool);
+		return;
+	}
+	kpool_registry_remove(&pool->identity);
 	dismantle_pool(pool);
 }
 EXPORT_SYMBOL_GPL(kpool_destroy);
@@ -184,14 +216,18 @@ EXPORT_SYMBOL_GPL(devm_kpool_create);
 /**
  * kpool_set_limit() - Change a pool's limit.
  * @pool: The pool.
- * @limit: The new bound on its usage, or 0 for none.
+ * @limit: The new bound on its usage, or 0 for none. A shared pool always has one,
+ *	which is at most the size of its window; 0 stands for that size.
  *
  * Context: May sleep.
- * Return: 0; or -EBUSY, with the limit unchanged, if even a trimmed pool holds more.
+ * Return: 0; or -EBUSY, with the limit unchanged, if even a trimmed pool holds
+ * more; or -EINVAL for more than a shared pool's window.
  */
 int kpool_set_limit(struct kpool *pool, size_t limit)
 {
 	might_sleep();
+	if (pool->agent)
+		return pool->agent->calls->set_limit(pool->agent, limit);
 	if (kpool_heap_set_limit(&pool->heap, limit))
 		return 0;
 	kpool_reclaim_for_room(pool);

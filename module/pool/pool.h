@@ -43,6 +43,7 @@ struct kpool {
 	size_t chunk_size;		/* 0: it grows with the pool */
 	size_t reserve;
 	struct kpool_map map;
+	struct kpool_agent *agent;	/* NULL unless a driver shares the pool */
 
 	/* Covers the map, and everything down to @maintenance. */
 	raw_spinlock_t lock ____cacheline_aligned;
@@ -151,10 +152,10 @@ static __always_inline u64 kpool_last_aligned_byte(u64 size, size_t align)
 	return (size - 1) | (align - 1);
 }
 
-/* A red zone would push a cell of a boundary's size across it. */
+/* A red zone would push a cell of a boundary's size across it. Shared cells are never poisoned. */
 static __always_inline size_t kpool_redzone(const struct kpool *pool)
 {
-	return KPOOL_KASAN && !pool->boundary ? KPOOL_REDZONE : 0;
+	return KPOOL_KASAN && !pool->boundary && !pool->agent ? KPOOL_REDZONE : 0;
 }
 
 /* With the lock. @address lies in a chunk of a DMA pool. */
@@ -257,9 +258,6 @@ static inline void kpool_wait_for_readers(bool hurry)
 		synchronize_rcu();
 }
 
-/* pool.c: has @pool, which may be an error pointer, destroyed when @dev is unbound. */
-struct kpool *kpool_manage(struct device *dev, struct kpool *pool);
-
 /* chunk.c. None of these is called with the pool's lock. */
 
 /* Memory that has been taken from a backing, but is not in the books yet. */
@@ -296,6 +294,7 @@ size_t kpool_release_pages(struct kpool *pool, struct kpool_release how);
 bool kpool_make_room(struct kpool *pool, size_t bytes, bool trade_reserve, gfp_t gfp);
 /* These sleep. */
 int __must_check kpool_reserve_take(struct kpool *pool, size_t size, gfp_t gfp);
+void kpool_reserve_give_up(struct kpool *pool);
 void kpool_reserve_restore(struct kpool *pool);
 void kpool_chunks_dismiss(struct kpool *pool, enum kpool_tenure tenure);
 
@@ -308,6 +307,8 @@ static __always_inline void kpool_slot_fill(struct kpool_slot *slot, unsigned lo
 	WRITE_ONCE(*state, KPOOL_CACHED);
 }
 
+/* For a pool that has none: every fast path then goes on to its slow path. */
+void kpool_caches_none(struct kpool *pool);
 int __must_check kpool_caches_init(struct kpool *pool, gfp_t gfp);
 void kpool_caches_exit(struct kpool *pool);
 /* What growth leaves of the limit, so that a pool that was once full can have caches again. */
@@ -341,6 +342,8 @@ unsigned long kpool_walk(struct kpool *pool,
 /* collect.c */
 
 void kpool_deferred_init(struct kpool *pool);
+/* With the lock, which it drops: has a cell freed after an RCU grace period. */
+void kpool_defer_and_unlock(struct kpool *pool, struct kpool_cell cell) __releases(&pool->lock);
 /* Completes every kpool_free_rcu() so far. Needs the maintenance mutex. */
 void kpool_deferred_flush(struct kpool *pool, bool hurry);
 void kpool_free_every_cell(struct kpool *pool);

@@ -152,7 +152,10 @@ size_t kpool_trim(struct kpool *pool)
 {
 	size_t before = READ_ONCE(pool->heap.usage), after;
 
-	kpool_trim_some(pool, SIZE_MAX);
+	if (pool->agent)
+		pool->agent->calls->trim(pool->agent);
+	else
+		kpool_trim_some(pool, SIZE_MAX);
 	after = READ_ONCE(pool->heap.usage);
 	return before - min(before, after);
 }

@@ -97,15 +97,7 @@ static bool add_up_extents(struct kpool *pool, struct kpool_chunk_info *info, un
 	return true;
 }
 
-/**
- * kpool_next_chunk() - List a pool's chunks, in the order of their addresses.
- * @pool: The pool.
- * @info: Zeroed for the first chunk, or as the last call left it.
- *
- * Context: Any. The pool may change between calls.
- * Return: Whether there was another.
- */
-bool kpool_next_chunk(struct kpool *pool, struct kpool_chunk_info *info)
+bool kpool_step_to_chunk(struct kpool *pool, struct kpool_chunk_info *info)
 {
 	struct kpool_chunk *chunk;
 	unsigned long at = 0;
@@ -131,6 +123,50 @@ bool kpool_next_chunk(struct kpool *pool, struct kpool_chunk_info *info)
 	}
 	info->used = min(info->used, info->size);
 	return chunk;
+}
+
+void *kpool_owned_pointer(struct kpool *pool, unsigned long address)
+{
+	struct kpool_chunk *chunk;
+	void *pointer = NULL;
+
+	kpool_lock(pool);
+	chunk = kpool_chunk_from(&pool->space, address);
+	if (chunk && chunk->start <= address)
+		pointer = (void *)(address + chunk->shift);
+	kpool_unlock(pool);
+	return pointer;
+}
+
+/* Turns the address that a step has found into a driver's, unless its chunk has just gone. */
+static bool show_to_caller(struct kpool *pool, void **start, void **place)
+{
+	*place = *start;
+	if (pool->agent)
+		*start = kpool_owned_pointer(pool, (unsigned long)*place);
+	return *start;
+}
+
+/**
+ * kpool_next_chunk() - List a pool's chunks, in the order of their addresses.
+ * @pool: The pool. A shared one goes by the offsets that processes see.
+ * @info: Zeroed for the first chunk, or as the last call left it.
+ *
+ * Context: Any. The pool may change between calls.
+ * Return: Whether there was another.
+ */
+bool kpool_next_chunk(struct kpool *pool, struct kpool_chunk_info *info)
+{
+	struct kpool_chunk_info next = *info;
+
+	do {
+		if (pool->agent)
+			next.start = next.place;
+		if (!kpool_step_to_chunk(pool, &next))
+			return false;
+	} while (!show_to_caller(pool, &next.start, &next.place));
+	*info = next;
+	return true;
 }
 EXPORT_SYMBOL_GPL(kpool_next_chunk);
 
@@ -197,18 +233,7 @@ static bool try_next_cell(struct kpool *pool, struct kpool_chunk *chunk, unsigne
 	return false;
 }
 
-/**
- * kpool_next_cell() - Walk a pool's used cells and free stretches, by address.
- * @pool: The pool.
- * @info: Zeroed for the first, or as the last call left it.
- *
- * In a pool at rest they cover each chunk exactly. A cell that waits for a
- * grace period counts as used.
- *
- * Context: Any. The pool may change between calls.
- * Return: Whether there was another.
- */
-bool kpool_next_cell(struct kpool *pool, struct kpool_cell_info *info)
+bool kpool_step_to_cell(struct kpool *pool, struct kpool_cell_info *info)
 {
 	unsigned long at = (unsigned long)info->start + info->size, sought = at;
 	struct kpool_chunk *chunk;
@@ -221,6 +246,31 @@ bool kpool_next_cell(struct kpool *pool, struct kpool_cell_info *info)
 		kpool_unlock(pool);
 	} while (chunk && !found);
 	return found;
+}
+
+/**
+ * kpool_next_cell() - Walk a pool's used cells and free stretches, by address.
+ * @pool: The pool.
+ * @info: Zeroed for the first, or as the last call left it.
+ *
+ * In a pool at rest they cover each chunk exactly. A cell that waits for a
+ * grace period counts as used. So does a process's, in a shared pool.
+ *
+ * Context: Any. The pool may change between calls.
+ * Return: Whether there was another.
+ */
+bool kpool_next_cell(struct kpool *pool, struct kpool_cell_info *info)
+{
+	struct kpool_cell_info next = *info;
+
+	do {
+		if (pool->agent)
+			next.start = next.place;
+		if (!kpool_step_to_cell(pool, &next))
+			return false;
+	} while (!show_to_caller(pool, &next.start, &next.place));
+	*info = next;
+	return true;
 }
 EXPORT_SYMBOL_GPL(kpool_next_cell);
 

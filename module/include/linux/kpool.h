@@ -16,9 +16,15 @@
 #include <linux/kpool_inline.h>
 #include <linux/overflow.h>
 #include <linux/stdarg.h>
+#include <linux/uidgid.h>
+#include <uapi/linux/kpool.h>
 
 struct device;
+struct dma_buf;
+struct kpool_channel;
 struct kpool_range;
+struct sg_table;
+struct work_struct;
 
 /* The largest request, block or chunk. */
 #define KPOOL_SIZE_MAX		((size_t)SZ_1G)
@@ -26,7 +32,7 @@ struct kpool_range;
 /**
  * struct kpool_config - How a heap is set up. Zero is every field's default.
  * @limit: The most bytes the heap may hold from the system, metadata included.
- *	Default: no limit.
+ *	Default: no limit, or for a shared pool the module's heap_limit.
  * @reserve: Bytes taken at creation and kept until destroy; less, if they and
  *	their metadata would pass @limit. At most 1 GiB for an arena. A pool at
  *	its limit trades free pages of it for what it needs, and takes them again.
@@ -45,6 +51,11 @@ struct kpool_range;
  * @report_leaks: Pools: have kpool_destroy() log the cells that are still live.
  * @boundary: DMA pools: no cell crosses a multiple of this power of two in the
  *	device's addresses, and so none is larger. At least @cell_unit. Default: none.
+ * @mode: Shared pools: who may attach by name and who may write, as in 0644. Root
+ *	always may. Default: nobody else.
+ * @group: Shared pools: the group that @mode speaks of. Default: root's.
+ * @hold_cap: Shared pools: the most bytes of messages and shared cells that a process
+ *	may have through each handle that it attaches or is given. Default: no cap.
  */
 struct kpool_config {
 	size_t limit;
@@ -58,6 +69,9 @@ struct kpool_config {
 	bool account;
 	bool report_leaks;
 	u64 boundary;
+	umode_t mode;
+	kgid_t group;
+	size_t hold_cap;
 };
 
 /**
@@ -262,6 +276,7 @@ static inline struct kpool_arena __kpool_arena_scoped(void *buf, size_t len,
  * @size: Its length.
  * @used: The bytes of it that are given to large cells and to runs of small ones.
  * @reserved: It stays even when empty.
+ * @place: Private.
  */
 struct kpool_chunk_info {
 	u64 id;
@@ -269,6 +284,7 @@ struct kpool_chunk_info {
 	size_t size;
 	size_t used;
 	bool reserved;
+	void *place;
 };
 
 /**
@@ -278,6 +294,7 @@ struct kpool_chunk_info {
  * @start: Its first byte.
  * @size: Its length.
  * @used: It is allocated. If not, this is a stretch of free space.
+ * @place: Private.
  */
 struct kpool_cell_info {
 	u64 chunk;
@@ -285,6 +302,7 @@ struct kpool_cell_info {
 	void *start;
 	size_t size;
 	bool used;
+	void *place;
 };
 
 /* Pools may be used from any number of CPUs and contexts at once. */
@@ -439,6 +457,80 @@ struct kpool *__must_check devm_kpool_dma_create(struct device *dev, const char 
 __kpool_returns_bytes(2)
 void *__must_check kpool_dma_alloc(struct kpool *pool, size_t size, gfp_t gfp, dma_addr_t *address);
 int __must_check kpool_dma_address(struct kpool *pool, const void *cell, dma_addr_t *address);
+
+/*
+ * A shared pool is one that processes can map. The calls above work on the driver's
+ * own cells, but for mark and sweep. Processes can read every cell, and those that
+ * may write can change any cell at any time.
+ */
+
+struct kpool *__must_check kpool_create_shared(const char *name, const struct kpool_config *config);
+struct kpool *__must_check devm_kpool_create_shared(struct device *dev, const char *name,
+						    const struct kpool_config *config);
+int __must_check kpool_get_fd(struct kpool *pool, unsigned int flags);
+u64 kpool_offset(struct kpool *pool, const void *cell);
+int __must_check kpool_sg_table(struct kpool *pool, const void *cell, struct device *dev,
+				struct sg_table *table, gfp_t gfp);
+struct dma_buf *__must_check kpool_export(struct kpool *pool, void *cell, unsigned int flags);
+
+/**
+ * struct kpool_channel_config - A driver's end of a channel. Zero is every field's default.
+ * @depth: The most waiting and unreleased messages, up to 4096: of this subscriber,
+ *	or of each that this sender sends to. Default: 256, or what each asked for.
+ * @subscribers: Senders: the most subscribers, up to 1024, which is the default.
+ * @bytes: As @depth, for the sum of the cells' sizes. Default: no bound.
+ * @lossless: Senders: refuse a message while a subscriber is full. By default it
+ *	replaces that subscriber's oldest waiting one, or else skips the subscriber.
+ * @work: Is scheduled when a subscriber may have something to receive, or a sender
+ *	that was refused may have room. Cancel it after closing the channel.
+ */
+struct kpool_channel_config {
+	unsigned int depth;
+	unsigned int subscribers;
+	size_t bytes;
+	bool lossless;
+	struct work_struct *work;
+};
+
+/**
+ * struct kpool_message - A cell that a driver has received. It stays put until it is released.
+ * @data: Its first byte. A process that may write can still change it, so read it once.
+ * @length: What the sender gave, which is never more than the cell holds.
+ * @missed: How many messages a lossy sender kept from this subscriber just before this one.
+ * @id: Private.
+ * @ticket: Private.
+ */
+struct kpool_message {
+	const void *data;
+	size_t length;
+	u64 missed;
+	u64 id;
+	u64 ticket;
+};
+
+struct kpool_channel *__must_check kpool_channel_open(struct kpool *pool, const char *name,
+						      const struct kpool_channel_config *config);
+struct kpool_channel *__must_check
+kpool_channel_subscribe(struct kpool *pool, const char *name,
+			const struct kpool_channel_config *config);
+struct kpool_channel *__must_check
+devm_kpool_channel_open(struct device *dev, struct kpool *pool, const char *name,
+			const struct kpool_channel_config *config);
+struct kpool_channel *__must_check
+devm_kpool_channel_subscribe(struct device *dev, struct kpool *pool, const char *name,
+			     const struct kpool_channel_config *config);
+void kpool_channel_close(struct kpool_channel *channel);
+
+int kpool_channel_send(struct kpool_channel *channel, void *cell, size_t length);
+int __must_check kpool_channel_receive(struct kpool_channel *channel, struct kpool_message *message,
+				       int timeout_ms);
+int kpool_channel_release(struct kpool_channel *channel, const struct kpool_message *message);
+int __must_check kpool_message_sg_table(struct kpool_channel *channel,
+					const struct kpool_message *message, struct device *dev,
+					struct sg_table *table, gfp_t gfp);
+struct dma_buf *__must_check kpool_message_export(struct kpool_channel *channel,
+						  const struct kpool_message *message,
+						  unsigned int flags);
 
 /*
  * A range hands out pieces of any numbers that its caller owns, and never touches

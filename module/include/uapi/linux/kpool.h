@@ -22,6 +22,10 @@
  * a pipe still pins it. Its pinned pages are replaced, or else the dead cells on
  * them wait, and count as pinned. So pin only memory that stays allocated.
  *
+ * A driver can create a pool too. Its name is root's, in the first IPC namespace, and
+ * the driver may also hand out bound handles itself. The driver is one more owner of
+ * private cells and ends, and may set a hold cap that no attaching handle exceeds.
+ *
  * dup(2), fork(2) and SCM_RIGHTS share one handle. A child that wants its own
  * calls KPOOL_IOC_NEW_HANDLE on the inherited descriptor and closes that; the
  * mappings it inherited stay good.
@@ -113,6 +117,7 @@ struct kpool_status {
  * - EAGAIN: not as things stand: the root is another, or the call would wait.
  * - ETIMEDOUT: the call has waited for as long as it might.
  * - EUSERS: too many channels in the heap, or subscribers on the channel.
+ * - EHWPOISON: the cell lies on a page with a memory error.
  * - EUCLEAN: the heap's books are inconsistent.
  * - EINTR: the caller is being killed, or a signal's handler has ended a wait.
  *
@@ -740,6 +745,32 @@ struct kpool_ioc_refusal {
 };
 
 #define KPOOL_IOC_REFUSAL	_IO(KPOOL_IOC_TYPE, 0x25)
+
+#define KPOOL_EXPORT_READ_ONLY	0x01U
+
+/**
+ * struct kpool_ioc_export - KPOOL_IOC_EXPORT: make a dma-buf of a cell. Pools.
+ * @size: sizeof(struct kpool_ioc_export)
+ * @flags: KPOOL_EXPORT_READ_ONLY, which a read-only handle gets in any case. Then
+ *	neither a mapping nor a device can write through the dma-buf.
+ * @ref: A shared cell or a message, as for KPOOL_IOC_HOLD (ESTALE). It must start
+ *	and end on a page boundary (EINVAL). Its bytes are ignored.
+ * @fd: Out: the dma-buf's descriptor, close-on-exec.
+ * @reserved: Must be 0.
+ *
+ * The dma-buf holds the cell and keeps the heap, even after this handle has gone.
+ * Until it goes, the cell counts once more against this handle's hold cap (EDQUOT).
+ * EHWPOISON if a page has a memory error, and EOPNOTSUPP if the kernel has no dma-buf.
+ */
+struct kpool_ioc_export {
+	__u32 size;
+	__u32 flags;
+	struct kpool_ioc_ref ref;
+	__s32 fd;
+	__u32 reserved;
+};
+
+#define KPOOL_IOC_EXPORT	_IO(KPOOL_IOC_TYPE, 0x2f)
 
 /**
  * DOC: Channels

@@ -27,6 +27,9 @@ __printf(1, 2) void shim_log(const char *format, ...);
 unsigned long copy_from_user(void *to, const void *from, unsigned long size);
 long strncpy_from_user(char *to, const char *from, long size);
 
+typedef unsigned short umode_t;
+typedef unsigned int kgid_t;
+
 /* Holds one managed resource. */
 struct device {
 	void (*release)(void *data);
