@@ -7,8 +7,11 @@
  *
  * It does so by linear hashing, so that no call pays for the whole table. An
  * insertion adds at most one bucket, which takes half the nodes of the bucket
- * whose index lacks its top bit. A removal undoes a few such steps. The buckets
- * come and go in segments of 4 KiB, of which only the first starts smaller.
+ * whose index lacks its top bit. A removal undoes a few such steps.
+ *
+ * The buckets are the lowest of three levels of a tree, whose other levels lead to
+ * them. Each level comes and goes in slices of 4 KiB, and only its first slice
+ * starts smaller. The top has no other, and needs one pointer for 262,144 buckets.
  *
  * A table has no lock. Each is covered by its shared heap's.
  */
@@ -17,25 +20,26 @@
 #include "table.h"
 
 #define MIN_BUCKETS	BIT(KPOOL_TABLE_MIN_BITS)
-#define SEGMENT_BYTES	(KPOOL_SEGMENT_BUCKETS * sizeof(struct kpool_node *))
+#define SLICE_BYTES	(KPOOL_SLICE * sizeof(void *))
+#define TOP		(KPOOL_TABLE_LEVELS - 1)
 #define SHRINK_FACTOR	4
 
 void kpool_table_init(struct kpool_table *table, struct kpool_payer *payer)
 {
 	*table = (struct kpool_table){
-		.segments = &table->first_segment,
-		.first_segment = table->first_buckets,
+		.top = &table->first_top,
+		.first_top = &table->first_middle,
+		.first_middle = table->first_buckets,
 		.payer = payer,
 		.size = MIN_BUCKETS,
 		.mask = MIN_BUCKETS - 1,
 		.multiplier = get_random_u64() | 1,
-		.first_room = MIN_BUCKETS,
-		.segments_room = 1,
+		.room = { MIN_BUCKETS, 1, 1 },
 	};
 }
 
 /* Offsets come in arithmetic runs, which one random multiplication now and then maps badly. */
-static struct kpool_node **bucket_of(const struct kpool_table *table, u64 key)
+static __always_inline struct kpool_node **bucket_of(const struct kpool_table *table, u64 key)
 {
 	u64 hash = key * table->multiplier;
 	unsigned long index;
@@ -45,7 +49,7 @@ static struct kpool_node **bucket_of(const struct kpool_table *table, u64 key)
 	return kpool_table_bucket(table, index < table->size ? index : index & table->mask / 2);
 }
 
-static void link_node(struct kpool_table *table, struct kpool_node *node)
+static __always_inline void link_node(struct kpool_table *table, struct kpool_node *node)
 {
 	struct kpool_node **bucket = bucket_of(table, node->key);
 
@@ -64,63 +68,79 @@ static void relink_chain(struct kpool_table *table, struct kpool_node *node)
 	}
 }
 
-/* Doubles an array of *@room pointers, which is not freed if it is @built_in. */
-static void *double_array(struct kpool_table *table, void *array, const void *built_in,
-			  unsigned int *room, enum kpool_need need)
+/* The pointer that leads to slice number @slice of @level. */
+static void **link_to_slice(struct kpool_table *table, unsigned int level, unsigned long slice)
 {
-	size_t bytes = *room * sizeof(void *);
-	void *larger = kpool_record_alloc(table->payer, 2 * bytes, need);
-
-	if (!larger)
-		return NULL;
-	memcpy(larger, array, bytes);
-	if (array != built_in)
-		kpool_record_free(table->payer, array, bytes);
-	*room *= 2;
-	return larger;
+	if (level == TOP)
+		return (void **)&table->top;
+	if (level == TOP - 1)
+		return (void **)&table->top[slice];
+	return (void **)&table->top[slice / KPOOL_SLICE][slice % KPOOL_SLICE];
 }
 
-static bool add_segment(struct kpool_table *table, enum kpool_need need)
+static unsigned int built_in_room(unsigned int level)
 {
-	struct kpool_node **segment = kpool_record_alloc(table->payer, SEGMENT_BYTES, need);
-	unsigned long index = table->size / KPOOL_SEGMENT_BUCKETS;
-	struct kpool_node ***segments = table->segments;
+	return level ? 1 : MIN_BUCKETS;
+}
 
-	if (!segment)
-		return false;
-	if (index == table->segments_room)
-		segments = double_array(table, segments, &table->first_segment,
-					&table->segments_room, need);
-	if (!segments) {
-		kpool_record_free(table->payer, segment, SEGMENT_BYTES);
-		return false;
+/* Moves the first slice of @level to @slice, which has @room. */
+static void move_first_slice(struct kpool_table *table, unsigned int level, void *slice,
+			     unsigned int room)
+{
+	void **link = link_to_slice(table, level, 0);
+	unsigned int had = table->room[level];
+
+	memcpy(slice, *link, min(had, room) * sizeof(void *));
+	if (had != built_in_room(level))
+		kpool_record_free(table->payer, *link, had * sizeof(void *));
+	*link = slice;
+	table->room[level] = room;
+}
+
+/* Gives @level a place for one more pointer, at @index. A failure changes nothing. */
+static bool lengthen_level(struct kpool_table *table, unsigned int level, unsigned long index,
+			   enum kpool_need need)
+{
+	void *slice;
+
+	if (level < TOP && index % KPOOL_SLICE == 0) {
+		slice = kpool_record_alloc(table->payer, SLICE_BYTES, need);
+		if (!slice)
+			return false;
+		if (!lengthen_level(table, level + 1, index / KPOOL_SLICE, need)) {
+			kpool_record_free(table->payer, slice, SLICE_BYTES);
+			return false;
+		}
+		*link_to_slice(table, level, index / KPOOL_SLICE) = slice;
+	} else if (index == table->room[level]) {
+		slice = kpool_record_alloc(table->payer, 2 * index * sizeof(void *), need);
+		if (!slice)
+			return false;
+		move_first_slice(table, level, slice, 2 * index);
 	}
-	table->segments = segments;
-	segments[index] = segment;
 	return true;
 }
 
-static bool make_room_for_bucket(struct kpool_table *table, enum kpool_need need)
+/* Gives up the place of the last bucket, at @index, and what led only to it. */
+static void shorten_levels(struct kpool_table *table, unsigned long index)
 {
-	struct kpool_node **segment;
+	void *built_in[] = { table->first_buckets, &table->first_middle, &table->first_top };
+	unsigned int level;
 
-	if (table->size % KPOOL_SEGMENT_BUCKETS == 0)
-		return add_segment(table, need);
-	if (table->size != table->first_room)
-		return true;
-	segment = double_array(table, table->first_segment, table->first_buckets,
-			       &table->first_room, need);
-	if (segment)
-		table->first_segment = segment;
-	return segment;
+	for (level = 0; level < TOP && index % KPOOL_SLICE == 0; level++) {
+		index /= KPOOL_SLICE;
+		kpool_record_free(table->payer, *link_to_slice(table, level, index), SLICE_BYTES);
+	}
+	if (index == built_in_room(level))
+		move_first_slice(table, level, built_in[level], index);
 }
 
-static bool add_bucket(struct kpool_table *table, enum kpool_need need)
+static noinline bool add_bucket(struct kpool_table *table, enum kpool_need need)
 {
 	unsigned long index = table->size;
 	struct kpool_node **twin, *chain;
 
-	if (!make_room_for_bucket(table, need))
+	if (!lengthen_level(table, 0, index, need))
 		return false;
 	table->size++;
 	table->mask |= index;
@@ -132,7 +152,7 @@ static bool add_bucket(struct kpool_table *table, enum kpool_need need)
 	return true;
 }
 
-static void remove_bucket(struct kpool_table *table)
+static noinline void remove_bucket(struct kpool_table *table)
 {
 	unsigned long index = --table->size;
 	struct kpool_node **last = kpool_table_bucket(table, index);
@@ -140,21 +160,7 @@ static void remove_bucket(struct kpool_table *table)
 	if (index == table->mask / 2 + 1)
 		table->mask /= 2;
 	relink_chain(table, *last);
-
-	if (index % KPOOL_SEGMENT_BUCKETS == 0)
-		kpool_record_free(table->payer, last, SEGMENT_BYTES);
-	if (index == KPOOL_SEGMENT_BUCKETS) {
-		kpool_record_free(table->payer, table->segments,
-				  table->segments_room * sizeof(*table->segments));
-		table->segments = &table->first_segment;
-		table->segments_room = 1;
-	} else if (index == MIN_BUCKETS) {
-		memcpy(table->first_buckets, table->first_segment, sizeof(table->first_buckets));
-		kpool_record_free(table->payer, table->first_segment,
-				  table->first_room * sizeof(*table->first_segment));
-		table->first_segment = table->first_buckets;
-		table->first_room = MIN_BUCKETS;
-	}
+	shorten_levels(table, index);
 }
 
 struct kpool_node *kpool_table_find(const struct kpool_table *table, u64 key)

@@ -14,19 +14,21 @@ struct kpool_node {
 	u64 key;
 };
 
-/* The buckets are in segments of this many. */
-#define KPOOL_SEGMENT_BUCKETS 512UL
+#define KPOOL_TABLE_LEVELS 3
+/* The pointers in a full slice of a level. */
+#define KPOOL_SLICE 512UL
 
 struct kpool_table {
-	struct kpool_node ***segments;	/* it points to @first_segment while there is no other */
-	struct kpool_node **first_segment;
+	struct kpool_node ****top;
 	struct kpool_payer *payer;
 	unsigned long count;
 	unsigned long size;		/* the buckets in use */
 	unsigned long mask;		/* @size rounded up to a power of two, less one */
 	u64 multiplier;			/* odd and secret: users choose the keys */
-	unsigned int first_room;	/* for buckets in @first_segment */
-	unsigned int segments_room;	/* for pointers in @segments */
+	unsigned int room[KPOOL_TABLE_LEVELS];	/* for pointers in each level's first slice */
+	/* A small table needs no allocation: these are its first slices. */
+	struct kpool_node ***first_top;
+	struct kpool_node **first_middle;
 	struct kpool_node *first_buckets[1 << KPOOL_TABLE_MIN_BITS];
 };
 
@@ -38,7 +40,9 @@ static inline unsigned long kpool_table_size(const struct kpool_table *table)
 static inline struct kpool_node **kpool_table_bucket(const struct kpool_table *table,
 						     unsigned long index)
 {
-	return &table->segments[index / KPOOL_SEGMENT_BUCKETS][index % KPOOL_SEGMENT_BUCKETS];
+	unsigned long slice = index / KPOOL_SLICE;
+
+	return &table->top[slice / KPOOL_SLICE][slice % KPOOL_SLICE][index % KPOOL_SLICE];
 }
 
 /* What one more hold or savepoint in @table is needed for. */

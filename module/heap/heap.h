@@ -137,7 +137,17 @@ size_t kpool_books_size(size_t size, gfp_t gfp);
 void *kpool_books_get(struct kpool_heap *heap, size_t size, gfp_t gfp);
 void kpool_books_put(struct kpool_heap *heap, const void *memory, size_t size);
 
-/* The same for the memory that is handed out. @backing is the heap's, or its fallback. */
+/* A blank is a page, not charged here, that is to be joined with others into one array. */
+struct kpool_blank {
+	struct kpool_blank *next;
+};
+
+struct kpool_blank *kpool_blank_get(struct kpool_heap *heap, gfp_t gfp);
+void kpool_blank_put(struct kpool_blank *blank);
+/* Takes the first @count off the list, unless it fails. kvfree() frees the array. Sleeps. */
+void *kpool_blanks_join(struct kpool_blank **list, unsigned long count, gfp_t gfp);
+
+/* The memory that is handed out, charged too. @backing is the heap's, or its fallback. */
 size_t kpool_memory_size(const struct kpool_heap *heap, size_t size, gfp_t gfp);
 unsigned long kpool_memory_get(struct kpool_heap *heap, const struct kpool_backing *backing,
 			       size_t size, gfp_t gfp);

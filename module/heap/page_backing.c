@@ -7,6 +7,8 @@
  * A large cell for which there is no such block falls back to pages that are
  * mapped side by side in vmalloc space. That mapping can only go as a whole, but
  * it can be made again with more pages, which grows the cell without a copy.
+ *
+ * A large table of a pool's books is mapped in the same way, out of blanks.
  */
 #include <linux/kmemleak.h>
 #include <linux/mm.h>
@@ -99,11 +101,11 @@ static unsigned long take_scattered(struct kpool_heap *heap, struct page **pages
 }
 
 /* vmap() allocates its page tables with GFP_KERNEL, whatever its caller may do. */
-static void *map_pages(struct page **pages, unsigned long count, gfp_t gfp)
+static void *map_pages(struct page **pages, unsigned long count, unsigned long vm_flags, gfp_t gfp)
 {
 	bool restricted = (gfp & (__GFP_IO | __GFP_FS)) != (__GFP_IO | __GFP_FS);
 	unsigned int flags = restricted ? memalloc_noio_save() : 0;
-	void *memory = vmap(pages, count, VM_MAP, PAGE_KERNEL);
+	void *memory = vmap(pages, count, VM_MAP | vm_flags, PAGE_KERNEL);
 
 	if (restricted)
 		memalloc_noio_restore(flags);
@@ -130,7 +132,7 @@ static unsigned long mapped_extend(struct kpool_heap *heap, unsigned long start,
 	}
 	taken = old + take_scattered(heap, pages + old, count - old, gfp);
 	if (taken == count)
-		memory = map_pages(pages, count, gfp);
+		memory = map_pages(pages, count, 0, gfp);
 	if (memory)
 		kmemleak_alloc(memory, size + more, 0, gfp);
 	for (i = 0; !memory && i < taken; i++) {
@@ -184,3 +186,39 @@ const struct kpool_backing kpool_page_backing = {
 	.get = linear_get,
 	.put = linear_put,
 };
+
+struct kpool_blank *kpool_blank_get(struct kpool_heap *heap, gfp_t gfp)
+{
+	struct page *page = take_page_block(heap, 1, gfp);
+
+	return page ? page_address(page) : NULL;
+}
+
+void kpool_blank_put(struct kpool_blank *blank)
+{
+	free_page((unsigned long)blank);
+}
+
+void *kpool_blanks_join(struct kpool_blank **list, unsigned long count, gfp_t gfp)
+{
+	struct kpool_blank *blank = *list;
+	struct page **pages;
+	unsigned long i;
+	void *array;
+
+	pages = kvmalloc_array(count, sizeof(*pages), (gfp & KPOOL_PASSED_GFP) | __GFP_NOWARN);
+	if (!pages)
+		return NULL;
+	for (i = 0; i < count; i++, blank = blank->next)
+		pages[i] = virt_to_page(blank);
+	/* With this flag the mapping owns the pages, and the array of them. */
+	array = map_pages(pages, count, VM_MAP_PUT_PAGES, gfp);
+	if (!array) {
+		kvfree(pages);
+		return NULL;
+	}
+	/* kmemleak must see the pointers in it. vfree() ends this. */
+	kmemleak_alloc(array, count * PAGE_SIZE, 0, gfp);
+	*list = blank;
+	return array;
+}

@@ -1,5 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Moving a pool's address map to a larger or a smaller table. map.h describes the map. */
+/*
+ * Moving a pool's address map to a larger or a smaller table. map.h describes the map.
+ *
+ * An allocation must not pay for a whole table, whose size follows the pool's. So
+ * a large one is made in steps too. Each caller adds a few cleared pages to the
+ * map's blanks, and the one that finds enough of them maps them side by side. Even
+ * that takes a moment for each page, so the very largest tables are left to a worker.
+ */
 #include "heap/heap.h"
 #include "map.h"
 
@@ -7,18 +14,24 @@
 #define MOVE_STEP	128
 /* The largest table that a caller who cannot sleep allocates and clears. */
 #define ATOMIC_BUCKETS	SZ_4K
+/* A table of more bytes than the first is made of blanks, and past the second by the worker. */
+#define WHOLE_MAX	SZ_128K
+#define JOINED_MAX	SZ_64M
+/* The blanks that one caller adds. */
+#define BLANK_STEP	4
 /* A table shrinks once it is this many times larger than a new one would be. */
 #define SHRINK_FACTOR	4
 #define TABLE_HEAD	kmalloc_size_roundup(sizeof(struct kpool_table))
+#define PAGE_BUCKETS	(PAGE_SIZE / sizeof(struct kpool_key *))
 
 struct kpool_extent kpool_chain_end __ro_after_init;
 
-static void clear_buckets(struct kpool_table *table, gfp_t gfp)
+static void clear_buckets(struct kpool_key __rcu **buckets, unsigned long count, gfp_t gfp)
 {
 	unsigned long i;
 
-	for (i = 0; i <= table->mask; i++) {
-		RCU_INIT_POINTER(table->buckets[i], &kpool_chain_end.key);
+	for (i = 0; i < count; i++) {
+		RCU_INIT_POINTER(buckets[i], &kpool_chain_end.key);
 		if (i % ATOMIC_BUCKETS == ATOMIC_BUCKETS - 1 && gfpflags_allow_blocking(gfp))
 			cond_resched();
 	}
@@ -29,7 +42,7 @@ void kpool_map_init(struct kpool_map *map, raw_spinlock_t *lock)
 	map->lock = lock;
 	map->first.mask = KPOOL_FIRST_BUCKETS - 1;
 	map->first.buckets = map->first_buckets;
-	clear_buckets(&map->first, 0);
+	clear_buckets(map->first_buckets, KPOOL_FIRST_BUCKETS, 0);
 	RCU_INIT_POINTER(map->table, &map->first);
 }
 
@@ -56,26 +69,99 @@ static size_t buckets_size(unsigned long buckets)
 	return buckets * sizeof(struct kpool_key *);
 }
 
+/* Takes over @array, which may be NULL. */
+static struct kpool_table *create_head(struct kpool_heap *heap, void *array, unsigned long buckets,
+				       gfp_t gfp)
+{
+	struct kpool_table *table = array ? kpool_books_get(heap, TABLE_HEAD, gfp) : NULL;
+
+	if (table)
+		*table = (struct kpool_table){ .mask = buckets - 1, .buckets = array };
+	else if (array)
+		kpool_books_put(heap, array, buckets_size(buckets));
+	return table;
+}
+
 static struct kpool_table *create_table(struct kpool_map *map, struct kpool_heap *heap,
 					unsigned long buckets, gfp_t gfp)
 {
-	struct kpool_table *table;
 	void *array;
 
 	if (buckets == KPOOL_FIRST_BUCKETS)
 		return &map->first;
-	table = kpool_books_get(heap, TABLE_HEAD, gfp);
-	if (!table)
-		return NULL;
 	array = kpool_books_get(heap, buckets_size(buckets), gfp);
-	if (!array) {
-		kpool_books_put(heap, table, TABLE_HEAD);
+	if (array)
+		clear_buckets(array, buckets, gfp);
+	return create_head(heap, array, buckets, gfp);
+}
+
+static void add_blank(struct kpool_map *map, struct kpool_heap *heap, gfp_t gfp)
+{
+	struct kpool_blank *blank;
+	unsigned long flags;
+
+	if (!kpool_heap_charge(heap, PAGE_SIZE))
+		return;
+	blank = kpool_blank_get(heap, gfp | heap->gfp);
+	if (!blank) {
+		kpool_heap_uncharge(heap, PAGE_SIZE);
+		return;
+	}
+	clear_buckets((void *)blank, PAGE_BUCKETS, 0);
+	raw_spin_lock_irqsave(map->lock, flags);
+	blank->next = map->blanks;
+	map->blanks = blank;
+	map->nr_blanks++;
+	raw_spin_unlock_irqrestore(map->lock, flags);
+}
+
+/* Takes all of the map's blanks, if it has at least @least. */
+static struct kpool_blank *take_blanks(struct kpool_map *map, unsigned long least)
+{
+	struct kpool_blank *blanks = NULL;
+	unsigned long flags;
+
+	raw_spin_lock_irqsave(map->lock, flags);
+	if (map->nr_blanks >= least) {
+		blanks = map->blanks;
+		map->blanks = NULL;
+		map->nr_blanks = 0;
+	}
+	raw_spin_unlock_irqrestore(map->lock, flags);
+	return blanks;
+}
+
+static void free_blanks(struct kpool_heap *heap, struct kpool_blank *blanks)
+{
+	while (blanks) {
+		struct kpool_blank *next = blanks->next;
+
+		kpool_blank_put(blanks);
+		kpool_heap_uncharge(heap, PAGE_SIZE);
+		blanks = next;
+		cond_resched();
+	}
+}
+
+/* Does one step of making a table out of blanks, and returns it after the last. Sleeps. */
+static struct kpool_table *assemble_table(struct kpool_map *map, struct kpool_heap *heap,
+					  unsigned long buckets, gfp_t gfp)
+{
+	unsigned long i, pages = buckets / PAGE_BUCKETS;
+	struct kpool_blank *blanks = take_blanks(map, pages);
+	struct kpool_key __rcu **array;
+
+	if (!blanks) {
+		for (i = 0; i < BLANK_STEP && kpool_hint(map->nr_blanks) < pages; i++)
+			add_blank(map, heap, gfp);
 		return NULL;
 	}
-	table->mask = buckets - 1;
-	table->buckets = array;
-	clear_buckets(table, gfp);
-	return table;
+	array = kpool_blanks_join(&blanks, pages, gfp);
+	free_blanks(heap, blanks);
+	/* The first bucket of each page has served as its link. */
+	for (i = 0; array && i < pages; i++)
+		clear_buckets(array + i * PAGE_BUCKETS, 1, 0);
+	return create_head(heap, array, buckets, gfp);
 }
 
 static void free_table(struct rcu_head *rcu)
@@ -148,18 +234,16 @@ static unsigned long advance_move(struct kpool_map *map, struct kpool_heap *heap
 	return wanted;
 }
 
-/* Without memory for a new table, the chains merely get longer. */
-static bool begin_move(struct kpool_map *map, struct kpool_heap *heap, unsigned long buckets,
-		       gfp_t gfp)
+/* @table is NULL if there was no memory for it. The chains then merely get longer. */
+static bool begin_move(struct kpool_map *map, struct kpool_heap *heap, struct kpool_table *table)
 {
-	struct kpool_table *table = create_table(map, heap, buckets, gfp | __GFP_NORETRY);
 	unsigned long flags;
 	bool begun;
 
 	if (!table)
 		return false;
 	raw_spin_lock_irqsave(map->lock, flags);
-	begun = buckets_wanted(map, true) == buckets;
+	begun = buckets_wanted(map, true) == table->mask + 1;
 	if (begun) {
 		map->former = kpool_map_table(map);
 		map->moved = 0;
@@ -175,12 +259,18 @@ bool kpool_map_tend(struct kpool_map *map, struct kpool_heap *heap, gfp_t gfp)
 {
 	bool moving;
 	unsigned long wanted = advance_move(map, heap, false, &moving);
+	size_t size = buckets_size(wanted), at_hand = kpool_hint(map->nr_blanks) * PAGE_SIZE;
+	struct kpool_table *table;
 
-	if (!wanted || kpool_heap_room(heap) < buckets_size(wanted) + TABLE_HEAD)
+	if (!wanted || kpool_heap_room(heap) < size - min(size, at_hand) + TABLE_HEAD)
 		return true;
-	if (wanted > ATOMIC_BUCKETS && !gfpflags_allow_blocking(gfp))
+	if (size > JOINED_MAX || (wanted > ATOMIC_BUCKETS && !gfpflags_allow_blocking(gfp)))
 		return false;
-	if (begin_move(map, heap, wanted, gfp))
+	if (size > max_t(size_t, WHOLE_MAX, PAGE_SIZE))
+		table = assemble_table(map, heap, wanted, gfp | __GFP_NORETRY);
+	else
+		table = create_table(map, heap, wanted, gfp | __GFP_NORETRY);
+	if (begin_move(map, heap, table))
 		advance_move(map, heap, false, &moving);
 	return true;
 }
@@ -189,11 +279,13 @@ void kpool_map_settle(struct kpool_map *map, struct kpool_heap *heap, gfp_t gfp)
 {
 	bool moving, resized = false;
 
+	free_blanks(heap, take_blanks(map, 0));
 	do {
 		unsigned long wanted = advance_move(map, heap, true, &moving);
 
 		if (wanted && !resized) {
-			moving = begin_move(map, heap, wanted, gfp);
+			moving = begin_move(map, heap,
+					    create_table(map, heap, wanted, gfp | __GFP_NORETRY));
 			resized = true;
 		}
 		cond_resched();

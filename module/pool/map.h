@@ -36,6 +36,8 @@ struct kpool_map {
 	unsigned long extents;
 	struct kpool_table *former;	/* still has extents, from bucket @moved on */
 	unsigned long moved;
+	struct kpool_blank *blanks;	/* the pages that the next table has so far */
+	unsigned long nr_blanks;
 	/* A small pool's table needs no allocation. */
 	struct kpool_table first;
 	struct kpool_key __rcu *first_buckets[KPOOL_FIRST_BUCKETS];
@@ -172,7 +174,7 @@ void kpool_map_init(struct kpool_map *map, raw_spinlock_t *lock);
 
 /*
  * These take the lock themselves, and charge the tables to @heap. The first does
- * one step of growing, and returns false if that needs a caller that may sleep.
+ * one step of growing, and returns false if the rest is for a worker to do.
  * The second fits the table to the extents and completes the move; it sleeps.
  */
 bool kpool_map_tend(struct kpool_map *map, struct kpool_heap *heap, gfp_t gfp);

@@ -163,17 +163,17 @@ void bench_map(void)
 
 static void keep_one(struct kpool *pool)
 {
-	bench_use(kpool_alloc_kept(pool, 16), 16);
+	bench_use(kpool_alloc_kept(pool, 32), 32);
 }
 
 static void share_one(struct kpool *pool)
 {
 	struct kpool_ref ref;
 
-	must(kpool_share(pool, kpool_alloc(pool, 128), 0, &ref), "share");
+	must(kpool_share(pool, kpool_alloc(pool, 32), 0, &ref), "share");
 }
 
-/* By a quarter of the way, the heap's chunks have their full size. */
+/* A chunk grows with its heap until that has 64 MiB, which it has by a quarter of the way. */
 static void report_worst(const char *row, void (*add)(struct kpool *pool), size_t cells)
 {
 	struct kpool *pool = new_pool();
@@ -200,5 +200,5 @@ static void report_worst(const char *row, void (*add)(struct kpool *pool), size_
 void bench_worst(void)
 {
 	report_worst("worst-keep-10m", keep_one, 10000000);
-	report_worst("worst-share-1m", share_one, 1100000);
+	report_worst("worst-share-10m", share_one, 10000000);
 }

@@ -5,7 +5,7 @@
 #include <sys/mman.h>
 
 #include "compat.h"
-#include "heap/backing.h"
+#include "heap/heap.h"
 #include "shim.h"
 
 /* Fresh memory is dirty, but a test of a gigabyte need not touch it all. */
@@ -272,3 +272,27 @@ const struct kpool_backing kpool_page_backing = {
 	.get = get_linear,
 	.put = put_linear,
 };
+
+struct kpool_blank *kpool_blank_get(struct kpool_heap *heap, gfp_t gfp)
+{
+	return kmalloc(PAGE_SIZE, gfp);
+}
+
+void kpool_blank_put(struct kpool_blank *blank)
+{
+	kfree(blank);
+}
+
+void *kpool_blanks_join(struct kpool_blank **list, unsigned long count, gfp_t gfp)
+{
+	char *array = __vmalloc(count * PAGE_SIZE, gfp);
+
+	for (unsigned long i = 0; array && i < count; i++) {
+		struct kpool_blank *blank = *list;
+
+		*list = blank->next;
+		memcpy(array + i * PAGE_SIZE, blank, PAGE_SIZE);
+		kfree(blank);
+	}
+	return array;
+}

@@ -2,6 +2,7 @@
 /* The pool's rules that its model leaves open. */
 #include "heap/sanitize.h"
 #include "model/ledger.h"
+#include "pool/pool.h"
 #include "test.h"
 
 TEST(an_unused_pool_is_small_and_a_trimmed_one_as_small)
@@ -224,5 +225,36 @@ TEST(a_new_cycle_stops_a_sweep)
 	kpool_gc_begin(pool);
 	assert_int_equal(kpool_gc_sweep(pool, begin_again, pool), 1);
 	assert_int_equal(kpool_gc_sweep(pool, NULL, NULL), 9);
+	end_pool(pool);
+}
+
+/* What a call takes from the system is a measure of its work that does not depend on a clock. */
+TEST(no_allocation_pays_for_a_whole_table_of_the_map)
+{
+	struct kpool *pool = new_pool(CONFIG(.chunk_size = SZ_64K));
+	size_t most = 0;
+
+	while (pool->map.former || rcu_dereference_protected(pool->map.table, true)->mask < SZ_32K) {
+		size_t before = kpool_usage(pool);
+
+		new_cell(pool, SZ_4K - KPOOL_REDZONE);
+		most = max(most, kpool_usage(pool) - min(before, kpool_usage(pool)));
+	}
+	assert_in_range(most, SZ_64K, SZ_256K);
+	end_pool(pool);
+}
+
+TEST(a_trim_frees_the_pages_of_a_table_that_is_half_made)
+{
+	struct kpool *pool = new_pool(NULL);
+	size_t bare = kpool_usage(pool);
+
+	while (!pool->map.nr_blanks)
+		new_cell(pool, SZ_4K - KPOOL_REDZONE);
+	kpool_free_all(pool);
+	kpool_trim(pool);
+	assert_int_equal(kpool_usage(pool), bare);
+	while (!pool->map.nr_blanks)
+		new_cell(pool, SZ_4K - KPOOL_REDZONE);
 	end_pool(pool);
 }
