@@ -11,7 +11,7 @@ kpool-y += $(addprefix module/arena/, arena.o helpers.o named.o)
 kpool-y += $(addprefix module/pool/, alloc.o cache.o chunk.o collect.o dma.o extent.o free.o \
 	helpers.o map.o owned.o pool.o reclaim.o request.o run.o walk.o)
 
-kpool-y += module/range/range.o
+kpool-y += $(addprefix module/range/, gaps.o inspect.o range.o)
 
 kpool-y += $(addprefix module/device/, account.o device.o handle.o ioctl_alloc.o \
 	ioctl_heap.o ioctl_share.o journal.o kept.o payer.o quarantine.o refusal.o \

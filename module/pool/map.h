@@ -161,6 +161,16 @@ static __always_inline void kpool_map_remove(struct kpool_map *map, struct kpool
 	map->extents--;
 }
 
+/* The same, for a caller that has found the link to the key. */
+static __always_inline void kpool_map_remove_at(struct kpool_map *map,
+						struct kpool_key __rcu **link)
+{
+	struct kpool_key *key = rcu_dereference_protected(*link, lockdep_is_held(map->lock));
+
+	rcu_assign_pointer(*link, rcu_dereference_protected(key->next_in_map, true));
+	map->extents--;
+}
+
 /* A free that must follow a chain mispredicts a branch, so most buckets are left empty. */
 #define KPOOL_BUCKETS_PER_EXTENT 3
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* What /proc sees of a range, beside the calls of <linux/kpool.h>. range.c has the model. */
+/* What /proc sees of a range, beside the calls of <linux/kpool.h>. books.h has the model. */
 #ifndef KPOOL_RANGE_RANGE_H
 #define KPOOL_RANGE_RANGE_H
 

@@ -247,12 +247,12 @@ static noinline s64 replace_pieces(const struct ranger *with, const struct step 
 	return bench_since(start, count);
 }
 
-/* The steps fill the range, then age it as long again, and the last @timed of them count. */
+/* The steps fill the range, then age it as long again, and then each turn has @timed of them. */
 static void churn_pieces(const struct ranger *with, const char *name, const struct step *steps,
 			 size_t live, size_t timed)
 {
+	s64 cost = 0, loop = 0;
 	size_t i;
-	s64 cost;
 
 	with->open(live);
 	for (i = 0; i < live; i++) {
@@ -260,19 +260,22 @@ static void churn_pieces(const struct ranger *with, const char *name, const stru
 		cond_resched();
 	}
 	replace_pieces(with, steps + live, live);
-	cost = replace_pieces(with, steps + 2 * live, timed);
+	for (i = 0; i < bench_turns; i++)
+		bench_keep_best(&cost, replace_pieces(with, steps + 2 * live + i * timed, timed));
 	for (i = 0; i < live; i++) {
 		with->free(i);
 		cond_resched();
 	}
 	with->close();
-	bench_cost(name, cost - replace_pieces(&idle_ranger, steps + 2 * live, timed));
+	for (i = 0; i < bench_turns; i++)
+		bench_keep_best(&loop, replace_pieces(&idle_ranger, steps + 2 * live, timed));
+	bench_cost(name, cost - loop);
 }
 
 /* With a @name, only kpool is measured. */
 static void churn_among(size_t live, const char *name)
 {
-	size_t i, timed = 8192, count = 2 * live + timed;
+	size_t i, timed = 8192, count = 2 * live + bench_turns * timed;
 	struct step *steps = bench_array(count, sizeof(*steps));
 
 	pieces = bench_array(live, sizeof(*pieces));
