@@ -18,10 +18,15 @@
 #include "pool.h"
 
 #define DEPTH_FIRST	8UL
-#define DEPTH_MAX	256UL
+#define DEPTH_MAX	1024UL
+/* The most cells that come or go in one hold of the lock. */
+#define BATCH_MAX	160UL
 /* A first magazine holds one cell, or else at most this fraction of its CPU's budget. */
 #define FIRST_DIVISOR	128
+/* A magazine deepens after so many misses. Slots cost memory, so a deep one needs more. */
 #define DEEPEN_AFTER	8
+#define DEEP_FROM	256
+#define DEEP_AFTER	128
 /* What all magazines of a pool can hold: this, and half the pool for one CPU, less for more. */
 #define BUDGET_BASE	SZ_1M
 #define BUDGET_DIVISOR	8U
@@ -140,7 +145,7 @@ static size_t depth_of(const struct kpool_magazine *magazine)
 /* More than half, so that a CPU that only allocates or only frees seldom takes the lock. */
 static size_t batch_of(const struct kpool_magazine *magazine)
 {
-	return DIV_ROUND_UP(depth_of(magazine) * 5, 8);
+	return min(DIV_ROUND_UP(depth_of(magazine) * 5, 8), BATCH_MAX);
 }
 
 static bool caches_allowed(const struct kpool *pool)
@@ -164,7 +169,9 @@ static size_t next_depth(struct kpool *pool, const struct cpu_cache *cache, unsi
 /* Notes that a call has found a magazine empty or full. Returns true if it should deepen. */
 static bool note_miss(struct kpool *pool, struct cpu_cache *cache, unsigned int class)
 {
-	if (++cache->misses[class] < DEEPEN_AFTER)
+	bool deep = depth_of(&cache->front.magazines[class]) >= DEEP_FROM;
+
+	if (++cache->misses[class] < (deep ? DEEP_AFTER : DEEPEN_AFTER))
 		return false;
 	cache->misses[class] = 0;
 	return next_depth(pool, cache, class);
@@ -204,12 +211,19 @@ bool kpool_cache_refill(struct kpool *pool, unsigned int class, struct kpool_she
 	return note_miss(pool, cache, class);
 }
 
-/* Returns the cells from @from up to their runs. Neighbours often share a run, and its lookup. */
-static void flush_magazine(struct kpool *pool, struct kpool_magazine *magazine,
-			   struct kpool_slot *from)
+/*
+ * Returns up to @most cells to their runs, and says how many. Neighbours often
+ * share a run, and its lookup.
+ */
+static size_t flush_magazine(struct kpool *pool, struct kpool_magazine *magazine, size_t most)
 {
-	const struct kpool_slot *slot = from, *end = magazine->top;
+	size_t count = min_t(size_t, most, magazine->top - magazine->bottom);
+	const struct kpool_slot *end = magazine->top, *slot;
 
+	if (!count)
+		return 0;
+	magazine->top -= count;
+	slot = magazine->top;
 	while (slot < end) {
 		const struct kpool_slot *first = slot;
 		unsigned long cells, lowest, index;
@@ -228,7 +242,7 @@ static void flush_magazine(struct kpool *pool, struct kpool_magazine *magazine,
 		}
 		kpool_run_gained(&pool->runs, run, slot - first, lowest);
 	}
-	magazine->top = from;
+	return count;
 }
 
 bool kpool_cache_put(struct kpool *pool, struct kpool_cell cell)
@@ -244,7 +258,7 @@ bool kpool_cache_put(struct kpool *pool, struct kpool_cell cell)
 		return cache || lacks_cache(pool);
 	}
 	if (magazine->top == magazine->end) {
-		flush_magazine(pool, magazine, magazine->top - batch_of(magazine));
+		flush_magazine(pool, magazine, batch_of(magazine));
 		cache->overflowed = true;
 		deepen = note_miss(pool, cache, class);
 	}
@@ -274,12 +288,16 @@ bool kpool_cache_give_way(struct kpool *pool)
 	kpool_unlock(pool);
 
 	for (class = first; many && class < KPOOL_CLASSES; class++) {
-		kpool_lock(pool);
-		cache = usable_cache(pool);
-		if (cache)
-			flush_magazine(pool, cache->front.magazines + class,
-				       cache->front.magazines[class].bottom);
-		kpool_unlock(pool);
+		size_t cells, total = 0;
+
+		do {
+			kpool_lock(pool);
+			cache = usable_cache(pool);
+			cells = cache ? flush_magazine(pool, cache->front.magazines + class,
+						       BATCH_MAX) : 0;
+			kpool_unlock(pool);
+			total += cells;
+		} while (cells == BATCH_MAX && total < DEPTH_MAX);
 	}
 	return many;
 }
@@ -417,15 +435,18 @@ static void drain_class(struct kpool *pool, struct kpool_cpu *cpu, struct cpu_ca
 			unsigned int class)
 {
 	struct kpool_magazine *magazine = &cache->front.magazines[class];
-	size_t cells = magazine->top - magazine->bottom, bytes = cells * kpool_class_size(class);
+	size_t cells, size = kpool_class_size(class);
 	struct kpool_extent *run;
 
 	kpool_lock(pool);
-	flush_magazine(pool, magazine, magazine->bottom);
-	cpu->drained_cells += cells;
-	cpu->drained_bytes += bytes;
-	pool->drained_cells += cells;
-	pool->drained_bytes += bytes;
+	while ((cells = flush_magazine(pool, magazine, BATCH_MAX))) {
+		cpu->drained_cells += cells;
+		cpu->drained_bytes += cells * size;
+		pool->drained_cells += cells;
+		pool->drained_bytes += cells * size;
+		kpool_unlock(pool);
+		kpool_lock(pool);
+	}
 	while ((run = kpool_run_first(kpool_shelf_list(&cache->shelf, class)))) {
 		kpool_extent_disown(&pool->runs, run);
 		kpool_unlock(pool);

@@ -365,32 +365,43 @@ static bool load_is_settled(const struct kpool *pool)
 	return kpool_hint(pool->large_made >= SETTLED_AFTER + SETTLED_TURNS * pool->large_cells);
 }
 
+/* Returns whether one of the latest swaps was for the same size. */
+static bool note_swap(struct kpool *pool, u32 need)
+{
+	u32 *sizes = pool->swapped_for;
+	bool recurs = false;
+	unsigned int i;
+
+	for (i = 0; i < ARRAY_SIZE(pool->swapped_for); i++)
+		recurs |= sizes[i] == need;
+	memmove(sizes + 1, sizes, sizeof(pool->swapped_for) - sizeof(*sizes));
+	sizes[0] = need;
+	return recurs;
+}
+
 /*
  * The unused memory did not serve a request for @need bytes, so the pool is about
  * to grow. Returns how much of that memory should go first.
  *
  * Giving it back keeps the peak down while the pool's load changes. But a steady
  * load would have its memory taken and given back for ever, so a pool stops swapping
- * after some large cells, and sooner if a few recur. Nor does a pool that holds single
- * buffers in turn swap one for another. Sizes that keep rising would leave a warm
- * chunk of each size behind, so there is also a bound that always holds.
+ * after some large cells, and sooner if a few recur. Nor does a pool swap its first
+ * buffer for its second, as the two may be used in turn. Sizes that keep rising would
+ * leave a warm chunk of each size behind, so there is also a bound that always holds.
  */
 static size_t bytes_to_swap(struct kpool *pool, size_t need)
 {
 	size_t unused = kpool_space_unused(&pool->space), usage = READ_ONCE(pool->heap.usage);
 	size_t bound = UNUSED_FACTOR * max(pool->space.busiest, need) + CHUNK_MAX;
 	size_t peak = READ_ONCE(pool->heap.peak), swapped = 0;
-	bool in_turn = !pool->swapped_for[0] && pool->space.extent_bytes < need / 8 &&
+	bool in_turn = pool->large_made <= 1 && pool->space.extent_bytes < need / 8 &&
 		       unused <= IN_TURN_FACTOR * need;
 
 	lockdep_assert_held(&pool->lock);
 	if (need > KPOOL_MEDIUM_MAX && unused >= need / 8 && usage + need > peak && !in_turn &&
 	    !load_is_settled(pool)) {
-		if (pool->large_cells <= FEW_BUFFERS &&
-		    (pool->swapped_for[0] == need || pool->swapped_for[1] == need))
+		if (note_swap(pool, need) && pool->large_cells <= FEW_BUFFERS)
 			pool->large_made += SETTLED_AFTER;
-		pool->swapped_for[1] = pool->swapped_for[0];
-		pool->swapped_for[0] = need;
 		swapped = min(usage + need - peak, need);
 	}
 	return max(swapped, unused - min(unused, bound));

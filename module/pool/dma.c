@@ -2,8 +2,8 @@
 /*
  * A DMA pool is a pool whose chunks come from dma_alloc_coherent(), which sees to
  * the device's mask. Each chunk records the device's address for it. Each run
- * has a copy for its own frame, which spares small and medium cells the search
- * for their chunk; see kpool_frame_dma().
+ * records it too, which spares small and medium cells the search for their
+ * chunk; see kpool_dma_distance().
  *
  * Coherent memory can be taken in any context, but goes back only whole and from
  * a context that may sleep. So a free never returns it: the pool's worker does.
@@ -102,10 +102,9 @@ struct kpool *devm_kpool_dma_create(struct device *dev, const char *name,
 }
 EXPORT_SYMBOL_GPL(devm_kpool_dma_create);
 
-static __always_inline dma_addr_t dma_in_run(const struct kpool *pool, unsigned long class,
-					     const void *cell, const u8 *state)
+static __always_inline dma_addr_t dma_in_run(unsigned long class, const void *cell, const u8 *state)
 {
-	return *kpool_frame_dma(&pool->runs, class, state) + (unsigned long)cell % KPOOL_FRAME;
+	return (unsigned long)cell + *kpool_dma_distance(class, state);
 }
 
 /**
@@ -128,7 +127,7 @@ int kpool_dma_address(struct kpool *pool, const void *cell, dma_addr_t *address)
 	if (!kpool_cell_find(pool, (unsigned long)cell, &found))
 		err = -EINVAL;
 	else if (kpool_extent_is_run(found.extent))
-		*address = dma_in_run(pool, found.extent->class, cell, kpool_cell_state(found));
+		*address = dma_in_run(found.extent->class, cell, kpool_cell_state(found));
 	else
 		*address = kpool_dma_of(pool, (unsigned long)cell);
 	kpool_unlock(pool);
@@ -160,17 +159,17 @@ void *kpool_dma_alloc(struct kpool *pool, size_t size, gfp_t gfp, dma_addr_t *ad
 	void *cell;
 	u8 *state;
 
-	if (KPOOL_KASAN || unlikely(!pool->runs.dma))
+	if (KPOOL_KASAN)
 		return alloc_and_look_up(pool, size, gfp, address);
-	if (likely(size - 1 < KPOOL_SMALL_MAX))
+	if (likely(size - 1 < pool->dma_small_max))
 		class = __kpool_class_of(pool, size);
-	else if (size - 1 < KPOOL_MEDIUM_MAX)
+	else if (size - 1 < KPOOL_MEDIUM_MAX && pool->runs.dma)
 		class = kpool_class_nospec(pool, size);
 	else
 		return alloc_and_look_up(pool, size, gfp, address);
 	if (unlikely(!__kpool_take_slot(pool, gfp, class, &cell, &state)))
 		return alloc_and_look_up(pool, size, gfp, address);
-	*address = dma_in_run(pool, class, cell, state);
+	*address = dma_in_run(class, cell, state);
 	return __kpool_needs_preparing(gfp) ? __kpool_prepare(cell, size, gfp, class) : cell;
 }
 EXPORT_SYMBOL_GPL(kpool_dma_alloc);

@@ -29,6 +29,7 @@ static void configure_pool(struct kpool *pool, struct kpool_origin *origin,
 	kpool_map_init(&pool->map, &pool->lock);
 	kpool_space_init(&pool->space, &pool->lock);
 	kpool_runs_init(&pool->runs, &pool->space, &pool->map, origin->backing);
+	pool->dma_small_max = pool->runs.dma ? KPOOL_SMALL_MAX : 0;
 	pool->identity.pool = pool;
 }
 

@@ -42,6 +42,7 @@ struct kpool {
 	size_t granule;			/* of large cells */
 	size_t chunk_size;		/* 0: it grows with the pool */
 	size_t reserve;
+	size_t dma_small_max;		/* KPOOL_SMALL_MAX in a DMA pool, and else 0 */
 	struct kpool_map map;
 	struct kpool_agent *agent;	/* NULL unless a driver shares the pool */
 
@@ -57,7 +58,8 @@ struct kpool {
 	struct kpool_space space;
 	struct kpool_runs runs;
 
-	u32 swapped_for[2];		/* the latest requests that growth gave memory back for */
+	u32 swapped_for[4];		/* the latest requests that growth gave memory back for */
+	unsigned long runs_made;	/* since the pool was last idle */
 	size_t reserve_traded;		/* given up to make room, and to be taken again */
 	size_t free_when_shortened;	/* the bytes in free cells after the last such walk */
 	unsigned int nr_caches;

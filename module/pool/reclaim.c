@@ -230,7 +230,8 @@ static size_t begin_epoch(struct kpool *pool, bool *in_use)
 	unused = kpool_space_unused(space);
 	if (!*in_use) {
 		pool->large_made = 0;
-		pool->swapped_for[0] = 0;
+		pool->runs_made = 0;
+		memset(pool->swapped_for, 0, sizeof(pool->swapped_for));
 		pool->ways_given = 0;
 	}
 	kpool_unlock(pool);

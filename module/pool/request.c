@@ -19,6 +19,10 @@
 #define RELEASE_ROUNDS	16
 /* Rounds of making room. Another caller may take it each time, or a backing may still refuse. */
 #define ROOM_ROUNDS	64
+/* See should_keep_runs(). */
+#define STEADY_AFTER	256
+#define STEADY_TURNS	3
+#define STEADY_DIVISOR	3
 
 enum lack { LACKS_NOTHING, LACKS_DESCRIPTOR, LACKS_SPACE, LACKS_TIME };
 
@@ -115,9 +119,10 @@ static noinline enum lack find_run(struct kpool *pool, struct attempt *attempt,
 	*run = attempt->descriptor;
 	attempt->descriptor = NULL;
 	kpool_run_start(runs, *run, next, align, shelf);
+	pool->runs_made++;
 	if (runs->dma)
-		*kpool_frame_dma(runs, attempt->class, kpool_extent_states(*run)) =
-			kpool_dma_of(pool, ALIGN_DOWN((*run)->start, KPOOL_FRAME));
+		*kpool_dma_distance(attempt->class, kpool_extent_states(*run)) =
+			kpool_dma_of(pool, (*run)->start) - (*run)->start;
 	return LACKS_NOTHING;
 }
 
@@ -174,17 +179,38 @@ static bool become_large(struct kpool *pool, struct attempt *attempt)
 	return true;
 }
 
+/*
+ * Cutting one class's empty runs up for another keeps the peak down while a load
+ * changes. But a steady mix of sizes would have the same runs made and unmade for
+ * ever. So a pool that has made its runs several times over grows instead, as
+ * long as it is far from its limit, and not much of it lies in free cells.
+ */
+static bool should_keep_runs(struct kpool *pool)
+{
+	size_t free, all, spare = kpool_hint(pool->space.chunk_bytes) / STEADY_DIVISOR;
+
+	if (kpool_hint(pool->runs_made < STEADY_AFTER + STEADY_TURNS * pool->map.extents) ||
+	    kpool_heap_room(&pool->heap) < spare)
+		return false;
+	kpool_lock(pool);
+	kpool_runs_measure(&pool->runs, &free, &all);
+	kpool_unlock(pool);
+	return free < spare;
+}
+
 static bool fetch_space(struct kpool *pool, struct attempt *attempt)
 {
 	struct kpool_request *request = attempt->request;
 	bool large = attempt->class == KPOOL_CLASS_LARGE;
 	size_t margin = large ? 0 : kpool_caches_margin(pool);
+	bool recycle = large || attempt->thorough || !should_keep_runs(pool);
 
-	if (attempt->release_rounds < RELEASE_ROUNDS && kpool_release_some_runs(pool, false)) {
+	if (recycle && attempt->release_rounds < RELEASE_ROUNDS &&
+	    kpool_release_some_runs(pool, false)) {
 		attempt->release_rounds++;
 		return true;
 	}
-	if (!attempt->gave_way) {
+	if (recycle && !attempt->gave_way) {
 		attempt->gave_way = true;
 		if (kpool_cache_give_way(pool))
 			return true;

@@ -19,6 +19,7 @@
 #define SPARE_RUNS	4
 
 u16 kpool_class_sizes[KPOOL_CLASSES] __ro_after_init;
+unsigned long kpool_dma_masks[KPOOL_CLASSES] __ro_after_init;
 /* What follows the states in a descriptor: nothing, a claim with tags, or a device's address. */
 enum layout { PLAIN, OWNED, DMA, NR_LAYOUTS };
 
@@ -66,6 +67,7 @@ void kpool_classes_init(void)
 		kpool_class_sizes[class] = size;
 		for (layout = 0; layout < NR_LAYOUTS; layout++)
 			shapes[layout][class] = cheapest_shape(size, layout);
+		kpool_dma_masks[class] = shapes[DMA][class].descriptor_size - 1;
 	}
 	for (layout = 0; layout < NR_LAYOUTS; layout++)
 		shapes[layout][KPOOL_CLASS_LARGE] = shape_for(1, layout);

@@ -35,6 +35,8 @@ struct kpool_shape {
 };
 
 extern u16 kpool_class_sizes[KPOOL_CLASSES];
+/* The size of a DMA pool's descriptors, less one. */
+extern unsigned long kpool_dma_masks[KPOOL_CLASSES];
 
 /* In a pool with owners, this follows an extent's states. */
 struct kpool_claim {
@@ -60,7 +62,7 @@ struct kpool_runs {
 	struct kpool_map *map;
 	const struct kpool_shape *shapes;
 	bool owned;
-	bool dma;			/* the memory is a device's; see kpool_frame_dma() */
+	bool dma;			/* the memory is a device's; see kpool_dma_distance() */
 	struct kpool_shelf *__percpu *cpu_shelves;	/* NULL without caches */
 	struct list_head shelves;	/* the CPUs' and the owners' */
 	unsigned int nr_shelves;
@@ -100,14 +102,13 @@ static __always_inline struct kpool_claim *kpool_claim_of(const struct kpool_run
 }
 
 /*
- * In a DMA pool, a run's descriptor ends with the device's address of the run's
- * frame. Its size is a power of two, to which kmalloc() aligns it. So the pointer
- * to a state, which a CPU's cache has at hand, leads there with no lookup.
+ * In a DMA pool, a run's descriptor ends with what must be added to a cell's address
+ * to get the device's. Its size is a power of two, to which kmalloc() aligns it. So
+ * the pointer to a state, which a CPU's cache has at hand, leads there with no lookup.
  */
-static __always_inline dma_addr_t *kpool_frame_dma(const struct kpool_runs *runs,
-						   unsigned long class, const u8 *state)
+static __always_inline dma_addr_t *kpool_dma_distance(unsigned long class, const u8 *state)
 {
-	unsigned long last = (unsigned long)state | (runs->shapes[class].descriptor_size - 1UL);
+	unsigned long last = (unsigned long)state | __kpool_at(kpool_dma_masks, class);
 
 	return (dma_addr_t *)(last + 1) - 1;
 }

@@ -234,7 +234,8 @@ TEST(no_allocation_pays_for_a_whole_table_of_the_map)
 	struct kpool *pool = new_pool(CONFIG(.chunk_size = SZ_64K));
 	size_t most = 0;
 
-	while (pool->map.former || rcu_dereference_protected(pool->map.table, true)->mask < SZ_32K) {
+	while (pool->map.former ||
+	       rcu_dereference_protected(pool->map.table, true)->mask < SZ_32K) {
 		size_t before = kpool_usage(pool);
 
 		new_cell(pool, SZ_4K - KPOOL_REDZONE);
@@ -256,5 +257,52 @@ TEST(a_trim_frees_the_pages_of_a_table_that_is_half_made)
 	assert_int_equal(kpool_usage(pool), bare);
 	while (!pool->map.nr_blanks)
 		new_cell(pool, SZ_4K - KPOOL_REDZONE);
+	end_pool(pool);
+}
+
+TEST(a_buffer_that_is_done_with_gives_way_to_one_of_another_size)
+{
+	struct kpool *pool = new_pool(NULL);
+
+	for (size_t size = SZ_8M; size <= SZ_16M; size += SZ_4M) {
+		assert_zero(kpool_free(pool, new_cell(pool, SZ_64K)));
+		assert_zero(kpool_free(pool, new_cell(pool, size)));
+		assert_in_range(pool_stats(pool).peak, size, size + size / 8);
+	}
+	end_pool(pool);
+}
+
+TEST(a_few_buffers_that_come_in_turn_soon_stay_warm)
+{
+	for (size_t count = 2; count <= 4; count++) {
+		struct kpool *pool = new_pool(NULL);
+		u64 chunks_made = 0;
+
+		for (size_t i = 0; i < 10 * count; i++) {
+			if (i == 3 * count)
+				chunks_made = pool->space.last_chunk_id;
+			assert_zero(kpool_free(pool, new_cell(pool, SZ_8M + i % count * SZ_4M)));
+		}
+		assert_int_equal(pool->space.last_chunk_id, chunks_made);
+		end_pool(pool);
+	}
+}
+
+TEST(a_steady_mix_of_sizes_stops_remaking_its_runs)
+{
+	struct kpool *pool = new_pool(NULL);
+	unsigned short seed[3] = { 1, 2, 3 };
+	unsigned long runs_made = 0;
+	u8 *cells[512] = {};
+
+	for (int step = 0; step < 40000; step++) {
+		u8 **victim = &cells[nrand48(seed) % ARRAY_SIZE(cells)];
+
+		if (step == 30000)
+			runs_made = pool->runs_made;
+		assert_zero(kpool_free(pool, *victim));
+		*victim = new_cell(pool, SZ_4K + nrand48(seed) % (3 * SZ_4K));
+	}
+	assert_in_range(pool->runs_made - runs_made, 0, 100);
 	end_pool(pool);
 }
