@@ -137,6 +137,14 @@ static inline long kpool_folio_mapcount(struct folio *folio)
 #endif
 }
 
+/* For the importer module. Before 6.2 these had no suffix, and no form that needs a lock. */
+#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 2, 0)
+#define dma_buf_map_attachment_unlocked		dma_buf_map_attachment
+#define dma_buf_unmap_attachment_unlocked	dma_buf_unmap_attachment
+#define dma_buf_vmap_unlocked			dma_buf_vmap
+#define dma_buf_vunmap_unlocked			dma_buf_vunmap
+#endif
+
 /* For the torture module, which includes <linux/hrtimer.h>. */
 #if LINUX_VERSION_CODE < KERNEL_VERSION(6, 13, 0)
 #define kpool_hrtimer_setup(timer, callback, clock, mode) ({	\

@@ -17,18 +17,6 @@
 
 #include "kpool_edu.h"
 
-#define EDU_IRQ_STATUS	0x24
-#define EDU_IRQ_ACK	0x64
-#define EDU_DMA_FROM	0x80
-#define EDU_DMA_TO	0x88
-#define EDU_DMA_LENGTH	0x90
-#define EDU_DMA_COMMAND	0x98
-#define EDU_DMA_START	(BIT(0) | BIT(2))	/* and interrupt when done */
-#define EDU_DMA_TO_RAM	BIT(1)
-#define EDU_BUFFER	0x40000
-/* Some versions of QEMU refuse a transfer that reaches the last of the 4096 bytes. */
-#define EDU_BUFFER_SIZE	4032
-
 static unsigned int dma_bits = 28;
 module_param(dma_bits, uint, 0444);
 MODULE_PARM_DESC(dma_bits, "Address bits that the device has, as its dma_mask property says (28)");
@@ -71,7 +59,7 @@ static void edu_transfer(struct edu *edu, u64 from, u64 to, size_t length, u32 d
 	writeq(from, edu->registers + EDU_DMA_FROM);
 	writeq(to, edu->registers + EDU_DMA_TO);
 	writeq(length, edu->registers + EDU_DMA_LENGTH);
-	writel(EDU_DMA_START | direction, edu->registers + EDU_DMA_COMMAND);
+	writel(EDU_DMA_RUN | EDU_DMA_NOTIFY | direction, edu->registers + EDU_DMA_COMMAND);
 	wait_for_completion(&edu->transferred);
 }
 
@@ -161,7 +149,7 @@ static int edu_make_frame(struct edu *edu, u32 sequence, const struct kpool_mess
 	return err;
 }
 
-/* A frame that cannot be made, as for a bad request, shows as a gap in the sequence. */
+/* A bad request is dropped, and shows as a gap in the sequence. */
 static int edu_run(void *data)
 {
 	struct kpool_message request;
@@ -171,7 +159,9 @@ static int edu_run(void *data)
 	for (sequence = 0; !kthread_should_stop(); sequence++) {
 		bool requested = !kpool_channel_receive(edu->requests, &request, 0);
 
-		if (edu_make_frame(edu, sequence, requested ? &request : NULL))
+		/* Writers may have filled the pool, and a request is worth a wait for room. */
+		while (edu_make_frame(edu, sequence, requested ? &request : NULL) == -ENOMEM &&
+		       !kthread_should_stop())
 			schedule_timeout_interruptible(HZ / 10);
 		if (requested)
 			kpool_channel_release(edu->requests, &request);
@@ -235,7 +225,7 @@ static void edu_remove(struct pci_dev *pci)
 }
 
 static const struct pci_device_id edu_ids[] = {
-	{ PCI_DEVICE(0x1234, 0x11e8) },
+	{ PCI_DEVICE(EDU_VENDOR, EDU_DEVICE) },
 	{}
 };
 MODULE_DEVICE_TABLE(pci, edu_ids);

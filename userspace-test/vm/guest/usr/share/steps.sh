@@ -84,3 +84,19 @@ run_torture() {
 	wait $reader
 	check "the torture leaves no heap behind" kpool_is_idle
 }
+
+# run_edu_tests NAME DMA_BITS: for a machine with two edu devices.
+run_edu_tests() {
+	check "$1: the importer loads" insmod /modules/kpool_importer.ko dma_bits="$2"
+	check "$1: the sample driver loads" insmod /modules/kpool_edu.ko dma_bits="$2"
+	check "$1: /proc shows its three heaps" test "$(grep -c ' edu' /proc/kpool/pools)" = 3
+	relay "$1" edu-test
+	check "$1: the importer unloads" rmmod kpool_importer
+	check "$1: no heap is left behind" kpool_is_idle
+}
+
+# A kernel with DMA_API_DEBUG has been checking, and has found no mistake and no mapping left.
+dma_api_is_content() {
+	debug=/sys/kernel/debug/dma-api
+	grep -x N $debug/disabled && grep -x 0 $debug/error_count && ! grep kpool_ $debug/dump
+}

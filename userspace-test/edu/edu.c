@@ -1,0 +1,301 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The sample driver's frames, as processes get them from QEMU's edu device.  It runs as
+ * root, with kpool_edu and kpool_importer loaded.  The last test unloads kpool_edu.
+ */
+#include <fcntl.h>
+#include <glob.h>
+#include <libgen.h>
+#include <linux/dma-buf.h>
+#include <poll.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+
+#include "../../module/samples/kpool_edu.h"
+#include "../../module/tests/kpool_importer.h"
+#include "support/library.h"
+
+#define DRIVER "/sys/bus/pci/drivers/kpool_edu"
+/* A frame takes the device a fifth of a second, but the guest may be starved. */
+#define PATIENCE_MS 60000
+
+static struct kpool *attach(unsigned int flags)
+{
+	struct kpool *pool;
+
+	assert_zero(kpool_attach(&pool, EDU_POOL, OPTIONS(.flags = flags | KPOOL_OPEN_OWNER)));
+	return pool;
+}
+
+static struct kpool_channel *subscribe(struct kpool *pool)
+{
+	struct kpool_channel *frames;
+
+	assert_zero(kpool_channel_subscribe(&frames, pool, EDU_FRAMES, NULL));
+	return frames;
+}
+
+static struct kpool_message next_frame(struct kpool_channel *frames)
+{
+	struct kpool_message message;
+
+	assert_zero(kpool_channel_receive(frames, &message, PATIENCE_MS));
+	return message;
+}
+
+static void assert_pattern(const struct edu_frame *frame, size_t length)
+{
+	assert_false(frame->is_echo);
+	assert_true(length > sizeof(*frame));
+	for (size_t i = 0; i < length - sizeof(*frame); i++)
+		assert_int_equal(frame->payload[i], EDU_PATTERN(frame->sequence, i));
+}
+
+/* Sends @length bytes, in a cell of @size. */
+static void send_request(struct kpool *pool, size_t size, size_t length, uint64_t key)
+{
+	struct kpool_channel *requests;
+	void *cell = kpool_alloc(pool, size);
+
+	assert_non_null(cell);
+	fill(cell, length, key);
+	assert_zero(kpool_channel_open(&requests, pool, EDU_REQUESTS, NULL));
+	assert_int_equal(kpool_channel_send(requests, cell, length, PATIENCE_MS), 1);
+	kpool_channel_close(requests);
+}
+
+static void assert_next_echo(struct kpool_channel *frames, size_t length, uint64_t key)
+{
+	for (unsigned int patterns = 0; patterns < 100; patterns++) {
+		struct kpool_message message = next_frame(frames);
+		const struct edu_frame *frame = message.data;
+		bool is_echo = frame->is_echo;
+
+		if (is_echo) {
+			assert_int_equal(message.length, sizeof(*frame) + length);
+			assert_true(is_filled(frame->payload, length, key));
+		}
+		assert_zero(kpool_channel_release(frames, &message));
+		if (is_echo)
+			return;
+	}
+	fail_msg("the request was not echoed");
+}
+
+TEST(an_unprivileged_reader_verifies_frames_where_the_device_wrote_them)
+{
+	struct kpool_channel *frames;
+	struct kpool *pool;
+	uint32_t next = 0;
+
+	if (!as_user(BOB))
+		return;
+	assert_errno(kpool_attach(&pool, EDU_POOL, OPTIONS(.flags = KPOOL_OPEN_OWNER)), EACCES);
+	pool = attach(KPOOL_OPEN_READ_ONLY);
+	frames = subscribe(pool);
+	for (int i = 0; i < 4; i++) {
+		struct kpool_message message = next_frame(frames);
+		const struct edu_frame *frame = message.data;
+
+		assert_ptr_equal(frame, kpool_pointer(pool, message.ref.offset));
+		assert_pattern(frame, message.length);
+		assert_true(!i || frame->sequence == next + message.missed);
+		assert_int_equal(write_signal((void *)frame), SIGSEGV);
+		next = frame->sequence + 1;
+		assert_zero(kpool_channel_release(frames, &message));
+	}
+	_exit(0);
+}
+
+TEST(the_device_reads_what_a_process_sends)
+{
+	struct kpool *pool = attach(0);
+	struct kpool_channel *frames = subscribe(pool);
+
+	/* The driver drops these two: one shares a cache line, and the other is too long. */
+	send_request(pool, 24, 24, 1);
+	send_request(pool, 8 * KIB, EDU_PAYLOAD_MAX + 1, 2);
+	send_request(pool, 64, 40, 3);
+	/* This one is no row of pages, but mapped ones. */
+	send_request(pool, 2 * MIB + 64, EDU_PAYLOAD_MAX, 4);
+	assert_next_echo(frames, 40, 3);
+	assert_next_echo(frames, EDU_PAYLOAD_MAX, 4);
+	kpool_channel_close(frames);
+	kpool_close(pool);
+}
+
+static void send_last_words(struct kpool *pool)
+{
+	send_request(pool, PAGE, EDU_PAYLOAD_MAX, 5);
+}
+
+TEST(a_request_stays_until_the_driver_lets_go_though_its_sender_is_killed)
+{
+	struct kpool *pool = attach(0);
+	struct kpool_channel *frames = subscribe(pool);
+	pid_t sender = start_stopped_child(send_last_words, pool);
+	struct pollfd arrival = { .fd = kpool_channel_fd(frames), .events = POLLIN };
+	static void *cells[1024];
+	size_t count;
+
+	/* The driver takes a request between frames, so the device is reading it about now. */
+	assert_int_equal(poll(&arrival, 1, PATIENCE_MS), 1);
+	kill_and_reap(sender);
+	count = exhaust(pool, PAGE, cells, ARRAY_SIZE(cells));
+	assert_in_range(count, 500, ARRAY_SIZE(cells) - 1);
+	for (size_t i = 0; i < count; i++) {
+		memset(cells[i], 0xdd, PAGE);
+		assert_zero(kpool_free(pool, cells[i]));
+	}
+	assert_zero(kpool_trim(pool));
+	assert_next_echo(frames, EDU_PAYLOAD_MAX, 5);
+	kpool_channel_close(frames);
+	assert_eventually(live_cells(pool) == 0);
+	assert_zero(kpool_check(pool));
+	kpool_close(pool);
+}
+
+static int export_frame(struct kpool *pool, const struct kpool_message *frame)
+{
+	struct kpool_ioc_export request = {
+		.size = sizeof(request),
+		.ref = { frame->ref.offset, frame->ref.ticket, 0 },
+	};
+
+	assert_sys(ioctl(kpool_fd(pool), KPOOL_IOC_EXPORT, &request));
+	return request.fd;
+}
+
+static int import(int buffer, enum importer_action action, struct importer_request *request)
+{
+	int importer = assert_sys(open("/dev/kpool_importer", O_RDWR)), result;
+
+	request->fd = buffer;
+	request->action = action;
+	result = sys_result(ioctl(importer, IMPORTER_IOCTL, request));
+	close(importer);
+	return result;
+}
+
+/* Exports a frame, and closes the handle.  @copy gets the frame's first bytes. */
+static int orphan_frame(unsigned int flags, unsigned char *copy)
+{
+	struct kpool *pool = attach(flags);
+	struct kpool_channel *frames = subscribe(pool);
+	struct kpool_message message = next_frame(frames);
+	int buffer = export_frame(pool, &message);
+
+	memcpy(copy, message.data, IMPORTER_BYTES);
+	kpool_channel_close(frames);
+	kpool_close(pool);
+	return buffer;
+}
+
+TEST(a_readers_dma_buf_outlives_its_handle_and_cannot_be_written)
+{
+	struct dma_buf_sync sync = { DMA_BUF_SYNC_START | DMA_BUF_SYNC_READ };
+	struct importer_request request = { 0 };
+	unsigned char copy[IMPORTER_BYTES];
+	void *mapping;
+	int buffer;
+
+	if (!as_user(BOB))
+		return;
+	buffer = orphan_frame(KPOOL_OPEN_READ_ONLY, copy);
+	assert_ok(import(buffer, IMPORTER_DEVICE_READS, &request));
+	assert_memory_equal(request.bytes, copy, sizeof(copy));
+	assert_errno(import(buffer, IMPORTER_DEVICE_WRITES, &request), EACCES);
+	memset(request.bytes, 0, sizeof(request.bytes));
+	assert_ok(import(buffer, IMPORTER_CPU_READS, &request));
+	assert_memory_equal(request.bytes, copy, sizeof(copy));
+
+	assert_ptr_equal(mmap(NULL, PAGE, PROT_WRITE, MAP_SHARED, buffer, 0), MAP_FAILED);
+	mapping = mmap(NULL, PAGE, PROT_READ, MAP_SHARED, buffer, 0);
+	assert_ptr_not_equal(mapping, MAP_FAILED);
+	assert_sys_errno(mprotect(mapping, PAGE, PROT_READ | PROT_WRITE), EACCES);
+	assert_sys(ioctl(buffer, DMA_BUF_IOCTL_SYNC, &sync));
+	close(buffer);
+	/* The device has made more frames meanwhile, which would have reused a free page. */
+	assert_memory_equal(mapping, copy, sizeof(copy));
+	_exit(0);
+}
+
+TEST(another_device_writes_a_writers_dma_buf_which_frees_its_cell_in_the_end)
+{
+	struct importer_request request;
+	int buffer = orphan_frame(0, request.bytes);
+	void *mapping = mmap(NULL, PAGE, PROT_READ | PROT_WRITE, MAP_SHARED, buffer, 0);
+	struct kpool *pool = attach(0);
+
+	assert_ptr_not_equal(mapping, MAP_FAILED);
+	fill(request.bytes, sizeof(request.bytes), 6);
+	assert_ok(import(buffer, IMPORTER_DEVICE_WRITES, &request));
+	assert_true(is_filled(mapping, sizeof(request.bytes), 6));
+	close(buffer);
+	assert_int_equal(heap_info(pool).shared_cells, 1);
+	assert_sys(munmap(mapping, PAGE));
+	assert_eventually(heap_info(pool).shared_cells == 0);
+	kpool_close(pool);
+}
+
+static void tell_driver(const char *path, const char *device)
+{
+	int file = assert_sys(open(path, O_WRONLY));
+
+	assert_sys(write(file, device, strlen(device)));
+	close(file);
+}
+
+/* Runs @remove while this process has a frame and its dma-buf, and more frames wait. */
+static void outlive_driver(void (*remove)(const char *device), const char *device)
+{
+	struct kpool *pool = attach(KPOOL_OPEN_READ_ONLY), *none;
+	struct kpool_channel *frames = subscribe(pool);
+	struct kpool_message first = next_frame(frames), later;
+	int buffer = export_frame(pool, &first), error;
+	struct importer_request request;
+
+	remove(device);
+	while (!(error = kpool_channel_receive(frames, &later, 0)))
+		assert_pattern(later.data, later.length);
+	assert_errno(error, EPIPE);
+	assert_errno(kpool_attach(&none, EDU_POOL, NULL), ENOENT);
+	assert_pattern(first.data, first.length);
+	assert_zero(kpool_check(pool));
+	kpool_channel_close(frames);
+	kpool_close(pool);
+
+	assert_ok(import(buffer, IMPORTER_DEVICE_READS, &request));
+	assert_pattern((struct edu_frame *)request.bytes, EDU_PAYLOAD_MAX / 8);
+	close(buffer);
+}
+
+static void unbind(const char *device)
+{
+	tell_driver(DRIVER "/unbind", device);
+}
+
+static void unload(const char *device)
+{
+	note("unloading the driver of %s", device);
+	assert_sys(syscall(SYS_delete_module, "kpool_edu", O_NONBLOCK));
+}
+
+TEST(frames_outlive_an_unbound_device_and_an_unloaded_driver)
+{
+	const char *device;
+	glob_t bound;
+
+	assert_zero(glob(DRIVER "/*:*", 0, NULL, &bound));
+	device = basename(bound.gl_pathv[0]);
+	outlive_driver(unbind, device);
+	tell_driver(DRIVER "/bind", device);
+	outlive_driver(unload, device);
+	globfree(&bound);
+}
+
+int main(int argc, char **argv)
+{
+	return test_main(argc, argv, &(const struct fixture){ .tear_down = kill_children });
+}
