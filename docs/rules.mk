@@ -22,7 +22,8 @@ docs: man ## Build the kernel API reference and the manual pages in build/docs a
 		printf '%s\n' 'The kernel API' '==============' '' && \
 		$$kernel_doc module/include/linux/kpool.h && \
 		printf '%s\n' '' '.. c:namespace:: exported' '' && \
-		$$kernel_doc -export $$(grep -l '^/\*\*' module/arena/*.c module/pool/*.c module/range/*.c); \
+		$$kernel_doc -export $$(grep -l '^/\*\*' module/arena/*.c module/pool/*.c module/range/*.c \
+			module/device/driver*.c); \
 	} >$(BUILD)/docs/source/index.rst
 	@sphinx-build -q -W -C -b singlehtml -D project=kpool -D release=$(VERSION) \
 		-D html_show_copyright=0 -D c_id_attributes=__user $(BUILD)/docs/source $(BUILD)/docs
