@@ -225,8 +225,9 @@ int kpool_new_handle(struct kpool *heap, unsigned int flags, uint64_t hold_cap);
 /**
  * kpool_adopt() - Take over a descriptor that is bound to a heap, and map it.
  * @heap: Receives the handle, or NULL on failure.
- * @fd: On success it is the library's, and close-on-exec; if it is 0, 1 or 2, it
- *	moves to another number. On failure it stays open.
+ * @fd: From kpool_new_handle(), or from a driver. On success it is the library's,
+ *	and close-on-exec; if it is 0, 1 or 2, it moves to another number. On
+ *	failure it stays open.
  *
  * Return: 0; -ENOTTY if @fd is not kpool's; -EBADF, -EBADFD or -EMFILE; or -ENOMEM
  * or -EAGAIN, as from kpool_open().
@@ -558,6 +559,21 @@ int kpool_unkeep(struct kpool *pool, const struct kpool_ref *ref);
  * its first ticket; or an error of kpool_hold().
  */
 int kpool_lookup(struct kpool *pool, const void *cell, unsigned int flags, struct kpool_ref *ref);
+
+/**
+ * kpool_export() - Make a dma-buf of a cell, for a device's driver to import.
+ * @pool: The pool. A read-only handle will do, and gets a read-only dma-buf.
+ * @ref: A shared cell, or a message that has not been released. It must be whole
+ *	pages, as kpool_alloc_aligned() gives for a multiple of the page size.
+ * @flags: 0 or KPOOL_EXPORT_READ_ONLY.
+ *
+ * The dma-buf holds the cell and keeps the heap, even after this process has gone.
+ * Until then the cell counts once more against the handle's hold cap.
+ *
+ * Return: A close-on-exec descriptor, which the caller closes; -EINVAL, -ESTALE,
+ * -EDQUOT, -EHWPOISON, -EMFILE or -ENOMEM; or -EOPNOTSUPP if the kernel has no dma-buf.
+ */
+int kpool_export(struct kpool *pool, const struct kpool_ref *ref, unsigned int flags);
 
 /**
  * kpool_get_root() - Read the root, where newcomers find the shared structure.

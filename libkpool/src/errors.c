@@ -60,6 +60,7 @@ static const char *const meanings[] = {
 	[EBUSY] = "A collection cycle, another writer, the root or memory in use is in the way",
 	[ESRCH] = "No such collection cycle is running",
 	[EUSERS] = "Too many channels in the pool, or subscribers on the channel",
+	[EHWPOISON] = "The cell lies on a page with a memory error",
 	[EUCLEAN] = "The heap's books are inconsistent",
 };
 
@@ -233,6 +234,8 @@ static const struct {
 	{ KPOOL_IOC_KEEP, ESTALE, CELL_GONE },
 	{ KPOOL_IOC_UNKEEP, ESTALE, CELL_GONE },
 	{ KPOOL_IOC_SET_ROOT, ESTALE, CELL_GONE },
+	{ KPOOL_IOC_EXPORT, ESTALE, CELL_GONE },
+	{ KPOOL_IOC_EXPORT, EINVAL, "Only a cell of whole pages can be exported" },
 	{ KPOOL_IOC_LOOKUP, ESTALE, NOT_KEPT },
 	{ KPOOL_IOC_FREE_KEPT, EINVAL, NOT_KEPT },
 	{ KPOOL_IOC_UNKEEP, EBUSY, ROOT_STAYS },
@@ -244,6 +247,16 @@ static const struct {
 	{ KPOOL_IOC_REWIND, EBUSY, OTHER_WRITER },
 	{ KPOOL_IOC_RESET, EBUSY, OTHER_WRITER },
 };
+
+/* A request that has flags has them where the plainest one does. */
+static uint32_t flags_of(const void *argument)
+{
+	uint32_t flags;
+
+	memcpy(&flags, (const char *)argument + offsetof(struct kpool_ioc_plain, flags),
+	       sizeof(flags));
+	return flags;
+}
 
 static const char *cause_of_request(int number, unsigned long request, const void *argument)
 {
@@ -263,6 +276,10 @@ static const char *cause_of_request(int number, unsigned long request, const voi
 	case KPOOL_IOC_OPEN_SENDER:
 	case KPOOL_IOC_SUBSCRIBE:
 		return cause_of_new_end(number, argument, request == KPOOL_IOC_OPEN_SENDER);
+	case KPOOL_IOC_EXPORT:
+		if (number == EOPNOTSUPP && !(flags_of(argument) & ~KPOOL_EXPORT_READ_ONLY))
+			return "This kernel has no dma-buf";
+		return NULL;
 	case KPOOL_IOC_SEND:
 		return cause_of_send(number, argument);
 	default:
@@ -349,11 +366,9 @@ static const char *name_memory_limit(int fd)
 /* A tentative request is followed by another, so no program sees it fail. */
 static bool was_refused_memory(int number, unsigned long request, const void *argument)
 {
-	const struct kpool_ioc_plain *start = argument;
-
 	if (request == KPOOL_IOC_ALLOC_WAIT && (number == EAGAIN || number == ETIMEDOUT))
 		return true;
-	return number == ENOMEM && !(start->flags & KPOOL_ALLOC_TENTATIVE);
+	return number == ENOMEM && !(flags_of(argument) & KPOOL_ALLOC_TENTATIVE);
 }
 
 /* Finding the cause may have changed errno. */

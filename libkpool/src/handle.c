@@ -339,9 +339,7 @@ int kpool_new_handle(struct kpool *heap, unsigned int flags, uint64_t hold_cap)
 	struct kpool_ioc_new_handle request = { .fd = -1 };
 	int error = call_new_handle(heap, flags, hold_cap, &request);
 
-	if (!error && (error = libkpool_raise_descriptor(&request.fd)))
-		close(request.fd);
-	return error ?: request.fd;
+	return error ?: libkpool_give_descriptor(request.fd);
 }
 
 static int socket_error(void)

@@ -176,6 +176,15 @@ int libkpool_raise_descriptor(int *fd)
 	return 0;
 }
 
+int libkpool_give_descriptor(int fd)
+{
+	int error = libkpool_raise_descriptor(&fd);
+
+	if (error)
+		close(fd);
+	return error ?: fd;
+}
+
 /* Labels a new descriptor, and raises it. Any handle that had its number has lost it. */
 static int claim_descriptor(int *fd)
 {

@@ -40,6 +40,8 @@ int libkpool_transit_take(struct transit *transit, int fd);
 
 /* Moves a descriptor that is 0, 1 or 2 above those. On failure it stays as it was. */
 int libkpool_raise_descriptor(int *fd);
+/* The same for one that the program is to own. Returns it, or closes it and returns -errno. */
+int libkpool_give_descriptor(int fd);
 
 /* Makes a handle, and its descriptor, the process's. @transit had that descriptor, or is NULL. */
 int libkpool_enlist(struct kpool *heap, struct transit *transit);

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 /*
- * Shared cells, the root, and mark and sweep. The kernel keeps all of these books, so
- * each call is an ioctl and takes no lock. Only kpool_share() meets the handle's own
- * books, as it takes a private cell out of them.
+ * Shared cells, their dma-bufs, the root, and mark and sweep. The kernel keeps all of these
+ * books, so each call is an ioctl and takes no lock. Only kpool_share() meets the handle's
+ * own books, as it takes a private cell out of them.
  */
 #include "cache.h"
 
@@ -125,6 +125,20 @@ int kpool_keep(struct kpool *pool, const struct kpool_ref *ref)
 int kpool_unkeep(struct kpool *pool, const struct kpool_ref *ref)
 {
 	return call_by_ref(pool, KPOOL_IOC_UNKEEP, ref);
+}
+
+int kpool_export(struct kpool *pool, const struct kpool_ref *ref, unsigned int flags)
+{
+	struct kpool_ioc_export request = {
+		.size = sizeof(request),
+		.flags = flags,
+		.ref = to_kernel(ref),
+	};
+	int error = call(pool, KPOOL_IOC_EXPORT, &request);
+
+	if (worth_retrying(pool, error))
+		error = call(pool, KPOOL_IOC_EXPORT, &request);
+	return error ?: libkpool_give_descriptor(request.fd);
 }
 
 int kpool_get_root(struct kpool *heap, struct kpool_ref *root)
