@@ -2,7 +2,7 @@
 obj-m := kpool.o
 
 kpool-y := module/main.o
-kpool-$(CONFIG_PROC_FS) += module/proc.o
+kpool-$(CONFIG_PROC_FS) += module/proc.o module/proc_device.o
 
 kpool-y += $(addprefix module/heap/, heap.o page_backing.o registry.o)
 
@@ -15,7 +15,7 @@ kpool-y += $(addprefix module/range/, gaps.o inspect.o range.o)
 
 kpool-y += $(addprefix module/device/, account.o device.o handle.o ioctl_alloc.o \
 	ioctl_heap.o ioctl_share.o journal.o kept.o payer.o quarantine.o refusal.o \
-	shared_arena.o shared_heap.o shares.o table.o window.o)
+	shared_arena.o shared_heap.o shares.o table.o users.o window.o)
 
 kpool-y += $(addprefix module/device/, channel.o end.o ioctl_channel.o mapping.o queue.o)
 

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * /proc/kpool shows the heaps of the registry; docs/proc.md gives the formats.
+ * This file has the reading of tables, and those that every kind of heap is in.
+ * proc_device.c has the others.
  *
  * Every file but stats is a table, which is read a row at a time. A row is a
  * copy, and also the place from which the next row is sought. So nothing is
@@ -13,13 +15,12 @@
 #include <linux/cred.h>
 #include <linux/module.h>
 #include <linux/proc_fs.h>
-#include <linux/seq_file.h>
-#include <linux/string_helpers.h>
 #include <linux/workqueue.h>
 
 #include "arena/arena.h"
-#include "device/handle.h"
+#include "device/shared_heap.h"
 #include "proc.h"
+#include "proc_table.h"
 #include "range/range.h"
 
 /*
@@ -27,7 +28,7 @@
  * ever in its copy. So a heap that is being read goes without its directory,
  * and the last such read has that removed.
  */
-struct directory {
+struct kpool_proc_directory {
 	u64 id;
 	kuid_t creator;
 	struct proc_dir_entry *node;
@@ -46,38 +47,10 @@ struct heap_row {
 	size_t pinned;
 };
 
-struct owner_row {
-	u64 heap;
-	struct kpool_handle_report handle;	/* with KPOOL_TAG_SHARED, the kept cells */
-};
-
 /* The chunks of a pool or a range use only the cursor's info. */
 struct place_row {
 	struct kpool_block_cursor block;
 	struct kpool_cell_info cell;
-};
-
-union row {
-	struct heap_row heap;
-	struct owner_row owner;
-	struct place_row place;
-};
-
-struct reader {
-	const struct table *table;
-	const struct cred *viewer;
-	struct directory *directory;	/* NULL for the tables of all heaps */
-	struct kpool_identity *identity; /* its heap, from start_rows() to stop_rows() */
-	bool watching;			/* the heap was in the registry at the open */
-	bool ended;
-	union row row;
-};
-
-struct table {
-	const char *heading;
-	/* From a zeroed row to the first, or on to the next; false if there is none. */
-	bool (*advance)(struct reader *reader);
-	void (*show)(struct seq_file *file, const struct reader *reader);
 };
 
 static struct proc_dir_entry *root;
@@ -147,17 +120,16 @@ static int show_stats(struct seq_file *file, void *unused)
 	return 0;
 }
 
-static bool advance_pools(struct reader *reader)
+static bool advance_pools(struct kpool_proc_reader *reader)
 {
-	return next_heap(reader->viewer, &reader->row.heap);
+	return next_heap(reader->viewer, reader->row);
 }
 
-static void show_pool(struct seq_file *file, const struct reader *reader)
+static void show_pool(struct seq_file *file, const struct kpool_proc_reader *reader)
 {
-	const struct heap_row *row = &reader->row.heap;
+	const struct heap_row *row = reader->row;
 
-	seq_printf(file, "%llu %s %s ", row->id, row->name[0] ? row->name : "(anonymous)",
-		   row->kind);
+	seq_printf(file, "%llu %s %s ", row->id, kpool_shown_name(row->name), row->kind);
 	if (uid_valid(row->creator))
 		seq_printf(file, "%u", from_kuid_munged(seq_user_ns(file), row->creator));
 	else
@@ -166,66 +138,19 @@ static void show_pool(struct seq_file *file, const struct reader *reader)
 		   row->stats.peak, row->stats.limit, row->stats.failures);
 }
 
-static const struct table pools_table = {
-	"id name kind creator usage in_use peak limit failures\n", advance_pools, show_pool,
+static const struct kpool_proc_table pools_table = {
+	"pools", "id name kind creator usage in_use peak limit failures\n",
+	sizeof(struct heap_row), advance_pools, show_pool,
 };
 
-static bool next_owner(const struct kpool_identity *identity, struct kpool_handle_report *report)
+static struct place_row *place_of(const struct kpool_proc_reader *reader)
 {
-	struct kpool_shared_heap *shared = kpool_shared_heap_of(identity);
-
-	if (!shared)
-		return false;
-	if (report->tag || !identity->pool)
-		return kpool_handle_report_next(shared, report);
-	catch_up_with_heap(identity);
-	report->tag = KPOOL_TAG_SHARED;
-	report->held_bytes = READ_ONCE(shared->shares.kept_bytes) +
-			     READ_ONCE(shared->shares.bare.bytes);
-	return true;
+	return reader->row;
 }
 
-static bool advance_owners(struct reader *reader)
+static bool advance_chunks(struct kpool_proc_reader *reader)
 {
-	struct owner_row *row = &reader->row.owner;
-	struct kpool_identity *identity;
-
-	while ((identity = kpool_visit_heap(reader->viewer, row->heap, U64_MAX))) {
-		bool found;
-
-		if (identity->id != row->heap)
-			*row = (struct owner_row){ .heap = identity->id };
-		found = next_owner(identity, &row->handle);
-		kpool_registry_leave(identity);
-		if (found)
-			return true;
-		*row = (struct owner_row){ .heap = row->heap + 1 };
-	}
-	return false;
-}
-
-static void show_owner(struct seq_file *file, const struct reader *reader)
-{
-	const struct kpool_handle_report *handle = &reader->row.owner.handle;
-
-	seq_printf(file, "%llu ", reader->row.owner.heap);
-	if (handle->tag == KPOOL_TAG_SHARED) {
-		seq_puts(file, "kept - -");
-	} else {
-		seq_printf(file, "%s %d ", handle->writer ? "writer" : "reader", handle->pid);
-		seq_escape_str(file, handle->command[0] ? handle->command : "-",
-			       ESCAPE_OCTAL | ESCAPE_NAP | ESCAPE_APPEND, " \\");
-	}
-	seq_printf(file, " %zu %zu\n", handle->private_bytes, handle->held_bytes);
-}
-
-static const struct table owners_table = {
-	"heap role pid command private held\n", advance_owners, show_owner,
-};
-
-static bool advance_chunks(struct reader *reader)
-{
-	struct kpool_block_cursor *block = &reader->row.place.block;
+	struct kpool_block_cursor *block = &place_of(reader)->block;
 
 	if (reader->identity->pool)
 		return kpool_step_to_chunk(reader->identity->pool, &block->info);
@@ -234,9 +159,9 @@ static bool advance_chunks(struct reader *reader)
 	return kpool_arena_next_block(reader->identity->arena, block);
 }
 
-static void show_chunk(struct seq_file *file, const struct reader *reader)
+static void show_chunk(struct seq_file *file, const struct kpool_proc_reader *reader)
 {
-	const struct kpool_chunk_info *chunk = &reader->row.place.block.info;
+	const struct kpool_chunk_info *chunk = &place_of(reader)->block.info;
 	struct kpool_shared_heap *shared = kpool_shared_heap_of(reader->identity);
 
 	if (shared)
@@ -247,14 +172,15 @@ static void show_chunk(struct seq_file *file, const struct reader *reader)
 	seq_printf(file, " %zu %zu %d\n", chunk->size, chunk->used, chunk->reserved);
 }
 
-static const struct table chunks_table = {
-	"chunk offset size used reserved\n", advance_chunks, show_chunk,
+static const struct kpool_proc_table chunks_table = {
+	"chunks", "chunk offset size used reserved\n",
+	sizeof(struct place_row), advance_chunks, show_chunk,
 };
 
-static bool advance_cells(struct reader *reader)
+static bool advance_cells(struct kpool_proc_reader *reader)
 {
-	const struct kpool_chunk_info *block = &reader->row.place.block.info;
-	struct kpool_cell_info *cell = &reader->row.place.cell;
+	const struct kpool_chunk_info *block = &place_of(reader)->block.info;
+	struct kpool_cell_info *cell = &place_of(reader)->cell;
 	size_t offset = cell->offset + cell->size;
 
 	if (reader->identity->pool)
@@ -275,9 +201,9 @@ static bool advance_cells(struct reader *reader)
 }
 
 /* There may be tens of millions of these, and seq_printf() is several times slower. */
-static void show_cell(struct seq_file *file, const struct reader *reader)
+static void show_cell(struct seq_file *file, const struct kpool_proc_reader *reader)
 {
-	const struct kpool_cell_info *cell = &reader->row.place.cell;
+	const struct kpool_cell_info *cell = &place_of(reader)->cell;
 
 	seq_put_decimal_ull(file, NULL, cell->chunk);
 	seq_put_decimal_ull(file, " ", cell->offset);
@@ -285,11 +211,11 @@ static void show_cell(struct seq_file *file, const struct reader *reader)
 	seq_puts(file, cell->used ? " used\n" : " free\n");
 }
 
-static const struct table cells_table = {
-	"chunk offset size state\n", advance_cells, show_cell,
+static const struct kpool_proc_table cells_table = {
+	"cells", "chunk offset size state\n", sizeof(struct place_row), advance_cells, show_cell,
 };
 
-static struct kpool_identity *visit_directory(const struct directory *directory)
+static struct kpool_identity *visit_directory(const struct kpool_proc_directory *directory)
 {
 	return kpool_registry_visit(directory->id, directory->id);
 }
@@ -297,7 +223,7 @@ static struct kpool_identity *visit_directory(const struct directory *directory)
 /* seq_file starts either from 0, or from the row where it stopped. */
 static void *start_rows(struct seq_file *file, loff_t *position)
 {
-	struct reader *reader = file->private;
+	struct kpool_proc_reader *reader = file->private;
 
 	if (reader->directory) {
 		reader->identity = reader->watching ? visit_directory(reader->directory) : NULL;
@@ -308,14 +234,14 @@ static void *start_rows(struct seq_file *file, loff_t *position)
 		return reader->ended ? NULL : reader;
 	if (reader->identity)
 		catch_up_with_heap(reader->identity);
-	memset(&reader->row, 0, sizeof(reader->row));
+	memset(reader->row, 0, reader->table->row_size);
 	reader->ended = false;
 	return SEQ_START_TOKEN;
 }
 
 static void *next_row(struct seq_file *file, void *row, loff_t *position)
 {
-	struct reader *reader = file->private;
+	struct kpool_proc_reader *reader = file->private;
 
 	++*position;
 	reader->ended = !reader->table->advance(reader);
@@ -328,7 +254,7 @@ static void *next_row(struct seq_file *file, void *row, loff_t *position)
 
 static void stop_rows(struct seq_file *file, void *row)
 {
-	struct reader *reader = file->private;
+	struct kpool_proc_reader *reader = file->private;
 
 	if (reader->identity)
 		kpool_registry_leave(reader->identity);
@@ -337,7 +263,7 @@ static void stop_rows(struct seq_file *file, void *row)
 
 static int show_row(struct seq_file *file, void *row)
 {
-	struct reader *reader = file->private;
+	struct kpool_proc_reader *reader = file->private;
 
 	if (row == SEQ_START_TOKEN)
 		seq_puts(file, reader->table->heading);
@@ -354,7 +280,8 @@ static const struct seq_operations row_ops = {
 };
 
 /* Calls @action if @directory is an arena's. Returns whether its heap is there. */
-static bool with_arena(const struct directory *directory, void (*action)(struct kpool_arena *arena))
+static bool with_arena(const struct kpool_proc_directory *directory,
+		       void (*action)(struct kpool_arena *arena))
 {
 	struct kpool_identity *identity = directory ? visit_directory(directory) : NULL;
 
@@ -366,32 +293,34 @@ static bool with_arena(const struct directory *directory, void (*action)(struct 
 	return true;
 }
 
-/* A file's data is its table. Its parent's is a struct directory, or NULL at the top. */
+/* A file's data is its table. Its parent's is a heap's directory, or NULL at the top. */
 static int open_table(struct inode *inode, struct file *file)
 {
-	struct directory *directory = proc_get_parent_data(inode);
-	struct reader *reader;
+	struct kpool_proc_directory *directory = proc_get_parent_data(inode);
+	const struct kpool_proc_table *table = pde_data(inode);
+	struct kpool_proc_reader *reader;
 
 	if (directory && !kpool_may_see(file->f_cred, directory->creator))
 		return -EACCES;
-	reader = __seq_open_private(file, &row_ops, sizeof(*reader));
+	reader = __seq_open_private(file, &row_ops, sizeof(*reader) + table->row_size);
 	if (!reader)
 		return -ENOMEM;
-	reader->table = pde_data(inode);
+	reader->table = table;
+	reader->row = reader + 1;
 	reader->viewer = file->f_cred;
 	reader->directory = directory;
 	reader->watching = with_arena(directory, kpool_arena_watch);
 	return 0;
 }
 
-static struct reader *reader_of(const struct file *file)
+static struct kpool_proc_reader *reader_of(const struct file *file)
 {
 	return ((struct seq_file *)file->private_data)->private;
 }
 
 static ssize_t read_table(struct kiocb *iocb, struct iov_iter *to)
 {
-	struct directory *directory = reader_of(iocb->ki_filp)->directory;
+	struct kpool_proc_directory *directory = reader_of(iocb->ki_filp)->directory;
 	ssize_t result;
 
 	if (directory && !refcount_inc_not_zero(&directory->users))
@@ -416,12 +345,12 @@ static const struct proc_ops table_ops = {
 	.proc_release = release_table,
 };
 
-static bool add_table(struct proc_dir_entry *directory, const char *name, const struct table *table)
+static bool add_table(struct proc_dir_entry *directory, const struct kpool_proc_table *table)
 {
-	return proc_create_data(name, 0444, directory, &table_ops, (void *)table);
+	return proc_create_data(table->name, 0444, directory, &table_ops, (void *)table);
 }
 
-static void remove_directory(struct directory *directory)
+static void remove_directory(struct kpool_proc_directory *directory)
 {
 	proc_remove(directory->node);
 	kfree(directory);
@@ -431,12 +360,12 @@ static void remove_directory(struct directory *directory)
 
 static void remove_in_worker(struct work_struct *work)
 {
-	remove_directory(container_of(work, struct directory, removal));
+	remove_directory(container_of(work, struct kpool_proc_directory, removal));
 }
 
 static void remove_heap(struct kpool_identity *identity)
 {
-	struct directory *directory = identity->observer_data;
+	struct kpool_proc_directory *directory = identity->observer_data;
 
 	__module_get(THIS_MODULE);
 	if (refcount_dec_and_test(&directory->users))
@@ -445,7 +374,7 @@ static void remove_heap(struct kpool_identity *identity)
 
 static int add_heap(struct kpool_identity *identity, gfp_t gfp)
 {
-	struct directory *directory = kzalloc(sizeof(*directory), gfp);
+	struct kpool_proc_directory *directory = kzalloc(sizeof(*directory), gfp);
 	struct proc_dir_entry *node;
 	char name[21];
 
@@ -459,8 +388,7 @@ static int add_heap(struct kpool_identity *identity, gfp_t gfp)
 	snprintf(name, sizeof(name), "%llu", identity->id);
 	node = proc_mkdir_data(name, 0555, root, directory);
 	directory->node = node;
-	if (node && add_table(node, "chunks", &chunks_table) &&
-	    add_table(node, "cells", &cells_table))
+	if (node && add_table(node, &chunks_table) && add_table(node, &cells_table))
 		return 0;
 
 	remove_heap(identity);
@@ -469,15 +397,24 @@ static int add_heap(struct kpool_identity *identity, gfp_t gfp)
 
 static const struct kpool_observer observer = { .add = add_heap, .remove = remove_heap };
 
+static bool __init add_top_files(void)
+{
+	const struct kpool_proc_table *table;
+
+	for (table = kpool_device_tables; table->name; table++) {
+		if (!add_table(root, table))
+			return false;
+	}
+	return add_table(root, &pools_table) && proc_create_single("stats", 0444, root, show_stats);
+}
+
 int __init kpool_proc_init(void)
 {
 	removals = alloc_workqueue("kpool_proc", WQ_UNBOUND, 0);
 	if (!removals)
 		return -ENOMEM;
 	root = proc_mkdir("kpool", NULL);
-	if (!root || !proc_create_single("stats", 0444, root, show_stats) ||
-	    !add_table(root, "pools", &pools_table) ||
-	    !add_table(root, "owners", &owners_table)) {
+	if (!root || !add_top_files()) {
 		proc_remove(root);
 		destroy_workqueue(removals);
 		return -ENOMEM;

@@ -170,6 +170,16 @@ int kpool_unlink(const char *name);
 int kpool_unlink_id(uint64_t id);
 
 /**
+ * kpool_trim_id() - Give a heap's idle memory back to the system, from outside.
+ * @id: A heap that the caller can see in /proc/kpool/pools.
+ *
+ * The cells in its users' caches stay, as only they can drain those.
+ *
+ * Return: 0, -ENOENT, -EPERM, -ENODEV or -EACCES.
+ */
+int kpool_trim_id(uint64_t id);
+
+/**
  * kpool_handle_of() - Find the handle whose window an address lies in.
  * @address: Any address.
  *

@@ -228,6 +228,7 @@ static const struct {
 	{ KPOOL_IOC_INFO, ENOTTY, "The descriptor is not a kpool handle" },
 	{ KPOOL_IOC_NEW_HANDLE, EPERM, "A handle under a hold cap cannot give another cap" },
 	{ KPOOL_IOC_UNLINK, EPERM, "Only the heap's creator, or root, may remove it" },
+	{ KPOOL_IOC_TRIM_HEAP, EPERM, "Only the heap's creator, or root, may trim it" },
 	{ KPOOL_IOC_AWAIT, ETIMEDOUT, "No message came in time" },
 	{ KPOOL_IOC_HOLD, ESTALE, CELL_GONE },
 	{ KPOOL_IOC_DROP, ESTALE, CELL_GONE },

@@ -509,6 +509,13 @@ int kpool_unlink_id(uint64_t id)
 	return id ? call_device(O_RDWR, KPOOL_IOC_UNLINK, &request) : -ENOENT;
 }
 
+int kpool_trim_id(uint64_t id)
+{
+	struct kpool_ioc_trim_heap request = { .size = sizeof(request), .id = id };
+
+	return call_device(O_RDWR, KPOOL_IOC_TRIM_HEAP, &request);
+}
+
 int kpool_set_limit(struct kpool *heap, uint64_t limit)
 {
 	struct kpool_ioc_limit request = { .size = sizeof(request), .limit = limit };

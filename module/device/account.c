@@ -20,10 +20,11 @@
 #include <linux/workqueue.h>
 #include <linux/xarray.h>
 
-#include "account.h"
+#include "payer.h"
 
 /* The others are found by their uid. */
 #define DRIVERS_INDEX	BIT(32)
+#define DIGITS		"0123456789"
 
 static void release_pins_in_worker(struct work_struct *work);
 
@@ -34,37 +35,58 @@ static atomic_long_t total_usage;
 static DEFINE_XARRAY(accounts);
 static DECLARE_DELAYED_WORK(pins_work, release_pins_in_worker);
 
-/* memparse() takes trailing junk, and wraps. */
-static bool parse_size(const char *text, unsigned long *size)
+/* Returns the bytes that a 1 before @unit stands for, or 0 if it is no unit. */
+static unsigned long parse_unit(const char *unit)
 {
-	static const char units[] = "KMGT";
-	size_t digits = strspn(text, "0123456789");
-	const char *rest = text + digits;
-	const char *unit = *rest ? strchr(units, toupper(*rest)) : NULL;
-	unsigned int shift = unit ? 10 * (unit - units + 1) : 0;
-	char number[21];
+	static const char prefixes[] = "KMGT";
+	const char *prefix = *unit ? strchr(prefixes, toupper(*unit)) : NULL;
 
-	if (digits >= sizeof(number))
-		return false;
-	strscpy(number, text, digits + 1);
-	if (unit)
-		rest += tolower(rest[1]) == 'i' ? 2 : 1;
-	if (tolower(*rest) == 'b')
-		rest++;
-	if (!sysfs_streq(rest, "") || kstrtoul(number, 10, size))
-		return false;
-	if (!*size || *size > KPOOL_LIMIT_MAX >> shift)
-		return false;
-	*size <<= shift;
-	return true;
+	if (prefix)
+		unit += tolower(unit[1]) == 'i' ? 2 : 1;
+	if (tolower(*unit) == 'b')
+		unit++;
+	if (!sysfs_streq(unit, ""))
+		return 0;
+	return prefix ? BIT(10 * (prefix - prefixes + 1)) : 1;
+}
+
+/* Returns 0 if @text is no size. memparse() knows no fractions, takes trailing junk, and wraps. */
+static unsigned long parse_size(const char *text)
+{
+	const char *point = text + strspn(text, DIGITS), *digit;
+	size_t decimals = *point == '.' ? strspn(point + 1, DIGITS) : 0;
+	const char *unit = decimals ? point + 1 + decimals : point;
+	unsigned long scale, whole = 0, part = 0;
+	bool percent;
+
+	unit += *unit == ' ';
+	percent = sysfs_streq(unit, "%");
+	scale = percent ? kpool_usable_memory() : parse_unit(unit);
+	if (!scale || (scale == 1 && decimals))
+		return 0;
+	for (digit = text; digit < point; digit++) {
+		whole = 10 * whole + *digit - '0';
+		if (whole > (percent ? 100 : KPOOL_LIMIT_MAX / scale))
+			return 0;
+	}
+	for (digit = point + decimals; digit > point; digit--)
+		part = (part + (*digit - '0') * scale) / 10;
+	if (!percent)
+		return whole * scale + part;
+	if (whole == 100 && part)
+		return 0;
+	return min((whole * scale + part) / 100, KPOOL_LIMIT_MAX) & PAGE_MASK;
 }
 
 static int set_size(const char *text, const struct kernel_param *param)
 {
-	unsigned long size;
+	unsigned long size = parse_size(text);
 
-	if (!parse_size(text, &size))
+	if (!size || size > KPOOL_LIMIT_MAX) {
+		pr_notice("kpool: %s takes a size such as 64M, 1.5G or 50%%, up to 16T or 100%%\n",
+			  param->name);
 		return -EINVAL;
+	}
 	WRITE_ONCE(*(unsigned long *)param->arg, size);
 	return 0;
 }
@@ -72,11 +94,11 @@ static int set_size(const char *text, const struct kernel_param *param)
 static const struct kernel_param_ops size_ops = { .set = set_size, .get = param_get_ulong };
 
 module_param_cb(heap_limit, &size_ops, &heap_limit, 0644);
-MODULE_PARM_DESC(heap_limit, "Default and largest limit of a device heap, as in 512M (RAM/4)");
+MODULE_PARM_DESC(heap_limit, "Default and largest limit of a device heap, as in 1.5G (25%)");
 module_param_cb(user_limit, &size_ops, &user_limit, 0644);
-MODULE_PARM_DESC(user_limit, "Most memory in the device heaps of one user (RAM/4)");
+MODULE_PARM_DESC(user_limit, "Most memory in the device heaps of one user (25%)");
 module_param_cb(total_limit, &size_ops, &total_limit, 0644);
-MODULE_PARM_DESC(total_limit, "Most memory in all device heaps (RAM/2)");
+MODULE_PARM_DESC(total_limit, "Most memory in all device heaps (50%)");
 module_param(user_handles, uint, 0644);
 MODULE_PARM_DESC(user_handles, "Most handles of one user (4096)");
 
@@ -121,6 +143,34 @@ static struct kpool_account *account_at(unsigned long index)
 struct kpool_account *kpool_account_find(kuid_t uid)
 {
 	return account_at(__kuid_val(uid));
+}
+
+/* Puts @account, which may be NULL for a user who has nothing. */
+static void report_and_put(struct kpool_account *account, struct kpool_account_report *report)
+{
+	report->memory = (struct kpool_gauge){ READ_ONCE(user_limit) };
+	report->handles = (struct kpool_gauge){ READ_ONCE(user_handles) };
+	if (!account)
+		return;
+	report->uid = account->uid;
+	report->memory.usage = atomic_long_read(&account->usage);
+	report->handles.usage = atomic_long_read(&account->handles);
+	kpool_account_put(account);
+}
+
+void kpool_report_account(kuid_t uid, struct kpool_account_report *report)
+{
+	report->uid = uid;
+	report_and_put(kpool_account_find(uid), report);
+}
+
+bool kpool_report_next_account(unsigned long first, struct kpool_account_report *report)
+{
+	struct kpool_account *account = next_account(&first, DRIVERS_INDEX - 1);
+	bool found = account;
+
+	report_and_put(account, report);
+	return found;
 }
 
 static struct kpool_account *find_or_create_account(unsigned long index, kuid_t uid)

@@ -93,6 +93,16 @@ struct kpool_account *kpool_account_get(kuid_t uid);
 struct kpool_account *kpool_account_of_drivers(void);
 void kpool_account_put(struct kpool_account *account);
 
+struct kpool_account_report {
+	kuid_t uid;
+	struct kpool_gauge memory;
+	struct kpool_gauge handles;
+};
+
+void kpool_report_account(kuid_t uid, struct kpool_account_report *report);
+/* The same for the lowest user from @first on who has an account, if there is one. */
+bool kpool_report_next_account(unsigned long first, struct kpool_account_report *report);
+
 /* These work in any context. A charge counts against the user's cap and the total. */
 bool __must_check kpool_account_charge(struct kpool_account *account, size_t bytes,
 				       enum kpool_need need);

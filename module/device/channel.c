@@ -452,6 +452,7 @@ static noinline bool replace_oldest(const struct kpool_end *sender, struct kpool
 	}
 	if (cmpxchg(&queue->header->head, head, head + count) != head)
 		return false;
+	queue->replaced += count;
 	for (i = 0; i < count; i++)
 		end_delivery(sender->channel, subscriber, kpool_queue_entry(queue, head + i));
 	return !subscriber->cap || kpool_cap_charge(subscriber->cap, size);

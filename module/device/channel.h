@@ -18,15 +18,17 @@ struct kpool_handle;
  * @lock: Also covers the handles' lists of ends.
  * @all: The channels.
  * @count: Their number.
+ * @last_number: The number of the newest channel or end.
  * @suspect: A message with a ticket up to this one was there when somebody departed.
  * @hungry: The tasks that are waiting for memory.
  * @freed: Where they wait.
  * @watch: Takes the releases that nobody else has, while there are messages.
  */
 struct kpool_channels {
-	struct mutex lock;		/* covers the next two */
+	struct mutex lock;		/* covers the next three */
 	struct list_head all;
 	unsigned int count;
+	u64 last_number;
 	u64 suspect;
 	atomic_t hungry;
 	wait_queue_head_t freed;
@@ -52,6 +54,8 @@ struct kpool_channels {
  * @shared: The heap. It is there while an end is open.
  * @link: Its place among the pool's channels, while an end is open.
  * @refs: Its ends, closed ones included.
+ * @number: It rises along the pool's list.
+ * @heap: The heap's id.
  * @name: Its name.
  */
 struct kpool_shared_channel {
@@ -73,6 +77,8 @@ struct kpool_shared_channel {
 	struct kpool_shared_heap *shared;
 	struct list_head link;
 	refcount_t refs;
+	u64 number;
+	u64 heap;
 	char name[KPOOL_NAME_MAX + 1];
 };
 
@@ -103,6 +109,7 @@ struct kpool_end_config {
  * @subscribers: A sender's bound on their number.
  * @refused: The size of the last cell that a sender found no room for, or 0.
  * @arrival: Where a subscriber waits.
+ * @number: No other end of the pool has had it. It rises along the channel's lists.
  * @of_handle: Its place among its handle's ends.
  * @refs: One for whoever opened it, and one until it has been closed.
  *
@@ -121,6 +128,7 @@ struct kpool_end {
 	u32 subscribers;
 	u32 refused;
 	wait_queue_head_t arrival;
+	u64 number;
 	struct list_head of_handle;
 	refcount_t refs;
 };

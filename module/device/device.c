@@ -18,6 +18,7 @@
 #include "device.h"
 #include "ioctl.h"
 #include "journal.h"
+#include "users.h"
 
 /* Leaves a 32-bit program room for several windows. */
 #define COMPAT_LIMIT SZ_128M
@@ -180,6 +181,8 @@ static int bind_handle(struct kpool_handle *handle, struct kpool_ioc_open *open,
 					min_not_zero(open->hold_cap, (u64)shared->hold_cap));
 	if (err == -ENOMEM)
 		kpool_note_refusal(handle, shared, 0);
+	if (!err && (open->flags & KPOOL_OPEN_CREATE))
+		kpool_payer_note_wish(&shared->payer, open->limit, open->created);
 	open->kind = kind_of(shared);
 	open->id = kpool_identity_of(shared)->id;
 	open->window = shared->window.size;
@@ -431,6 +434,7 @@ static const struct ioctl_op ops[] = {
 	   KPOOL_OPEN_OWNER),
 	OP(SET_LIMIT,	set_limit,	limit,		KPOOL_WRITER | ONLOOKER, 0),
 	OP(REFUSAL,	refusal,	refusal,	ANY | ONLOOKER,	0),
+	OP(TRIM_HEAP,	trim_heap,	trim_heap,	FRESH | KPOOL_WRITER | ONLOOKER, 0),
 	OP(EXPORT,	export,		export,		POOL,		KPOOL_EXPORT_READ_ONLY),
 
 	OP(OPEN_SENDER,	open_sender,	end,		POOL_WRITER,	KPOOL_CHANNEL_LOSSY),
@@ -483,7 +487,7 @@ static __always_inline long dispatch_ioctl(const struct ioctl_op *op, struct kpo
 	if (unlikely(args.plain.flags & ~op->flags))
 		return -EOPNOTSUPP;
 
-	if (!(op->needs & ONLOOKER) && unlikely(READ_ONCE(handle->pid) != task_tgid(current)))
+	if (!(op->needs & ONLOOKER) && unlikely(READ_ONCE(handle->user.pid) != task_tgid(current)))
 		kpool_handle_adopt(handle);
 	return op->run(handle, &args, user);
 }
@@ -537,6 +541,24 @@ static int handle_open(struct inode *inode, struct file *file)
 	return nonseekable_open(inode, file);
 }
 
+static int handle_flush(struct file *file, fl_owner_t table)
+{
+	if (kpool_handle_state(file->private_data) & KPOOL_BOUND)
+		kpool_handle_disown(file->private_data);
+	return 0;
+}
+
+static void handle_show_fdinfo(struct seq_file *info, struct file *file)
+{
+	if (kpool_handle_state(file->private_data) & KPOOL_BOUND)
+		kpool_handle_show_fdinfo(info, file->private_data);
+}
+
+struct kpool_handle *kpool_handle_in_file(const struct file *file)
+{
+	return file->f_op == &handle_fops ? file->private_data : NULL;
+}
+
 static int handle_release(struct inode *inode, struct file *file)
 {
 	kpool_handle_destroy(file->private_data);
@@ -546,7 +568,9 @@ static int handle_release(struct inode *inode, struct file *file)
 static const struct file_operations handle_fops = {
 	.owner = THIS_MODULE,
 	.open = handle_open,
+	.flush = handle_flush,
 	.release = handle_release,
+	.show_fdinfo = handle_show_fdinfo,
 	.unlocked_ioctl = handle_ioctl,
 	.compat_ioctl = compat_ptr_ioctl,
 	.mmap = handle_mmap,

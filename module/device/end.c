@@ -48,6 +48,8 @@ static struct kpool_shared_channel *find_or_create_channel(struct kpool_shared_h
 	channel->most_subscribers = KPOOL_SUBSCRIBERS_MAX;
 	init_waitqueue_head(&channel->room);
 	channel->shared = shared;
+	channel->number = ++channels->last_number;
+	channel->heap = kpool_identity_of(shared)->id;
 	refcount_set(&channel->refs, 1);
 	strscpy(channel->name, name, sizeof(channel->name));
 	list_add_tail(&channel->link, &channels->all);
@@ -89,6 +91,7 @@ static int join_channel(struct kpool_end *end, struct kpool_handle *handle, cons
 	}
 	end->channel = channel;
 	end->handle = handle;
+	end->number = ++handle->shared->channels.last_number;
 	list_add_tail(&end->of_handle, &handle->ends);
 
 	spin_lock_irq(&channel->lock);

@@ -13,6 +13,7 @@
 #include <linux/slab.h>
 
 #include "journal.h"
+#include "users.h"
 
 /* With an allowance for its file, dentry and share of an xarray node. */
 #define HANDLE_COST (roundup_pow_of_two(sizeof(struct kpool_handle)) + 512)
@@ -130,7 +131,7 @@ struct kpool_handle *kpool_handle_create_for_driver(struct kpool_shared_heap *sh
 
 	if (IS_ERR(handle))
 		return handle;
-	strscpy(handle->command, "[kernel]", sizeof(handle->command));
+	strscpy(handle->user.command, "[kernel]", sizeof(handle->user.command));
 	err = kpool_handle_join(handle, shared, NULL, 0);
 	if (err) {
 		kpool_handle_destroy(handle);
@@ -177,45 +178,8 @@ void kpool_handle_destroy(struct kpool_handle *handle)
 {
 	leave_shared_heap(handle);
 	kpool_refusal_put(&handle->refusal);
-	put_pid(handle->pid);
+	put_pid(handle->user.pid);
 	kpool_account_remove_handle(handle->account);
 	kpool_account_put(handle->account);
 	kfree(handle);
-}
-
-void kpool_handle_adopt(struct kpool_handle *handle)
-{
-	struct xarray *holders = &handle->shared->holders;
-	struct pid *former, *pid = get_pid(task_tgid(current));
-	char command[TASK_COMM_LEN];
-
-	rcu_read_lock();
-	get_task_comm(command, current->group_leader);
-	rcu_read_unlock();
-
-	xa_lock(holders);
-	former = handle->pid;
-	WRITE_ONCE(handle->pid, pid);
-	memcpy(handle->command, command, sizeof(command));
-	xa_unlock(holders);
-	put_pid(former);
-}
-
-bool kpool_handle_report_next(struct kpool_shared_heap *shared, struct kpool_handle_report *report)
-{
-	struct kpool_holder *holder;
-
-	xa_lock(&shared->holders);
-	holder = xa_find_after(&shared->holders, &report->tag, ULONG_MAX, XA_PRESENT);
-	if (holder) {
-		struct kpool_handle *handle = container_of(holder, struct kpool_handle, holder);
-
-		report->writer = READ_ONCE(handle->state) & KPOOL_WRITER;
-		report->pid = pid_vnr(handle->pid);
-		memcpy(report->command, handle->command, sizeof(report->command));
-		report->private_bytes = atomic_long_read(&handle->private_bytes);
-		report->held_bytes = READ_ONCE(holder->bytes);
-	}
-	xa_unlock(&shared->holders);
-	return holder;
 }

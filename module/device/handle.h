@@ -14,6 +14,13 @@ enum {
 	KPOOL_WRITER = BIT(4),
 };
 
+/* A process, as it was when it used a handle. */
+struct kpool_user {
+	struct pid *pid;
+	kuid_t uid;
+	char command[TASK_COMM_LEN];
+};
+
 /**
  * struct kpool_handle - One open file of the device.
  * @state: A release of KPOOL_BOUND publishes the other fields.
@@ -21,8 +28,8 @@ enum {
  * @shared: Its heap, once it has joined one.
  * @private_cells: The cells with its tag.
  * @private_bytes: Their sizes, summed.
- * @pid: Its last user. This is written under the lock of the heap's xarray.
- * @command: That user's name, likewise.
+ * @user: Its last user. users.c looks after this, under the lock of the heap's xarray.
+ * @disowned: That user has closed it, and no other is known. Likewise.
  * @account: The account in whose count of handles it is.
  * @journal: NULL until it asks for one. It changes under the heap's lock.
  * @holder: Its holds, under the heap's lock.
@@ -36,24 +43,14 @@ struct kpool_handle {
 	struct kpool_shared_heap *shared;
 	atomic_long_t private_cells;
 	atomic_long_t private_bytes;
-	struct pid *pid;
-	char command[TASK_COMM_LEN];
+	struct kpool_user user;
+	bool disowned;
 	struct kpool_account *account;
 	struct kpool_journal *journal;
 	struct kpool_holder holder;
 	struct kpool_owner owner;
 	struct list_head ends;
 	struct kpool_last_refusal refusal;
-};
-
-/* A row of /proc/kpool/owners. */
-struct kpool_handle_report {
-	unsigned long tag;
-	bool writer;
-	pid_t pid;
-	char command[TASK_COMM_LEN];
-	size_t private_bytes;
-	size_t held_bytes;
 };
 
 static inline unsigned int kpool_handle_state(const struct kpool_handle *handle)
@@ -85,10 +82,5 @@ void kpool_handle_unclaim(struct kpool_handle *handle, unsigned int fresh_state)
 /* In device.c: the file of a new handle. The last two are as for kpool_handle_join(). */
 struct file *kpool_handle_file(struct kpool_shared_heap *shared, bool writer,
 			       struct kpool_cap *inherited, u64 hold_cap);
-
-/* Notes the calling process as the user of a handle that has joined. */
-void kpool_handle_adopt(struct kpool_handle *handle);
-/* Describes the first handle with a tag above @report's. */
-bool kpool_handle_report_next(struct kpool_shared_heap *shared, struct kpool_handle_report *report);
 
 #endif /* KPOOL_DEVICE_HANDLE_H */

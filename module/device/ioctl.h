@@ -43,6 +43,7 @@ union kpool_args {
 	struct kpool_ioc_unlink unlink;
 	struct kpool_ioc_limit limit;
 	struct kpool_ioc_refusal refusal;
+	struct kpool_ioc_trim_heap trim_heap;
 	struct kpool_ioc_export export;
 	struct kpool_ioc_end end;
 	struct kpool_ioc_send send;
@@ -64,7 +65,7 @@ kpool_ioctl_fn kpool_ioctl_open_sender, kpool_ioctl_subscribe, kpool_ioctl_send,
 /* export.c */
 kpool_ioctl_fn kpool_ioctl_export;
 /* ioctl_heap.c */
-kpool_ioctl_fn kpool_ioctl_unlink, kpool_ioctl_set_limit;
+kpool_ioctl_fn kpool_ioctl_unlink, kpool_ioctl_set_limit, kpool_ioctl_trim_heap;
 /* journal.c */
 kpool_ioctl_fn kpool_ioctl_journal, kpool_ioctl_keep_private, kpool_ioctl_free_kept;
 /* refusal.c */

@@ -44,7 +44,9 @@ static struct kpool_queue *get_queue_to_map(void *end)
 
 static int end_mmap(struct file *file, struct vm_area_struct *vma)
 {
-	return kpool_queue_mmap(vma, get_queue_to_map, file->private_data);
+	struct kpool_end *end = file->private_data;
+
+	return kpool_queue_mmap(vma, end->channel->heap, get_queue_to_map, end);
 }
 
 static int end_release(struct inode *inode, struct file *file)

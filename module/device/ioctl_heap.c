@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * The ioctls by which a heap's creator, or root, looks after it from outside:
- * removing it, and changing its limit. They find a heap by its id as well, so
+ * removing it, changing its limit, and trimming it. They find a heap by its id, so
  * they reach one whose IPC namespace has no process left.
  */
 #include <linux/cred.h>
@@ -98,4 +98,19 @@ int kpool_ioctl_set_limit(struct kpool_handle *handle, union kpool_args *args,
 	err = change_heap_limit(shared, args->limit.limit);
 	kpool_shared_heap_put(shared);
 	return err;
+}
+
+int kpool_ioctl_trim_heap(struct kpool_handle *handle, union kpool_args *args,
+			  union kpool_args __user *user)
+{
+	struct kpool_shared_heap *shared = get_heap_by_id(args->trim_heap.id);
+	bool allowed;
+
+	if (!shared)
+		return -ENOENT;
+	allowed = may_administer(shared->payer.account->uid);
+	if (allowed)
+		kpool_shared_heap_release_idle(shared);
+	kpool_shared_heap_put(shared);
+	return allowed ? 0 : -EPERM;
 }

@@ -199,6 +199,11 @@ struct mem_cgroup *kpool_cgroup_get(struct mem_cgroup *memcg)
 	return memcg;
 }
 
+bool kpool_cgroup_removed(struct mem_cgroup *memcg)
+{
+	return memcg && !mem_cgroup_online(memcg);
+}
+
 u64 kpool_cgroup_id(struct mem_cgroup *memcg)
 {
 	return memcg ? cgroup_id(memcg->css.cgroup) : 0;
@@ -240,6 +245,11 @@ struct mem_cgroup *kpool_tightest_cgroup(struct mem_cgroup *memcg, struct kpool_
 struct mem_cgroup *kpool_cgroup_get(struct mem_cgroup *memcg)
 {
 	return NULL;
+}
+
+bool kpool_cgroup_removed(struct mem_cgroup *memcg)
+{
+	return false;
 }
 
 u64 kpool_cgroup_id(struct mem_cgroup *memcg)
@@ -366,6 +376,12 @@ static size_t heap_room_for(const struct kpool_heap *heap, enum kpool_need need)
 				READ_ONCE(heap->usage));
 }
 
+void kpool_payer_note_wish(struct kpool_payer *payer, u64 limit, bool created)
+{
+	if (limit && limit != READ_ONCE(payer->origin.heap->limit))
+		WRITE_ONCE(*(created ? &payer->asked : &payer->ignored), limit);
+}
+
 bool kpool_payer_set_limit(struct kpool_payer *payer, size_t limit)
 {
 	size_t slack = kpool_slack(limit, KPOOL_CLEANUP_SLACK, KPOOL_FOR_HOLDS);
@@ -375,8 +391,11 @@ bool kpool_payer_set_limit(struct kpool_payer *payer, size_t limit)
 
 	spin_lock_irqsave(&heap->identity->charge_lock, flags);
 	fits = limit >= heap->limit || heap->usage <= limit - slack;
-	if (fits)
+	if (fits) {
 		WRITE_ONCE(heap->limit, limit);
+		WRITE_ONCE(payer->asked, 0);
+		WRITE_ONCE(payer->ignored, 0);
+	}
 	spin_unlock_irqrestore(&heap->identity->charge_lock, flags);
 	return fits;
 }

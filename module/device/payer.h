@@ -16,18 +16,22 @@
  * @memcg: The creator's memory cgroup.
  * @spared: What only the allocator's books may have of the heap's limit. So processes
  *	cannot take the room that a driver needs to use its reserve.
+ * @asked: The limit that the creator asked for, if it was lowered, or else 0.
+ * @ignored: The last limit that a would-be creator asked for, if this heap's was kept.
  * @probed: The cgroup that the next three are about. It is only compared.
  * @credit: The bytes that the last probe vouched for.
  * @refused_at: When a probe last failed, in jiffies.
  * @refused_pages: The room which that probe did not find.
  *
- * The last four are hints, and no lock covers them.
+ * The last six are hints, and no lock covers them.
  */
 struct kpool_payer {
 	struct kpool_origin origin;
 	struct kpool_account *account;
 	struct mem_cgroup *memcg;
 	size_t spared;
+	u64 asked;
+	u64 ignored;
 	const struct mem_cgroup *probed;
 	atomic_long_t credit;
 	unsigned long refused_at;
@@ -49,12 +53,13 @@ size_t kpool_usable_memory(void);
 struct kpool_gauge kpool_machine_gauge(void);
 bool kpool_machine_can_spare(size_t bytes, enum kpool_need need);
 
-/* These four take NULL for no cgroup. */
+/* These five take NULL for no cgroup. */
 
 /* The cgroup from @memcg upwards whose memory.max leaves the least room, if any has one. */
 struct mem_cgroup *kpool_tightest_cgroup(struct mem_cgroup *memcg, struct kpool_gauge *gauge);
 /* Takes another reference, and returns @memcg. */
 struct mem_cgroup *kpool_cgroup_get(struct mem_cgroup *memcg);
+bool kpool_cgroup_removed(struct mem_cgroup *memcg);
 u64 kpool_cgroup_id(struct mem_cgroup *memcg);
 /* As the caller's namespace has it. One that is too long is "..." and its end. May sleep. */
 void kpool_cgroup_path(struct mem_cgroup *memcg, char *path, size_t size);
@@ -78,6 +83,8 @@ bool __must_check kpool_payer_admit(struct kpool_payer *payer, size_t bytes, enu
 /* What is left for memory under the heap's limit alone, and under the caps too. Hints. */
 size_t kpool_payer_heap_room(const struct kpool_payer *payer);
 size_t kpool_payer_room(const struct kpool_payer *payer);
+/* For an opener who has asked for @limit, and has @created the heap or would have. */
+void kpool_payer_note_wish(struct kpool_payer *payer, u64 limit, bool created);
 /* Refuses to lower the limit so far that no room for cleanup is left. */
 bool __must_check kpool_payer_set_limit(struct kpool_payer *payer, size_t limit);
 

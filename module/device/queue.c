@@ -132,8 +132,10 @@ static const struct file_operations queue_fops = {
 	.release = release_queue_file,
 };
 
-int kpool_queue_mmap(struct vm_area_struct *vma, struct kpool_queue *(*get)(void *arg), void *arg)
+int kpool_queue_mmap(struct vm_area_struct *vma, u64 heap, struct kpool_queue *(*get)(void *arg),
+		     void *arg)
 {
+	char name[sizeof("[kpool-queue:18446744073709551615]")];
 	struct kpool_queue *queue;
 	struct file *file;
 	int err = 0;
@@ -142,7 +144,8 @@ int kpool_queue_mmap(struct vm_area_struct *vma, struct kpool_queue *(*get)(void
 		return -EINVAL;
 	if ((vma->vm_flags & VM_EXEC) && !(current->personality & READ_IMPLIES_EXEC))
 		return -EACCES;
-	file = anon_inode_getfile("[kpool-queue]", &queue_fops, NULL, O_RDWR);
+	snprintf(name, sizeof(name), "[kpool-queue:%llu]", heap);
+	file = anon_inode_getfile(name, &queue_fops, NULL, O_RDWR);
 	if (IS_ERR(file))
 		return PTR_ERR(file);
 	queue = get(arg);

@@ -50,6 +50,7 @@ struct kpool_delivery {
  * @tail: Entries written.
  * @taken: Releases taken.
  * @offered: Messages sent to the subscriber, missed ones included.
+ * @replaced: Entries that were taken back before the subscriber had received them.
  * @hangup: As the header was told.
  * @wanted: Likewise.
  * @refs: Its end, and its mappings' files.
@@ -70,6 +71,7 @@ struct kpool_queue {
 	u64 tail;
 	u64 taken;
 	u64 offered;
+	u64 replaced;
 	u64 hangup;
 	bool wanted;
 	struct kref refs;
@@ -80,8 +82,9 @@ struct kpool_queue {
 struct kpool_queue *kpool_queue_create(struct kpool_shared_heap *shared, u32 depth);
 /* May destroy the heap, unless the caller has a reference to that. */
 void kpool_queue_put(struct kpool_queue *queue);
-/* @get returns a reference to the queue that is to be mapped, or NULL. */
-int kpool_queue_mmap(struct vm_area_struct *vma, struct kpool_queue *(*get)(void *arg), void *arg);
+/* @get returns a reference to the queue that is to be mapped, or NULL. @heap is an id. */
+int kpool_queue_mmap(struct vm_area_struct *vma, u64 heap, struct kpool_queue *(*get)(void *arg),
+		     void *arg);
 
 static inline u64 kpool_delivery_id(u64 sequence, u32 place)
 {

@@ -379,12 +379,15 @@ static const struct file_operations mapping_fops = {
 int kpool_shared_heap_mmap(struct kpool_shared_heap *shared, struct vm_area_struct *vma,
 			   bool writable, struct kpool_journal *journal)
 {
+	const struct kpool_identity *identity = kpool_identity_of(shared);
+	char name[sizeof("kpool:18446744073709551615:") + KPOOL_NAME_MAX];
 	struct inode *inode = shared->window.inode;
 	struct file *file;
 	int err;
 
+	snprintf(name, sizeof(name), "kpool:%llu:%s", identity->id, identity->name);
 	ihold(inode);
-	file = alloc_file_pseudo(inode, mount, "kpool", O_RDONLY | O_LARGEFILE, &mapping_fops);
+	file = alloc_file_pseudo(inode, mount, name, O_RDONLY | O_LARGEFILE, &mapping_fops);
 	if (IS_ERR(file)) {
 		iput(inode);
 		return PTR_ERR(file);

@@ -53,6 +53,11 @@ static inline const char *kpool_identity_kind(const struct kpool_identity *ident
 	return identity->pool ? "pool" : identity->arena ? "arena" : "range";
 }
 
+static inline const char *kpool_shown_name(const char *name)
+{
+	return name[0] ? name : "(anonymous)";
+}
+
 /**
  * struct kpool_observer - Somebody who is told of each heap, as /proc is.
  * @add: Sees a complete heap, in its creator's context, just before it enters

@@ -230,6 +230,7 @@ TEST(ioctls_keep_their_numbers)
 	assert_int_equal(KPOOL_IOC_UNLINK, 0xbb23);
 	assert_int_equal(KPOOL_IOC_SET_LIMIT, 0xbb24);
 	assert_int_equal(KPOOL_IOC_REFUSAL, 0xbb25);
+	assert_int_equal(KPOOL_IOC_TRIM_HEAP, 0xbb26);
 	assert_int_equal(sizeof(struct kpool_ioc_refusal), 232);
 	assert_int_equal(KPOOL_JOURNAL_OFFSET(0x80000000U), 0x100010000);
 	assert_int_equal(KPOOL_JOURNAL_EMPTY(1025), 0x4010);

@@ -208,7 +208,7 @@ TEST(unknown_ioctls_are_refused)
 {
 	const unsigned long requests[] = {
 		KPOOL_IOC_GROW + 1,
-		KPOOL_IOC_REFUSAL + 1,
+		KPOOL_IOC_TRIM_HEAP + 1,
 		_IO(KPOOL_IOC_TYPE, 0xff),
 		_IO(KPOOL_IOC_TYPE + 1, _IOC_NR(KPOOL_IOC_INFO)),
 		_IO(KPOOL_IOC_TYPE - 1, 0xff),

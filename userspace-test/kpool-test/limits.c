@@ -358,9 +358,12 @@ TEST(no_handle_is_made_without_a_descriptor)
 
 TEST(limits_are_read_as_people_type_them)
 {
-	const char *good[] = { "67108864", "64M", "64m", "64MB", "64MiB", "64mib\n", "65536K" };
-	const char *bad[] = { "\n",   "M",    "-1",	      "64X",
-			      "64MM", "1.5G", "99999999999T", "18446744073709551616" };
+	const char *good[] = { "67108864", "64M",    "64m",	"64MB",	  "64MiB",
+			       "64mib\n",  "65536K", "0.0625G", ".0625 g" };
+	const char *bad[] = {
+		"\n",	"M",  "-1",	"64X", "64MM",	"1.5",		"1.G",
+		"1,5G", "0%", "100.1%", "5%%", "16.5T", "99999999999T", "18446744073709551616"
+	};
 
 	require_idle_device();
 	for (size_t i = 0; i < ARRAY_SIZE(good); i++) {
@@ -374,6 +377,9 @@ TEST(limits_are_read_as_people_type_them)
 		assert_true(try_set_parameter("heap_limit", bad[i]) < 0);
 	}
 	assert_int_equal(info_of(new_heap(KPOOL_KIND_POOL, 0)).limit, 64 * MIB);
+	assert_ok(try_set_parameter("heap_limit", "100%"));
+	assert_ok(try_set_parameter("user_limit", "12.5%"));
+	assert_int_equal(parameter("user_limit"), parameter("heap_limit") / 8 / PAGE * PAGE);
 }
 
 TEST(info_says_how_much_room_is_left)

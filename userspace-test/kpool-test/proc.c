@@ -4,6 +4,7 @@
 #include <sched.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 
 #include "support/test.h"
@@ -25,7 +26,7 @@ TEST(tables_name_their_columns)
 	uint64_t id = info_of(new_pool()).id;
 
 	assert_heading(PROC_POOLS, "id name kind creator usage in_use peak limit failures\n");
-	assert_heading(PROC_OWNERS, "heap role pid command private held\n");
+	assert_heading(PROC_OWNERS, "heap role pid command private held queued handle name\n");
 	assert_heading(heap_path(id, "chunks"), "chunk offset size used reserved\n");
 	assert_heading(heap_path(id, "cells"), "chunk offset size state\n");
 }
@@ -128,6 +129,38 @@ TEST(owners_names_the_last_user_and_escapes_its_command)
 			_exit(0);
 		}
 	}
+}
+
+static uint64_t named_user(uint64_t arena)
+{
+	struct table owners;
+
+	find_row(&owners, PROC_OWNERS, arena);
+	return number_in(&owners, "pid");
+}
+
+TEST(owners_names_a_live_process_or_none)
+{
+	int arena = new_arena(), sockets[2];
+	uint64_t id = info_of(arena).id;
+	char control[CMSG_SPACE(sizeof(int))] __attribute__((aligned(8))) = { 0 };
+	struct msghdr message = { .msg_control = control, .msg_controllen = sizeof(control) };
+	struct cmsghdr *rights = (struct cmsghdr *)control;
+
+	if (in_child()) {
+		alloc(arena, 8);
+		_exit(0);
+	}
+	assert_int_equal(named_user(id), getpid());
+
+	assert_sys(socketpair(AF_UNIX, SOCK_DGRAM, 0, sockets));
+	*rights = (struct cmsghdr){ CMSG_LEN(sizeof(int)), SOL_SOCKET, SCM_RIGHTS };
+	memcpy(CMSG_DATA(rights), &arena, sizeof(int));
+	assert_sys(sendmsg(sockets[0], &message, 0));
+	close(arena);
+	assert_zero(named_user(id));
+	assert_sys(recvmsg(sockets[1], &message, 0));
+	assert_int_equal(named_user(id), getpid());
 }
 
 TEST(long_tables_lose_no_row_between_reads)

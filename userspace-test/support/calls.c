@@ -52,6 +52,7 @@ const struct ioctl_spec ioctl_specs[IOCTL_COUNT] = {
 	SPEC(UNLINK, unlink, ANY, WRITERS, .fresh_only = true, .flags = KPOOL_OPEN_OWNER),
 	SPEC(SET_LIMIT, limit, ANY, WRITERS),
 	SPEC(REFUSAL, refusal, ANY, REPLIES),
+	SPEC(TRIM_HEAP, trim_heap, ANY, WRITERS, .fresh_only = true),
 	SPEC(OPEN_SENDER, end, POOL, WRITERS, REPLIES, .flags = KPOOL_CHANNEL_LOSSY),
 	SPEC(SUBSCRIBE, end, POOL, REPLIES),
 	SPEC(SEND, send, POOL, WRITERS, REPLIES),

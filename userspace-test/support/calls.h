@@ -38,6 +38,7 @@ union any_arg {
 	struct kpool_ioc_unlink unlink;
 	struct kpool_ioc_limit limit;
 	struct kpool_ioc_refusal refusal;
+	struct kpool_ioc_trim_heap trim_heap;
 	struct kpool_ioc_end end;
 	struct kpool_ioc_send send;
 	struct kpool_ioc_on_end on_end;
@@ -56,7 +57,7 @@ struct ioctl_spec {
 	bool replies; /* a successful call writes to its struct */
 };
 
-#define IOCTL_COUNT 39
+#define IOCTL_COUNT 40
 
 extern const struct ioctl_spec ioctl_specs[IOCTL_COUNT];
 /* NULL if there is no such ioctl. */

@@ -113,6 +113,10 @@ static void stage_argument(struct scene *scene, struct payload *payload)
 			info_of(open_heap(open_arg(KPOOL_OPEN_CREATE, scene->kind, "unlinked"))).id;
 		scene->fd = fresh_handle();
 		break;
+	case KPOOL_IOC_TRIM_HEAP:
+		arg->trim_heap.id = info_of(fd).id;
+		scene->fd = fresh_handle();
+		break;
 	case KPOOL_IOC_SET_LIMIT:
 		arg->limit.limit = TEST_LIMIT - PAGE;
 		break;

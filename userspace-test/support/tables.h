@@ -14,7 +14,7 @@
 #define PROC_POOLS "/proc/kpool/pools"
 #define PROC_OWNERS "/proc/kpool/owners"
 
-#define MAX_COLUMNS 12
+#define MAX_COLUMNS 16
 
 struct row {
 	char text[256];

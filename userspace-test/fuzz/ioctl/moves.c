@@ -196,11 +196,13 @@ static void write_in_journal(int fd, char *room)
 /* These calls want a fresh handle, and leave it so. */
 static void administer(int unused_fd __attribute__((unused)), char *room)
 {
+	static const unsigned long requests[] = { KPOOL_IOC_UNLINK, KPOOL_IOC_SET_LIMIT,
+						  KPOOL_IOC_TRIM_HEAP };
 	int fd = try_open_device(O_RDWR);
 
 	if (fd < 0)
 		return;
-	random_request(fd, one_in(2) ? KPOOL_IOC_UNLINK : KPOOL_IOC_SET_LIMIT, room);
+	random_request(fd, requests[random_below(ARRAY_SIZE(requests))], room);
 	close(fd);
 }
 
@@ -217,8 +219,9 @@ static void pin_or_unpin(int fd, char *room)
 /* The descriptor stays, for other threads to read on, close, or send ioctls to. */
 static void open_proc(int fd, char *room)
 {
-	static const char *const files[] = { "../stats", "../pools", "../owners", "chunks",
-					     "cells" };
+	static const char *const files[] = { "../stats",    "../pools", "../owners",
+					     "../channels", "../caps",	"../settings",
+					     "../refusals", "chunks",	"cells" };
 	char path[64];
 
 	snprintf(path, sizeof(path), "/proc/kpool/%" PRIu64 "/%s", hints_of(fd)->heap,

@@ -154,6 +154,9 @@ static void compose(struct request *request, struct handle_hints *hints, unsigne
 		else
 			strcpy(arg->unlink.name, "fuzzer-1-0");
 		break;
+	case KPOOL_IOC_TRIM_HEAP:
+		arg->trim_heap.id = hints_of(random_fd())->heap;
+		break;
 	case KPOOL_IOC_SET_LIMIT:
 		arg->limit.id = one_in(4) ? hints_of(random_fd())->heap : 0;
 		arg->limit.limit = one_in(4) ? random_size(23) : HEAP_LIMIT;

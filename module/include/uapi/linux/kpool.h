@@ -50,6 +50,7 @@
  * handle. mprotect(2) can add neither. Under the READ_IMPLIES_EXEC personality
  * PROT_EXEC is ignored instead. A mapping is dumped, locked and inherited as a
  * memfd's is, except that a core dump leaves out one with no page behind it.
+ * /proc/PID/maps calls it "/kpool:ID:NAME (deleted)".
  *
  * A page with a memory error gives SIGBUS to those who have memory on it, and is
  * not handed out again.
@@ -745,6 +746,23 @@ struct kpool_ioc_refusal {
 };
 
 #define KPOOL_IOC_REFUSAL	_IO(KPOOL_IOC_TYPE, 0x25)
+
+/**
+ * struct kpool_ioc_trim_heap - KPOOL_IOC_TRIM_HEAP: trim a heap from outside. Fresh writers.
+ * @size: sizeof(struct kpool_ioc_trim_heap)
+ * @flags: Must be 0.
+ * @id: A shared heap that the caller can see in /proc/kpool/pools (ENOENT).
+ *
+ * As KPOOL_IOC_TRIM, and an arena also gives up the blocks that stayed after a reset.
+ * Only the heap's creator and CAP_IPC_OWNER may do this (EPERM).
+ */
+struct kpool_ioc_trim_heap {
+	__u32 size;
+	__u32 flags;
+	__aligned_u64 id;
+};
+
+#define KPOOL_IOC_TRIM_HEAP	_IO(KPOOL_IOC_TYPE, 0x26)
 
 #define KPOOL_EXPORT_READ_ONLY	0x01U
 
