@@ -19,6 +19,7 @@ _kpoolctl() {
 		fi
 		case $word in
 		-w | --width | -d | --delay | -n | --count) value=1 ;;
+		-[lrogm] | --limit | --reserve | --owner | --group | --mode) value=1 ;;
 		-*) ;;
 		*) [[ $command ]] && heaps=$((heaps + 1)) || command=$word ;;
 		esac
@@ -29,10 +30,13 @@ _kpoolctl() {
 		choices='--json --help --usage --version'
 		[[ $command != show ]] || choices+=' --width'
 		[[ $command != top ]] || choices+=' --delay --count'
+		[[ $command != create ]] || choices+=' --limit --reserve --owner --group --mode --arena'
 	else
 		case $command:$heaps in
-		:0) choices='list owners show top check rm limit' ;;
-		list:* | owners:* | check:* | rm:* | show:0 | limit:0) choices=$(_kpoolctl_heaps) ;;
+		:0) choices='list owners channels caps show top metrics check create rm limit trim' ;;
+		list:* | owners:* | channels:* | caps:* | check:* | rm:* | trim:* | show:0 | limit:0)
+			choices=$(_kpoolctl_heaps)
+			;;
 		esac
 	fi
 	mapfile -t COMPREPLY < <(compgen -W "$choices" -- "$current")

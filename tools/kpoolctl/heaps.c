@@ -6,22 +6,16 @@
  */
 #include <errno.h>
 #include <inttypes.h>
-#include <pwd.h>
+#include <search.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "kpoolctl.h"
 
-static _Noreturn void fail_to_read(const struct reader *reader)
+void fail_as_gone(uint64_t id)
 {
-	bool gone = errno == ENOENT || errno == EIO;
-
-	if (gone && reader->heap)
-		fail(STATUS_NO_HEAP, "Heap %" PRIu64 " has gone", reader->heap);
-	if (gone)
-		fail_with_error(-ENODEV);
-	fail(errno == EACCES ? STATUS_FORBIDDEN : STATUS_ERROR, "Cannot read %s: %m", reader->path);
+	fail(STATUS_NO_HEAP, "Heap %" PRIu64 " has gone", id);
 }
 
 static _Noreturn void fail_to_parse(const struct reader *reader)
@@ -30,9 +24,22 @@ static _Noreturn void fail_to_parse(const struct reader *reader)
 	     reader->path);
 }
 
+static _Noreturn void fail_to_read(const struct reader *reader)
+{
+	bool gone = errno == ENOENT || errno == EIO;
+
+	if (gone && reader->heap)
+		fail_as_gone(reader->heap);
+	if (gone && (errno == EIO || access(PROC_ROOT "/pools", F_OK)))
+		fail_with_error(-ENODEV);
+	if (gone)
+		fail_to_parse(reader);
+	fail(errno == EACCES ? STATUS_FORBIDDEN : STATUS_ERROR, "Cannot read %s: %m", reader->path);
+}
+
 void reader_open(struct reader *reader, uint64_t heap, const char *name, const char *heading)
 {
-	reader->heap = heap;
+	*reader = (struct reader){ .heap = heap };
 	if (heap)
 		snprintf(reader->path, sizeof(reader->path), PROC_ROOT "/%" PRIu64 "/%s", heap,
 			 name);
@@ -48,12 +55,16 @@ void reader_open(struct reader *reader, uint64_t heap, const char *name, const c
 
 bool reader_next(struct reader *reader)
 {
-	reader->rest = fgets_unlocked(reader->line, sizeof(reader->line), reader->file);
+	bool more = getline(&reader->line, &reader->line_size, reader->file) > 0;
+
 	if (ferror_unlocked(reader->file))
 		fail_to_read(reader);
-	if (!reader->rest)
+	reader->rest = reader->line;
+	if (!more) {
 		fclose(reader->file);
-	return reader->rest;
+		free(reader->line);
+	}
+	return more;
 }
 
 const char *reader_word(struct reader *reader)
@@ -81,6 +92,44 @@ uint64_t reader_number(struct reader *reader)
 	return NO_NUMBER;
 }
 
+/* Only spaces are restored: with the other escapes a text is plain ASCII, whatever it holds. */
+static void restore_spaces(char *text)
+{
+	for (; (text = strstr(text, "\\040")); *text = ' ')
+		memmove(text + 1, text + 4, strlen(text + 4) + 1);
+}
+
+uint64_t reader_process(struct reader *reader, char command[COMMAND_SIZE])
+{
+	uint64_t pid = reader_number(reader);
+
+	snprintf(command, COMMAND_SIZE, "%s", reader_word(reader));
+	restore_spaces(command);
+	if (strcmp(command, "-") != 0 || (pid && pid != NO_NUMBER))
+		return pid;
+	*command = '\0';
+	return NO_NUMBER;
+}
+
+static int compare_texts(const void *left, const void *right)
+{
+	return strcmp(left, right);
+}
+
+/* Gives NULL for "-".  Each text is stored once, and lasts as long as the program. */
+static const char *reader_text(struct reader *reader)
+{
+	static void *texts;
+	char *text = need(strdup(reader_word(reader)));
+	const char *stored;
+
+	restore_spaces(text);
+	stored = *(char **)need(tsearch(text, &texts, compare_texts));
+	if (stored != text)
+		free(text);
+	return strcmp(stored, "-") != 0 ? stored : NULL;
+}
+
 /* strtoull() would also take spaces and a minus sign. */
 bool parse_number(const char *text, uint64_t *number)
 {
@@ -93,10 +142,20 @@ bool parse_number(const char *text, uint64_t *number)
 	return true;
 }
 
+static const struct heap unknown_heap = {
+	.uid = NO_NUMBER,
+	.asked = NO_NUMBER,
+	.ignored = NO_NUMBER,
+	.cgroup_limit = NO_NUMBER,
+	.cgroup_usage = NO_NUMBER,
+	.refusal = { .age = NO_NUMBER, .size = NO_NUMBER, .limit = NO_NUMBER },
+};
+
 static void read_heap(struct reader *reader, struct heap *heap)
 {
 	const char *kind;
 
+	*heap = unknown_heap;
 	heap->id = reader_number(reader);
 	snprintf(heap->name, sizeof(heap->name), "%s", reader_word(reader));
 	kind = reader_word(reader);
@@ -111,7 +170,7 @@ static void read_heap(struct reader *reader, struct heap *heap)
 	heap->failures = reader_number(reader);
 }
 
-static struct heaps read_all(void)
+struct heaps heaps_read(void)
 {
 	struct heaps heaps = {};
 	struct reader reader;
@@ -124,36 +183,78 @@ static struct heaps read_all(void)
 	return heaps;
 }
 
-static int compare_id(const void *key, const void *row)
+void heaps_read_settings(struct heaps *heaps)
 {
-	uint64_t id = *(const uint64_t *)key, other = ((const struct heap *)row)->id;
+	struct reader reader;
 
-	return (id > other) - (id < other);
+	reader_open(&reader, 0, "settings",
+		    "heap life group mode asked ignored payer cgroup cgroup_limit cgroup_usage");
+	while (reader_next(&reader)) {
+		struct heap *heap = heaps_find(heaps, reader_number(&reader));
+		const char *life = reader_word(&reader);
+
+		if (!heap)
+			continue;
+		if (!strcmp(life, "persistent"))
+			heap->life = LIFE_PERSISTENT;
+		else
+			heap->life = !strcmp(life, "named") ? LIFE_NAMED : LIFE_NAMELESS;
+		heap->gid = reader_number(&reader);
+		heap->mode = strtoul(reader_word(&reader), NULL, 8);
+		heap->asked = reader_number(&reader);
+		heap->ignored = reader_number(&reader);
+		heap->payer = reader_text(&reader);
+		heap->cgroup = reader_text(&reader);
+		heap->cgroup_limit = reader_number(&reader);
+		heap->cgroup_usage = reader_number(&reader);
+	}
 }
 
-const struct heap *heaps_find(const struct heaps *heaps, uint64_t id)
+void heaps_read_refusals(struct heaps *heaps)
+{
+	struct reader reader;
+
+	reader_open(&reader, 0, "refusals", "heap cause age size limit usage cgroup");
+	while (reader_next(&reader)) {
+		struct heap *heap = heaps_find(heaps, reader_number(&reader));
+
+		if (!heap)
+			continue;
+		heap->refusal.cause = reader_text(&reader);
+		heap->refusal.age = reader_number(&reader);
+		heap->refusal.size = reader_number(&reader);
+		heap->refusal.limit = reader_number(&reader);
+		heap->refusal.usage = reader_number(&reader);
+		heap->refusal.cgroup = reader_text(&reader);
+	}
+}
+
+void heaps_add_foreign(struct heaps *heaps, uint64_t id, const char *name)
+{
+	struct heap *place;
+
+	if (heaps_find(heaps, id))
+		return;
+	heaps->rows = grow(heaps->rows, heaps->count, sizeof(*place));
+	for (place = &heaps->rows[heaps->count++]; place > heaps->rows && place[-1].id > id;
+	     place--)
+		*place = place[-1];
+	*place = unknown_heap;
+	place->id = id;
+	place->foreign = true;
+	snprintf(place->name, sizeof(place->name), "%s", name);
+}
+
+static int compare_id(const void *key, const void *row)
+{
+	return COMPARE(*(const uint64_t *)key, ((const struct heap *)row)->id);
+}
+
+struct heap *heaps_find(const struct heaps *heaps, uint64_t id)
 {
 	if (!heaps->count)
 		return NULL;
 	return bsearch(&id, heaps->rows, heaps->count, sizeof(*heaps->rows), compare_id);
-}
-
-/* The result lasts until the next call. */
-static const char *creator_name(const struct heap *heap)
-{
-	static uint64_t known_uid = NO_NUMBER;
-	static char name[64];
-	const struct passwd *user;
-
-	if (heap->uid == NO_NUMBER)
-		return "kernel";
-	if (heap->uid == known_uid)
-		return name;
-	known_uid = heap->uid;
-	user = getpwuid(heap->uid);
-	if (!user || !memccpy(name, user->pw_name, '\0', sizeof(name)))
-		snprintf(name, sizeof(name), "%" PRIu64, heap->uid);
-	return name;
 }
 
 static _Noreturn void fail_as_ambiguous(const struct heaps *heaps, const char *name)
@@ -165,8 +266,12 @@ static _Noreturn void fail_as_ambiguous(const struct heaps *heaps, const char *n
 	for (size_t i = 0; i < heaps->count; i++) {
 		const struct heap *heap = &heaps->rows[i];
 
-		if (!strcmp(heap->name, name))
-			fprintf(stream, "\n  %" PRIu64 " (%s, %s)", heap->id, creator_name(heap),
+		if (strcmp(heap->name, name) != 0)
+			continue;
+		if (heap->foreign)
+			fprintf(stream, "\n  %" PRIu64 " (another user's)", heap->id);
+		else
+			fprintf(stream, "\n  %" PRIu64 " (%s, %s)", heap->id, user_name(heap->uid),
 				human_size(heap->usage).text);
 	}
 	fclose(stream);
@@ -174,59 +279,85 @@ static _Noreturn void fail_as_ambiguous(const struct heaps *heaps, const char *n
 	     (char *)need(choices));
 }
 
-static _Noreturn void fail_as_unknown(const char *word)
+bool is_heap_name(const char *text)
+{
+	size_t length = strspn(text, "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz"
+				     "0123456789._-");
+
+	return length && length <= KPOOL_NAME_MAX && !text[length];
+}
+
+bool heap_exists(uint64_t id)
 {
 	char path[64];
+
+	snprintf(path, sizeof(path), PROC_ROOT "/%" PRIu64, id);
+	return !access(path, F_OK);
+}
+
+static _Noreturn void fail_as_unknown(const char *word)
+{
 	uint64_t id;
 
-	if (parse_number(word, &id)) {
-		snprintf(path, sizeof(path), PROC_ROOT "/%" PRIu64, id);
-		if (!access(path, F_OK))
-			fail(STATUS_FORBIDDEN, "Only its creator and root may see heap %" PRIu64,
-			     id);
-	}
-	fail(STATUS_NO_HEAP, "No heap has the name or id '%s' (%s)", word,
+	if (parse_number(word, &id) && heap_exists(id))
+		fail(STATUS_FORBIDDEN, "Only its creator and root may see heap %" PRIu64, id);
+	fail(STATUS_NO_HEAP, "No heap has the name or id '%s' (%s)", printable(word),
 	     geteuid() ? "only root sees the heaps of others" : "try 'kpoolctl list'");
 }
 
-/* Ids come first, or anyone could hide a heap by naming another after its id. */
+static const struct heap *find_by_name(const struct heaps *heaps, const char *name, bool nameless)
+{
+	const struct heap *found = NULL;
+
+	for (size_t i = 0; i < heaps->count; i++) {
+		const struct heap *heap = &heaps->rows[i];
+
+		if (strcmp(heap->name, name) != 0 || (heap->life == LIFE_NAMELESS) != nameless)
+			continue;
+		if (found)
+			fail_as_ambiguous(heaps, name);
+		found = heap;
+	}
+	return found;
+}
+
+/*
+ * Ids come first, or anyone could hide a heap by naming another after its id.  A heap that
+ * has been removed answers to its old name only until another takes that.
+ */
 static const struct heap *resolve(const struct heaps *heaps, const char *word)
 {
 	uint64_t id;
 	const struct heap *found = parse_number(word, &id) ? heaps_find(heaps, id) : NULL;
 
-	if (found)
-		return found;
-	for (size_t i = 0; i < heaps->count; i++) {
-		if (strcmp(heaps->rows[i].name, word) != 0)
-			continue;
-		if (found)
-			fail_as_ambiguous(heaps, word);
-		found = &heaps->rows[i];
-	}
+	if (!found)
+		found = find_by_name(heaps, word, false) ?: find_by_name(heaps, word, true);
 	if (!found)
 		fail_as_unknown(word);
 	return found;
 }
 
-struct heaps heaps_read(char *const *words, size_t count)
+void heaps_select(struct heaps *heaps, const struct options *options)
 {
-	struct heaps heaps = read_all();
 	size_t kept = 0;
 	bool *wanted;
 
-	if (!count)
-		return heaps;
-	wanted = need(calloc(heaps.count + 1, sizeof(*wanted)));
-	for (size_t i = 0; i < count; i++)
-		wanted[resolve(&heaps, words[i]) - heaps.rows] = true;
-	for (size_t i = 0; i < heaps.count; i++) {
+	if (!options->heap_count)
+		return;
+	wanted = need(calloc(heaps->count + 1, sizeof(*wanted)));
+	for (size_t i = 0; i < options->heap_count; i++)
+		wanted[resolve(heaps, options->heaps[i]) - heaps->rows] = true;
+	for (size_t i = 0; i < heaps->count; i++) {
 		if (wanted[i])
-			heaps.rows[kept++] = heaps.rows[i];
+			heaps->rows[kept++] = heaps->rows[i];
 	}
-	heaps.count = kept;
+	heaps->count = kept;
 	free(wanted);
-	return heaps;
+}
+
+const char *heap_kind(const struct heap *heap)
+{
+	return heap->arena ? "arena" : heap->range ? "range" : "pool";
 }
 
 const struct column heap_columns[] = {
@@ -247,8 +378,8 @@ void heap_add_fields(struct table *table, const struct heap *heap)
 {
 	table_number(table, heap->id);
 	table_text(table, heap->name);
-	table_text(table, heap->arena ? "arena" : heap->range ? "range" : "pool");
-	table_text(table, creator_name(heap));
+	table_text(table, heap_kind(heap));
+	table_text(table, user_name(heap->uid));
 	table_number(table, heap->uid);
 	table_size(table, heap->usage);
 	table_size(table, heap->in_use);

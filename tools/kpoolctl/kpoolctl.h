@@ -3,7 +3,8 @@
  * kpoolctl turns the files of /proc/kpool into tables for people and JSON for scripts.
  * main.c parses the command line, reads the heaps that it names, and passes them to one
  * command.  The program has one thread and is short-lived, so any error ends it through
- * fail(), and no function returns one.  Only check, rm and limit open the device.
+ * fail(), and no function returns one.  Only check and the commands of change.c open the
+ * device.
  */
 #ifndef KPOOLCTL_H
 #define KPOOLCTL_H
@@ -12,8 +13,13 @@
 #include <stddef.h>
 #include <stdint.h>
 #include <stdio.h>
+#include <string.h>
 
 #include <kpool.h>
+
+#define ARRAY_SIZE(array) (sizeof(array) / sizeof(*(array)))
+/* For qsort(): -1, 0 or 1. */
+#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 
 /* output.c: giving up, and the allocations that do so instead of returning NULL. */
 
@@ -35,6 +41,8 @@ extern void (*before_failing)(void);
 _Noreturn void fail(enum status status, const char *format, ...)
 	__attribute__((format(printf, 2, 3)));
 
+enum status status_of_error(int error);
+
 /* Fails with the message and the status that suit one of libkpool's errors. */
 _Noreturn void fail_with_error(int error);
 
@@ -45,6 +53,15 @@ void *need(void *memory) __attribute__((returns_nonnull));
 void *grow(void *array, size_t count, size_t element_size);
 
 void flush_output(void);
+
+/* output.c: text that others chose.  A backslash, and all but printable ASCII, become \ooo. */
+
+void escape_text(char *escaped, size_t size, const char *text);
+
+/* Each result lasts until that function's next call. The user NO_NUMBER is "kernel". */
+const char *printable(const char *text);
+const char *user_name(uint64_t uid);
+const char *group_name(uint64_t gid);
 
 /* output.c: a table prints as columns with human sizes, or as JSON with plain numbers. */
 
@@ -99,7 +116,8 @@ struct reader {
 	FILE *file;
 	uint64_t heap;
 	char path[64];
-	char line[512];
+	char *line;
+	size_t line_size;
 	char *rest;
 };
 
@@ -113,14 +131,39 @@ bool reader_next(struct reader *reader);
 const char *reader_word(struct reader *reader);
 uint64_t reader_number(struct reader *reader);
 
+#define KERNEL_COMMAND_MAX 15
+/* Each byte may be escaped. */
+#define COMMAND_SIZE (4 * KERNEL_COMMAND_MAX + 1)
+
+/* Reads a pid and a command. Without a process that is NO_NUMBER, and "" or a driver's name. */
+uint64_t reader_process(struct reader *reader, char command[COMMAND_SIZE]);
+
 /* Accepts decimal digits and nothing else. */
 bool parse_number(const char *text, uint64_t *number);
 
 /* heaps.c: the heaps that the caller can see. */
 
+enum life {
+	LIFE_UNKNOWN, /* it is a kernel heap or foreign, or the settings have not been read */
+	LIFE_PERSISTENT,
+	LIFE_NAMED,
+	LIFE_NAMELESS,
+};
+
+struct refusal {
+	const char *cause;
+	uint64_t age;
+	uint64_t size;
+	uint64_t limit;
+	uint64_t usage;
+	const char *cgroup;
+};
+
+/* The fields are those of /proc/kpool's tables. One that does not apply is NULL or NO_NUMBER. */
 struct heap {
 	uint64_t id;
 	char name[KPOOL_NAME_MAX + 1];
+	bool foreign; /* the caller only uses it, and knows no more than the above */
 	bool arena, range;
 	uint64_t uid; /* NO_NUMBER for the kernel */
 	uint64_t usage;
@@ -128,6 +171,20 @@ struct heap {
 	uint64_t peak;
 	uint64_t limit; /* NO_NUMBER for none */
 	uint64_t failures;
+
+	/* From heaps_read_settings(). */
+	enum life life;
+	uint64_t gid;
+	unsigned int mode;
+	uint64_t asked;
+	uint64_t ignored;
+	const char *payer;
+	const char *cgroup;
+	uint64_t cgroup_limit;
+	uint64_t cgroup_usage;
+
+	/* From heaps_read_refusals(). */
+	struct refusal refusal;
 };
 
 /* The rows are sorted by id, and the caller frees them. */
@@ -136,11 +193,27 @@ struct heaps {
 	size_t count;
 };
 
-/* Reads the heaps that @words name, or all if @count is 0. Each word must name exactly one. */
-struct heaps heaps_read(char *const *words, size_t count);
+struct heaps heaps_read(void);
+void heaps_read_settings(struct heaps *heaps);
+void heaps_read_refusals(struct heaps *heaps);
+
+/* Adds a heap of another user's, unless its id is there already. */
+void heaps_add_foreign(struct heaps *heaps, uint64_t id, const char *name);
+
+struct options;
+
+/* Keeps the heaps that the command line names, if it names any. Each word must name one. */
+void heaps_select(struct heaps *heaps, const struct options *options);
 
 /* Returns NULL if the heap is not among them. */
-const struct heap *heaps_find(const struct heaps *heaps, uint64_t id);
+struct heap *heaps_find(const struct heaps *heaps, uint64_t id);
+
+bool is_heap_name(const char *text);
+
+/* Whether there is such a heap now, whoever's it is. */
+bool heap_exists(uint64_t id);
+_Noreturn void fail_as_gone(uint64_t id);
+const char *heap_kind(const struct heap *heap);
 
 /* heap_add_fields() fills these columns. */
 extern const struct column heap_columns[];
@@ -148,26 +221,112 @@ void heap_add_fields(struct table *table, const struct heap *heap);
 
 void heaps_print(const struct heaps *heaps, bool json);
 
+/* owners.c and processes.c: a row of /proc/kpool/owners, or a process that was found. */
+
+struct owner {
+	uint64_t id;
+	char name[KPOOL_NAME_MAX + 1];
+	uint64_t handle; /* NO_NUMBER if it is none */
+	char role[16];
+	uint64_t pid;
+	char command[COMMAND_SIZE];
+	uint64_t private_bytes;
+	uint64_t held_bytes;
+	uint64_t queued_bytes;
+	uint64_t total;
+};
+
+struct owners {
+	struct owner *rows;
+	size_t count;
+};
+
+void owners_append(struct owners *owners, const struct owner *owner);
+
+/* Finds each process that has a handle open, or that only maps a heap. */
+struct owners search_processes(void);
+
+/* Prints the largest owners of @heaps, @max_rows at most, without that search. */
+void print_owners(FILE *stream, const struct heaps *heaps, size_t max_rows);
+
+/* channels.c: the rows of /proc/kpool/channels. */
+
+struct end {
+	uint64_t id;
+	char name[KPOOL_NAME_MAX + 1];
+	char channel[KPOOL_NAME_MAX + 1];
+	uint64_t senders;
+	uint64_t subscribers;
+	uint64_t number;
+	bool sender;
+	uint64_t handle;
+	uint64_t pid;
+	char command[COMMAND_SIZE];
+	uint64_t waiting;
+	uint64_t backlog;
+	uint64_t depth;
+	uint64_t queued;
+	uint64_t missed;
+};
+
+struct ends {
+	struct end *rows;
+	size_t count;
+};
+
+struct ends ends_read(void);
+
+/* Prints @before and the ends of @heaps, and returns whether there were any. Frees @ends. */
+bool print_channels(const struct heaps *heaps, struct ends *ends, const char *before, bool json);
+
+/* caps.c: the rows of /proc/kpool/caps. */
+
+struct cap {
+	char name[16];
+	uint64_t uid;
+	uint64_t limit;
+	uint64_t usage;
+};
+
+struct caps {
+	struct cap *rows;
+	size_t count;
+};
+
+struct caps caps_read(void);
+
+/* The value of a cap that is the same for all users. */
+uint64_t cap_limit(const char *name);
+
+static inline bool cap_counts_bytes(const struct cap *cap)
+{
+	return strcmp(cap->name, "user_handles") != 0;
+}
+
+/* Prints what bounds one heap, and what last refused it. */
+void explain_caps(struct heaps *one);
+
 /* The commands. */
 
 #define MAP_WIDTH_MAX 1024
 
 struct options {
+	char *const *heaps; /* the words that name them */
+	size_t heap_count;
 	bool json;
 	unsigned int map_width;
 	int delay_ms;
 	uint64_t refreshes; /* 0 for no end */
 	uint64_t limit;
+	struct kpool_options create;
+	uint64_t owner; /* NO_NUMBER for the caller */
+	bool arena;
 };
 
-/* @heaps are those named on the command line, or else all. */
-enum status run_owners(const struct heaps *heaps, const struct options *options);
-enum status run_show(const struct heaps *heaps, const struct options *options);
-enum status run_top(const struct heaps *heaps, const struct options *options);
-enum status run_rm(const struct heaps *heaps, const struct options *options);
-enum status run_limit(const struct heaps *heaps, const struct options *options);
+/* @heaps are as the command's row in main.c asks. */
+typedef enum status command_fn(struct heaps *heaps, const struct options *options);
 
-/* Prints the largest owners of @heaps, @max_rows at most. */
-void print_owners(FILE *stream, const struct heaps *heaps, bool json, size_t max_rows);
+command_fn run_owners, run_channels, run_caps, run_show, run_top, run_metrics;
+command_fn run_create, run_rm, run_limit, run_trim;
 
 #endif

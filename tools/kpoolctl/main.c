@@ -4,37 +4,57 @@
  * check, which has the kernel verify each heap's books.
  */
 #include <argp.h>
+#include <ctype.h>
 #include <errno.h>
+#include <grp.h>
 #include <inttypes.h>
+#include <pwd.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "kpoolctl.h"
 
 #define DELAY_MIN 0.01
 #define DELAY_MAX 86400
+#define SIZE_MOST (1ULL << 44)
+#define DIGITS "0123456789"
+
+/* Which heaps a command is given. */
+enum given {
+	NAMED, /* those on the command line, or else all */
+	NAMED_IN_FULL, /* the same, with their settings */
+	ALL_IN_FULL, /* the command adds those of other users, and then selects */
+	ALL,
+};
 
 struct command {
 	const char *name;
-	enum status (*run)(const struct heaps *heaps, const struct options *options);
+	command_fn *run;
+	enum given given;
 	size_t min_heaps;
 	size_t max_heaps;
 	const char *takes; /* for when the number is wrong */
 };
 
-struct invocation {
-	const struct command *command;
-	char **heaps;
-	size_t heap_count;
-	struct options options;
-	/* The last option given that only this command takes. */
-	const char *show_option;
-	const char *top_option;
+/* The last option given that only one command takes. */
+struct private_option {
+	const char *name;
+	const char *command;
 };
 
-static enum status run_list(const struct heaps *heaps, const struct options *options)
+struct invocation {
+	const struct command *command;
+	struct options options;
+	struct private_option of_show, of_top, of_create;
+};
+
+static enum status run_list(struct heaps *heaps, const struct options *options)
 {
-	heaps_print(heaps, options->json);
+	if (heaps->count || options->json)
+		heaps_print(heaps, options->json);
+	else
+		puts(geteuid() ? "No heaps (only root sees the heaps of others)." : "No heaps.");
 	return STATUS_OK;
 }
 
@@ -59,7 +79,7 @@ static const char *describe_check(int error)
 	}
 }
 
-static enum status run_check(const struct heaps *heaps, const struct options *options)
+static enum status run_check(struct heaps *heaps, const struct options *options)
 {
 	enum status status = STATUS_OK;
 	struct table table;
@@ -81,41 +101,51 @@ static enum status run_check(const struct heaps *heaps, const struct options *op
 }
 
 static const struct command commands[] = {
-	{ "list", run_list, 0, SIZE_MAX, NULL },
-	{ "owners", run_owners, 0, SIZE_MAX, NULL },
-	{ "show", run_show, 1, 1, "one heap's name or id" },
-	{ "top", run_top, 0, 0, "no heap" },
-	{ "check", run_check, 0, SIZE_MAX, NULL },
-	{ "rm", run_rm, 1, SIZE_MAX, "the names or ids of heaps" },
-	{ "limit", run_limit, 1, 1, "one heap's name or id, and a size" },
+	{ "list", run_list, NAMED, 0, SIZE_MAX, NULL },
+	{ "owners", run_owners, ALL_IN_FULL, 0, SIZE_MAX, NULL },
+	{ "channels", run_channels, ALL_IN_FULL, 0, SIZE_MAX, NULL },
+	{ "caps", run_caps, NAMED_IN_FULL, 0, SIZE_MAX, NULL },
+	{ "show", run_show, NAMED_IN_FULL, 1, 1, "one heap's name or id" },
+	{ "top", run_top, ALL, 0, 0, "no heap" },
+	{ "metrics", run_metrics, ALL_IN_FULL, 0, 0, "no heap" },
+	{ "check", run_check, NAMED, 0, SIZE_MAX, NULL },
+	{ "create", run_create, ALL, 1, 1, "one name, and perhaps a size" },
+	{ "rm", run_rm, NAMED_IN_FULL, 1, SIZE_MAX, "the names or ids of heaps" },
+	{ "limit", run_limit, NAMED, 1, 1, "one heap's name or id, and a size" },
+	{ "trim", run_trim, NAMED, 0, SIZE_MAX, NULL },
 };
 
 const char *argp_program_version = "kpoolctl " VERSION;
 
-static const char synopsis[] = "list [HEAP...]\n"
-			       "owners [HEAP...]\n"
+static const char synopsis[] = "list|owners|channels|caps|check|trim [HEAP...]\n"
 			       "show HEAP\n"
-			       "top\n"
-			       "check [HEAP...]\n"
+			       "top|metrics\n"
+			       "create NAME [SIZE]\n"
 			       "rm HEAP...\n"
 			       "limit HEAP SIZE";
 
 static const char description[] =
-	"Inspect kpool's heaps. A HEAP is an id or a name. Root sees every heap,\n"
-	"and other users their own.\n"
+	"Inspect and manage kpool's heaps. Root sees every heap, and other users their\n"
+	"own. A HEAP is an id or a name. A SIZE is as in 4096, 64M, 1.5G or 50% (of RAM).\n"
 	"\n"
-	"  list     heaps and their sizes (the default)\n"
-	"  owners   who holds the memory, the largest first\n"
-	"  show     a picture of each chunk's used and free space\n"
-	"  top      the largest heaps and owners, live; q quits\n"
-	"  check    have the kernel verify the books\n"
-	"  rm       free a heap's name, and end its persistence\n"
-	"  limit    change a heap's limit; SIZE is bytes, or has K, M, G or T\n"
+	"  list      heaps and their sizes (the default)\n"
+	"  owners    who holds the memory, the largest first\n"
+	"  channels  senders and subscribers, the slowest subscriber first\n"
+	"  caps      the usage against each limit\n"
+	"  show      one heap's chunks, channels and limits, and what last refused it\n"
+	"  top       the largest heaps and owners, live; q quits\n"
+	"  metrics   the figures in Prometheus's text format\n"
+	"  check     have the kernel verify the books\n"
+	"  create    make a persistent heap, unless it is there\n"
+	"  rm        free a heap's name, and end its persistence\n"
+	"  limit     change a heap's limit\n"
+	"  trim      give idle memory back to the system\n"
 	"\v"
 	"Examples:\n"
 	"  kpoolctl owners | head       Who holds 3 GiB?\n"
-	"  kpoolctl show frames         How fragmented is the heap named frames?\n"
+	"  kpoolctl show frames         Why was the heap named frames refused memory?\n"
 	"  kpoolctl top -d 10 -n 6      What grows in the next minute?\n"
+	"  kpoolctl create frames --limit 1.5G --group video --mode 660\n"
 	"  kpoolctl list --json | jq '[.heaps[].usage] | add'\n"
 	"\n"
 	"Exit status: 0 success, 1 other error, 2 bad usage, 3 module not loaded,\n"
@@ -126,6 +156,12 @@ static const struct argp_option option_list[] = {
 	{ "width", 'w', "N", 0, "show: characters in a picture (default 32)", 1 },
 	{ "delay", 'd', "SECONDS", 0, "top: time between refreshes (default 1)", 2 },
 	{ "count", 'n', "N", 0, "top: print N refreshes one after another, and end", 2 },
+	{ "limit", 'l', "SIZE", 0, "create: the heap's limit (default heap_limit)", 3 },
+	{ "reserve", 'r', "SIZE", 0, "create: memory to take at once, and keep", 3 },
+	{ "owner", 'o', "USER", 0, "create: for root, whose heap it is", 3 },
+	{ "group", 'g', "GROUP", 0, "create: the group that the mode speaks of", 3 },
+	{ "mode", 'm', "OCTAL", 0, "create: who may attach (default 600)", 3 },
+	{ "arena", 'a', NULL, 0, "create: an arena, and not a pool", 3 },
 	{ NULL, 'h', NULL, OPTION_HIDDEN, NULL, 0 },
 	{},
 };
@@ -152,48 +188,144 @@ static int parse_delay_ms(const struct argp_state *state, const char *text)
 	return (int)(seconds * 1000);
 }
 
+/* Returns the bytes that a 1 before @unit stands for, or 0 if it is no unit. */
+static uint64_t parse_unit(const char *unit)
+{
+	static const char prefixes[] = "KMGT";
+	const char *prefix = *unit ? strchr(prefixes, toupper((unsigned char)*unit)) : NULL;
+
+	if (prefix)
+		unit += strncasecmp(unit + 1, "i", 1) ? 1 : 2;
+	if (*unit && strcasecmp(unit, "B") != 0)
+		return 0;
+	return prefix ? 1ULL << 10 * (prefix - prefixes + 1) : 1;
+}
+
+/* The module's parameters take the same forms. */
 static uint64_t parse_size(const struct argp_state *state, const char *text)
 {
-	static const char units[] = "KMGT";
-	size_t digits = strspn(text, "0123456789");
-	const char *unit = text[digits] ? strchr(units, text[digits]) : NULL;
-	unsigned int shift = unit ? 10 * (unit - units + 1) : 0;
-	uint64_t number = strtoull(text, NULL, 10);
+	const char *point = text + strspn(text, DIGITS);
+	size_t decimals = *point == '.' ? strspn(point + 1, DIGITS) : 0;
+	const char *end = decimals ? point + 1 + decimals : point, *unit = end + (*end == ' ');
+	long double number = end > text ? strtold(text, NULL) : 0, bytes = 0;
 
-	if (!digits || text[digits + !!unit] || !number || number >= UINT64_MAX >> shift)
-		argp_error(state, "'%s' is not a size such as 1048576, 512M or 2G", text);
-	return number << shift;
+	if (!strcmp(unit, "%") && number > 0 && number <= 100)
+		bytes = (uint64_t)(number * cap_limit("machine") / 100) & -(uint64_t)getpagesize();
+	else if (!decimals || parse_unit(unit) > 1)
+		bytes = number * parse_unit(unit);
+	if (!(bytes >= 1 && bytes <= SIZE_MOST))
+		argp_error(state,
+			   "'%s' is not a size such as 64M, 1.5G or 50%%, up to 16T or 100%%",
+			   printable(text));
+	return bytes;
+}
+
+static mode_t parse_mode(const struct argp_state *state, const char *text)
+{
+	unsigned long mode = strtoul(text, NULL, 8);
+
+	if (strlen(text) < 3 || text[strspn(text, "0246")] || mode & ~0666UL)
+		argp_error(state,
+			   "--mode takes octal bits for reading and writing, such as 660, not '%s'",
+			   printable(text));
+	return mode | 0600;
+}
+
+/* @known is the id of the user or group that has @text as its name, or NULL. */
+static uint32_t parse_id(const struct argp_state *state, const char *what, const char *text,
+			 const uint32_t *known)
+{
+	uint64_t id;
+
+	if (known)
+		return *known;
+	if (!parse_number(text, &id) || id >= UINT32_MAX)
+		argp_error(state, "There is no %s '%s'", what, printable(text));
+	return id;
+}
+
+static error_t parse_create_option(int key, const char *text, const struct argp_state *state)
+{
+	struct invocation *call = state->input;
+	struct options *options = &call->options;
+	const struct passwd *user;
+	const struct group *group;
+
+	switch (key) {
+	case 'l':
+		call->of_create.name = "--limit";
+		options->limit = parse_size(state, text);
+		break;
+	case 'r':
+		call->of_create.name = "--reserve";
+		options->create.reserve = parse_size(state, text);
+		break;
+	case 'o':
+		call->of_create.name = "--owner";
+		user = getpwnam(text);
+		options->owner = parse_id(state, "user", text, user ? &user->pw_uid : NULL);
+		break;
+	case 'g':
+		call->of_create.name = "--group";
+		group = getgrnam(text);
+		options->create.group =
+			parse_id(state, "group", text, group ? &group->gr_gid : NULL);
+		options->create.flags |= KPOOL_OPEN_GROUP;
+		break;
+	case 'm':
+		call->of_create.name = "--mode";
+		options->create.mode = parse_mode(state, text);
+		break;
+	case 'a':
+		call->of_create.name = "--arena";
+		options->arena = true;
+		break;
+	default:
+		return ARGP_ERR_UNKNOWN;
+	}
+	return 0;
 }
 
 static void parse_words(const struct argp_state *state, struct invocation *call)
 {
-	const struct command *end = commands + sizeof(commands) / sizeof(*commands);
+	const struct command *end = commands + ARRAY_SIZE(commands);
 	const char *name = state->argv[state->next];
+	struct options *options = &call->options;
 
 	while (call->command < end && strcmp(call->command->name, name) != 0)
 		call->command++;
 	if (call->command == end)
 		argp_error(state,
-			   "Unknown command '%s': try list, owners, show, top, check, rm or limit",
-			   name);
-	call->heaps = &state->argv[state->next + 1];
-	call->heap_count = state->argc - state->next - 1;
-	if (call->command->run == run_limit && call->heap_count) {
-		if (--call->heap_count == 1)
-			call->options.limit = parse_size(state, call->heaps[1]);
-	}
+			   "Unknown command '%s': try list, owners, channels, caps, show, top, "
+			   "metrics, check, create, rm, limit or trim",
+			   printable(name));
+	options->heaps = &state->argv[state->next + 1];
+	options->heap_count = state->argc - state->next - 1;
+	if (call->command->run != run_limit && call->command->run != run_create)
+		return;
+	if (options->heap_count == 2 && !options->limit)
+		options->limit = parse_size(state, options->heaps[--options->heap_count]);
+	else if (call->command->run == run_limit)
+		argp_error(state, "limit takes %s", call->command->takes);
 }
 
 static void check_invocation(const struct argp_state *state, const struct invocation *call)
 {
+	const struct private_option given[] = { call->of_show, call->of_top, call->of_create };
 	const struct command *command = call->command;
+	const struct options *options = &call->options;
 
-	if (call->heap_count < command->min_heaps || call->heap_count > command->max_heaps)
+	if (options->heap_count < command->min_heaps || options->heap_count > command->max_heaps)
 		argp_error(state, "%s takes %s", command->name, command->takes);
-	if (call->show_option && command->run != run_show)
-		argp_error(state, "%s goes only with show", call->show_option);
-	if (call->top_option && command->run != run_top)
-		argp_error(state, "%s goes only with top", call->top_option);
+	for (size_t i = 0; i < ARRAY_SIZE(given); i++) {
+		if (given[i].name && strcmp(given[i].command, command->name) != 0)
+			argp_error(state, "%s goes only with %s", given[i].name, given[i].command);
+	}
+	if (options->json && command->run == run_metrics)
+		argp_error(state, "metrics has a format of its own, and takes no --json");
+	if (command->run == run_create && !is_heap_name(options->heaps[0]))
+		argp_error(state, "'%s' is not a name: 1 to %d letters, digits, '.', '_' or '-'",
+			   printable(options->heaps[0]), KPOOL_NAME_MAX);
 }
 
 static error_t parse_option(int key, char *text, struct argp_state *state)
@@ -205,15 +337,15 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
 		call->options.json = true;
 		break;
 	case 'w':
-		call->show_option = "--width";
+		call->of_show.name = "--width";
 		call->options.map_width = parse_count(state, "--width", text, MAP_WIDTH_MAX);
 		break;
 	case 'd':
-		call->top_option = "--delay";
+		call->of_top.name = "--delay";
 		call->options.delay_ms = parse_delay_ms(state, text);
 		break;
 	case 'n':
-		call->top_option = "--count";
+		call->of_top.name = "--count";
 		call->options.refreshes = parse_count(state, "--count", text, UINT32_MAX);
 		break;
 	case 'h':
@@ -226,9 +358,22 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
 		check_invocation(state, call);
 		break;
 	default:
-		return ARGP_ERR_UNKNOWN;
+		return parse_create_option(key, text, state);
 	}
 	return 0;
+}
+
+static struct heaps heaps_for(const struct command *command, const struct options *options)
+{
+	struct heaps heaps = heaps_read();
+	bool named = command->given == NAMED || command->given == NAMED_IN_FULL;
+
+	/* The settings also tell which of two heaps still has a name. */
+	if (command->given == NAMED ? options->heap_count : command->given != ALL)
+		heaps_read_settings(&heaps);
+	if (named)
+		heaps_select(&heaps, options);
+	return heaps;
 }
 
 int main(int argc, char **argv)
@@ -241,7 +386,10 @@ int main(int argc, char **argv)
 	};
 	struct invocation call = {
 		.command = commands,
-		.options = { .map_width = 32, .delay_ms = 1000 },
+		.options = { .map_width = 32, .delay_ms = 1000, .owner = NO_NUMBER },
+		.of_show.command = "show",
+		.of_top.command = "top",
+		.of_create.command = "create",
 	};
 	struct heaps heaps;
 	enum status status;
@@ -249,7 +397,7 @@ int main(int argc, char **argv)
 	argp_err_exit_status = STATUS_USAGE;
 	if (argp_parse(&parser, argc, argv, 0, NULL, &call))
 		fail(STATUS_ERROR, "Cannot parse the command line");
-	heaps = heaps_read(call.heaps, call.heap_count);
+	heaps = heaps_for(call.command, &call.options);
 	status = call.command->run(&heaps, &call.options);
 	free(heaps.rows);
 	flush_output();

@@ -6,7 +6,9 @@
  */
 #include <err.h>
 #include <errno.h>
+#include <grp.h>
 #include <inttypes.h>
+#include <pwd.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -32,15 +34,16 @@ void fail(enum status status, const char *format, ...)
 	exit(status);
 }
 
+enum status status_of_error(int error)
+{
+	if (error == -ENODEV)
+		return STATUS_NOT_LOADED;
+	return error == -EACCES || error == -EPERM ? STATUS_FORBIDDEN : STATUS_ERROR;
+}
+
 void fail_with_error(int error)
 {
-	enum status status = STATUS_ERROR;
-
-	if (error == -ENODEV)
-		status = STATUS_NOT_LOADED;
-	else if (error == -EACCES)
-		status = STATUS_FORBIDDEN;
-	fail(status, "%s", kpool_strerror(error));
+	fail(status_of_error(error), "%s", kpool_strerror(error));
 }
 
 void *need(void *memory)
@@ -61,6 +64,59 @@ void flush_output(void)
 {
 	if (fflush(stdout) || ferror(stdout))
 		fail(STATUS_ERROR, "Cannot write the output: %m");
+}
+
+void escape_text(char *escaped, size_t size, const char *text)
+{
+	size_t length = 0;
+
+	*escaped = '\0';
+	for (; *text && length + 4 < size; text++) {
+		unsigned char byte = *text;
+		bool plain = byte >= ' ' && byte <= '~' && byte != '\\';
+
+		length += sprintf(escaped + length, plain ? "%c" : "\\%03o", byte);
+	}
+}
+
+const char *printable(const char *text)
+{
+	static char escaped[256];
+
+	escape_text(escaped, sizeof(escaped), text);
+	return escaped;
+}
+
+static const char *name_or_number(char *text, size_t size, const char *name, uint64_t number)
+{
+	if (name)
+		escape_text(text, size, name);
+	else
+		snprintf(text, size, "%" PRIu64, number);
+	return text;
+}
+
+const char *user_name(uint64_t uid)
+{
+	static uint64_t known_uid = NO_NUMBER;
+	static char name[128];
+	const struct passwd *user;
+
+	if (uid == NO_NUMBER)
+		return "kernel";
+	if (uid == known_uid)
+		return name;
+	known_uid = uid;
+	user = getpwuid(uid);
+	return name_or_number(name, sizeof(name), user ? user->pw_name : NULL, uid);
+}
+
+const char *group_name(uint64_t gid)
+{
+	const struct group *group = getgrgid(gid);
+	static char name[128];
+
+	return name_or_number(name, sizeof(name), group ? group->gr_name : NULL, gid);
 }
 
 struct size_text human_size(uint64_t bytes)

@@ -1,99 +1,122 @@
 // SPDX-License-Identifier: MIT
 /*
  * kpoolctl owners says who keeps memory alive, the largest first.  /proc/kpool/owners
- * has a row for each handle and for each pool's kept cells.  An arena or a kernel heap
- * has no such owner, so it gets one row for the whole heap.
+ * has a row for each handle and for each pool's kept cells.  A search of the processes
+ * adds the others that share a handle, and those that only map a heap.  The memory of an
+ * arena or a kernel heap has no such owner, so it gets one row for the whole heap.
  */
 #include <stdlib.h>
 #include <string.h>
 
 #include "kpoolctl.h"
 
-/* The kernel's 15 bytes, each of which may be escaped. */
-#define COMMAND_SIZE (15 * 4 + 1)
-
-struct owner {
-	const struct heap *heap;
-	char role[8];
-	uint64_t pid;
-	char command[COMMAND_SIZE];
-	uint64_t private_bytes;
-	uint64_t held_bytes;
-	uint64_t total;
-};
-
-struct owners {
-	struct owner *rows;
-	size_t count;
-};
-
-static void append(struct owners *owners, const struct owner *owner)
+void owners_append(struct owners *owners, const struct owner *owner)
 {
 	owners->rows = grow(owners->rows, owners->count, sizeof(*owner));
 	owners->rows[owners->count++] = *owner;
 }
 
-/* Only spaces are restored: with the other escapes a name is plain ASCII, whatever it holds. */
-static void copy_command(char *command, const char *escaped)
+static void sort_owners(struct owners *owners, int (*compare)(const void *, const void *))
 {
-	const char *last = command + COMMAND_SIZE - 1;
-
-	while (*escaped && command < last) {
-		bool space = !strncmp(escaped, "\\040", 4);
-
-		*command++ = space ? ' ' : *escaped;
-		escaped += space ? 4 : 1;
-	}
-	*command = '\0';
+	if (owners->count)
+		qsort(owners->rows, owners->count, sizeof(*owners->rows), compare);
 }
 
-static void add_handles(struct owners *owners, const struct heaps *heaps)
+static void read_handles(struct owners *owners)
 {
 	struct reader reader;
 
-	reader_open(&reader, 0, "owners", "heap role pid command private held");
+	reader_open(&reader, 0, "owners", "heap role pid command private held queued handle name");
 	while (reader_next(&reader)) {
-		struct owner owner = { .heap = heaps_find(heaps, reader_number(&reader)) };
+		struct owner owner = { .id = reader_number(&reader) };
 
 		snprintf(owner.role, sizeof(owner.role), "%s", reader_word(&reader));
-		owner.pid = reader_number(&reader);
-		copy_command(owner.command, reader_word(&reader));
+		owner.pid = reader_process(&reader, owner.command);
 		owner.private_bytes = reader_number(&reader);
 		owner.held_bytes = reader_number(&reader);
-		owner.total = owner.private_bytes + owner.held_bytes;
+		owner.queued_bytes = reader_number(&reader);
+		owner.handle = reader_number(&reader);
+		snprintf(owner.name, sizeof(owner.name), "%s", reader_word(&reader));
 		/* A pool that keeps nothing is no owner. */
-		if (owner.heap && (owner.total || owner.pid != NO_NUMBER))
-			append(owners, &owner);
+		if (owner.handle != NO_NUMBER || owner.held_bytes)
+			owners_append(owners, &owner);
 	}
 }
 
-/* No handle owns the memory of an arena or a kernel heap, yet it may be the answer. */
-static void add_ownerless(struct owners *owners, const struct heap *heap)
+static bool has_pid(const struct owner *owner)
 {
-	bool kernel = heap->uid == NO_NUMBER;
-	struct owner owner = {
-		.heap = heap,
-		.pid = NO_NUMBER,
-		.private_bytes = NO_NUMBER,
-		.held_bytes = NO_NUMBER,
-		.total = heap->in_use,
-	};
+	return owner->pid && owner->pid != NO_NUMBER;
+}
 
-	snprintf(owner.role, sizeof(owner.role), "%s", kernel ? "kernel" : "arena");
+/* Within a handle, a row that has no pid to offer comes last. */
+static int by_handle(const void *left, const void *right)
+{
+	const struct owner *a = left, *b = right;
+	int order = COMPARE(a->id, b->id) ?: COMPARE(a->handle, b->handle);
+
+	if (!order)
+		order = COMPARE(has_pid(b), has_pid(a));
+	return order ?: COMPARE(a->pid, b->pid);
+}
+
+static bool repeats(const struct owner *owner, const struct owner *before)
+{
+	if (owner->id != before->id || owner->handle != before->handle)
+		return false;
+	if (owner->handle == NO_NUMBER)
+		return owner->pid == before->pid;
+	return owner->pid == before->pid || owner->pid == NO_NUMBER;
+}
+
+static void add_row(struct owners *rows, struct owner owner, const char *role, uint64_t total)
+{
+	snprintf(owner.role, sizeof(owner.role), "%s", role);
+	owner.private_bytes = NO_NUMBER;
+	owner.held_bytes = NO_NUMBER;
+	owner.total = total;
+	owners_append(rows, &owner);
+}
+
+/* @known are all that were found for @heap, with handles first. */
+static void add_rows_of(struct owners *rows, const struct heap *heap, const struct owner *known,
+			size_t count)
+{
+	struct owner whole = { .id = heap->id, .pid = NO_NUMBER, .handle = NO_NUMBER };
+	bool kernel = heap->uid == NO_NUMBER, mapped = false;
+	bool deserted = heap->life != LIFE_UNKNOWN && (!count || known->handle == NO_NUMBER);
+	bool only_mapped = deserted && heap->life != LIFE_PERSISTENT;
+
+	for (size_t i = 0; i < count; i++) {
+		struct owner owner = known[i];
+
+		if (i && repeats(&owner, &known[i - 1]))
+			continue;
+		if (!strcmp(owner.role, "mapping")) {
+			add_row(rows, owner, "mapping", only_mapped ? heap->usage : 0);
+			mapped = true;
+			continue;
+		}
+		owner.total = owner.private_bytes + owner.held_bytes;
+		owners_append(rows, &owner);
+		if (owner.queued_bytes)
+			add_row(rows, owner, "queued", owner.queued_bytes);
+	}
+	if (deserted && !(only_mapped && mapped))
+		add_row(rows, whole, only_mapped ? "mapping" : "persistent", heap->usage);
 	/* What a range has in use is no memory. */
-	if ((kernel || heap->arena) && !heap->range && owner.total)
-		append(owners, &owner);
+	if (!heap->foreign && !heap->range && heap->in_use &&
+	    (heap->arena || (kernel && heap->life == LIFE_UNKNOWN)))
+		add_row(rows, whole, kernel ? "kernel" : "arena", heap->in_use);
 }
 
 static int largest_first(const void *left, const void *right)
 {
 	const struct owner *a = left, *b = right;
+	int order = COMPARE(b->total, a->total) ?: COMPARE(a->id, b->id);
 
-	if (a->total != b->total)
-		return a->total > b->total ? -1 : 1;
-	if (a->heap != b->heap)
-		return a->heap < b->heap ? -1 : 1;
-	return (a->pid > b->pid) - (a->pid < b->pid);
+	if (!order)
+		order = COMPARE(a->pid, b->pid);
+	return order ?: COMPARE(a->handle, b->handle);
 }
 
 /* The command comes last, so that spaces in it cannot pass for columns. */
@@ -106,42 +129,68 @@ static const struct column columns[] = {
 	{ .name = "ROLE" },
 	{ .name = "PID", .type = COLUMN_NUMBER },
 	{ .name = "COMMAND" },
+	{ .name = "HANDLE", .type = COLUMN_NUMBER, .json_only = true },
 	{},
 };
 
-static void add_fields(struct table *table, const struct owner *owner)
+static void add_fields(struct table *table, const struct heap *heap, const struct owner *owner)
 {
 	table_size(table, owner->total);
 	table_size(table, owner->private_bytes);
 	table_size(table, owner->held_bytes);
-	table_number(table, owner->heap->id);
-	table_text(table, owner->heap->name);
+	table_number(table, heap->id);
+	table_text(table, heap->name);
 	table_text(table, owner->role);
 	table_number(table, owner->pid);
-	table_text(table, owner->pid == NO_NUMBER ? NULL : owner->command);
+	table_text(table, *owner->command ? owner->command : NULL);
+	table_number(table, owner->handle);
 }
 
-void print_owners(FILE *stream, const struct heaps *heaps, bool json, size_t max_rows)
+/* Frees @known, and returns the number of rows that there were to print. */
+static size_t print_known(FILE *stream, const struct heaps *heaps, struct owners *known, bool json,
+			  size_t max_rows)
 {
-	struct owners owners = {};
+	struct owners rows = {};
 	struct table table;
+	size_t first = 0, end = 0;
 
-	add_handles(&owners, heaps);
-	for (size_t i = 0; i < heaps->count; i++)
-		add_ownerless(&owners, &heaps->rows[i]);
-	if (owners.count)
-		qsort(owners.rows, owners.count, sizeof(*owners.rows), largest_first);
+	sort_owners(known, by_handle);
+	for (const struct heap *heap = heaps->rows; heap < heaps->rows + heaps->count; heap++) {
+		for (first = end; end < known->count && known->rows[end].id <= heap->id; end++)
+			first += known->rows[end].id < heap->id;
+		add_rows_of(&rows, heap, end > first ? &known->rows[first] : NULL, end - first);
+	}
+	sort_owners(&rows, largest_first);
 
 	table_init(&table, "owners", json);
 	table_add_columns(&table, columns);
-	for (size_t i = 0; i < owners.count && i < max_rows; i++)
-		add_fields(&table, &owners.rows[i]);
+	for (size_t i = 0; i < rows.count && i < max_rows; i++)
+		add_fields(&table, heaps_find(heaps, rows.rows[i].id), &rows.rows[i]);
 	table_finish(&table, stream);
-	free(owners.rows);
+	free(rows.rows);
+	free(known->rows);
+	return rows.count;
 }
 
-enum status run_owners(const struct heaps *heaps, const struct options *options)
+void print_owners(FILE *stream, const struct heaps *heaps, size_t max_rows)
 {
-	print_owners(stdout, heaps, options->json, SIZE_MAX);
+	struct owners known = {};
+
+	read_handles(&known);
+	print_known(stream, heaps, &known, false, max_rows);
+}
+
+enum status run_owners(struct heaps *heaps, const struct options *options)
+{
+	struct owners known = search_processes();
+
+	read_handles(&known);
+	for (size_t i = 0; i < known.count; i++) {
+		if (*known.rows[i].name)
+			heaps_add_foreign(heaps, known.rows[i].id, known.rows[i].name);
+	}
+	heaps_select(heaps, options);
+	if (!print_known(stdout, heaps, &known, options->json, SIZE_MAX) && !options->json)
+		puts("No owners.");
 	return STATUS_OK;
 }

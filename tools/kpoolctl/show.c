@@ -3,7 +3,8 @@
  * kpoolctl show draws each chunk of a heap as a line of characters, one for each equal
  * slice of it.  A heap may have millions of cells, so they are summed as they are read
  * and never stored.  The heap may change between the reading of its chunks and of its
- * cells, so a cell that fits no known chunk is passed over.
+ * cells, so a cell that fits no known chunk is passed over.  The heap's channels and caps
+ * come last, where a long picture does not push them off the screen.
  */
 #include <stdlib.h>
 #include <string.h>
@@ -42,7 +43,7 @@ static int compare_ids(const void *left, const void *right)
 {
 	const struct chunk *a = left, *b = right;
 
-	return (a->id > b->id) - (a->id < b->id);
+	return COMPARE(a->id, b->id);
 }
 
 static struct chunks read_chunks(uint64_t heap)
@@ -176,9 +177,10 @@ static void add_chunks(struct table *table, const struct heap *heap, unsigned in
 	free(chunks.rows);
 }
 
-enum status run_show(const struct heaps *heaps, const struct options *options)
+enum status run_show(struct heaps *heaps, const struct options *options)
 {
 	struct table table;
+	struct ends ends;
 	bool empty;
 
 	table_init(&table, "chunks", options->json);
@@ -191,9 +193,15 @@ enum status run_show(const struct heaps *heaps, const struct options *options)
 		putchar('\n');
 	}
 	table_finish(&table, stdout);
-	if (!options->json && empty)
+	if (options->json)
+		return STATUS_OK;
+	if (empty)
 		puts("The heap has no chunks.");
-	else if (!options->json)
+	else
 		printf("\n%s\n", legend);
+	ends = ends_read();
+	print_channels(heaps, &ends, "\n", false);
+	putchar('\n');
+	explain_caps(heaps);
 	return STATUS_OK;
 }

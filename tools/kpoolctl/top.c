@@ -91,7 +91,7 @@ static void print_view(FILE *stream, const struct view *view, size_t max_rows)
 	fputc('\n', stream);
 	print_heaps(stream, view, heap_rows);
 	fputc('\n', stream);
-	print_owners(stream, &view->now, false, max_rows - heap_rows);
+	print_owners(stream, &view->now, max_rows - heap_rows);
 }
 
 static void write_view(const struct view *view)
@@ -148,7 +148,7 @@ static void advance(struct view *view)
 {
 	free(view->before.rows);
 	view->before = view->now;
-	view->now = heaps_read(NULL, 0);
+	view->now = heaps_read();
 }
 
 static void run_on_screen(struct view *view, const struct options *options)
@@ -171,7 +171,7 @@ static void run_in_batch(struct view *view, const struct options *options)
 	}
 }
 
-enum status run_top(const struct heaps *heaps, const struct options *options)
+enum status run_top(struct heaps *heaps, const struct options *options)
 {
 	struct view view = { .now = copy_heaps(heaps), .json = options->json };
 

@@ -12,7 +12,7 @@ TEST(no_heaps_give_empty_arrays)
 	rows_of(run(GUEST_CAROL, "kpoolctl owners --json"), "owners", 0);
 	rows_of(run(GUEST_CAROL, "kpoolctl top --json -n 1"), "heaps", 0);
 	rows_of(run(GUEST_ALICE, "kpoolctl check --json"), "checks", 0);
-	assert_string_equal(text_of(run(GUEST_CAROL, "kpoolctl list")), "");
+	assert_matches(text_of(run(GUEST_CAROL, "kpoolctl list")), "^No heaps[^\n]*\n$");
 }
 
 TEST(list_gives_the_kernels_figures)

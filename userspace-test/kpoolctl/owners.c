@@ -1,8 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
-/* kpoolctl owners: its order, its roles, and commands with hostile names. */
+/* kpoolctl owners: its order, its roles, the processes that it finds, and commands with hostile names. */
+#include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
+#include "support/calls.h"
 #include "test.h"
 
 static const struct kpool_options defaults;
@@ -87,4 +90,83 @@ TEST(hostile_commands_stay_text)
 	}
 	assert_matches(text_of(run(GUEST_BOB, "kpoolctl owners")), "^([ -~]+\n){7}$");
 	assert_matches(text_of(run(GUEST_BOB, "kpoolctl top -n 1")), "^([ -~]*\n){18}$");
+}
+
+/* Starts a child of @user's that keeps what it inherits, and never calls the module. */
+static pid_t start_heir(uid_t user, const char *command)
+{
+	pid_t child = spawn();
+
+	if (!child) {
+		log_in(user);
+		assert_zero(prctl(PR_SET_NAME, command));
+		assert_zero(prctl(PR_SET_DUMPABLE, 1));
+		raise(SIGSTOP);
+		_exit(0);
+	}
+	assert_true(WIFSTOPPED(status_of(child)));
+	return child;
+}
+
+/* The library would give each child a handle of its own. */
+static int bare_pool(struct kpool_ioc_open *arg, const char *name)
+{
+	*arg = ARG(open, .flags = KPOOL_OPEN_CREATE, .kind = KPOOL_KIND_POOL, .limit = 8 * MIB);
+	snprintf(arg->name, sizeof(arg->name), "%s", name);
+	return assert_ok(try_open(arg));
+}
+
+TEST(each_process_that_inherited_a_descriptor_is_named)
+{
+	struct kpool_ioc_open arg;
+	int fd = bare_pool(&arg, "left");
+	pid_t first = start_heir(GUEST_ALICE, "first"), second = start_heir(GUEST_BOB, "2nd \n\\");
+	const json_t *rows;
+	char fdinfo[64];
+
+	assert_ok(try_alloc(fd, MIB));
+	snprintf(fdinfo, sizeof(fdinfo), "\nkpool_heap:\t%llu\nkpool_name:\tleft\n", arg.id);
+	assert_matches(text_of(run(ROOT, "cat /proc/%d/fdinfo/%d", first, fd)), fdinfo);
+	close(fd);
+	rows = rows_of(run(ROOT, "kpoolctl owners -j left"), "owners", 2);
+	assert_row(rows, 0, "{'pid': %d, 'command': 'first', 'private': %llu}", first, MIB);
+	assert_row(rows, 1, "{'pid': %d, 'command': '2nd \\\\012\\\\134'}", second);
+	assert_row(rows_of(run(GUEST_BOB, "kpoolctl owners -j left"), "owners", 1), 0,
+		   "{'pid': %d, 'private': %llu}", second, MIB);
+	rows_of(run(GUEST_CAROL, "kpoolctl owners -j"), "owners", 0);
+
+	kill_and_reap(first);
+	assert_row(rows_of(run(ROOT, "kpoolctl owners -j left"), "owners", 1), 0, "{'pid': %d}",
+		   second);
+}
+
+TEST(a_heap_that_only_a_mapping_keeps_names_its_process)
+{
+	struct kpool_ioc_open arg;
+	int fd = bare_pool(&arg, "mapped");
+	void *window = mmap(NULL, MIB, PROT_READ, MAP_SHARED, fd, 0);
+	char line[64];
+	pid_t child;
+
+	close(fd);
+	child = start_heir(GUEST_BOB, "viewer");
+	assert_sys(munmap(window, MIB));
+	snprintf(line, sizeof(line), " /kpool:%llu:mapped .deleted.\n", arg.id);
+	assert_matches(text_of(run(ROOT, "cat /proc/%d/maps", child)), line);
+	assert_row(rows_of(run(ROOT, "kpoolctl owners -j mapped"), "owners", 1), 0,
+		   "{'role': 'mapping', 'pid': %d, 'command': 'viewer'}", child);
+	assert_row(rows_of(run(GUEST_BOB, "kpoolctl owners -j"), "owners", 1), 0,
+		   "{'name': 'mapped', 'pid': %d}", child);
+}
+
+TEST(a_user_sees_only_their_own_handles_on_anothers_heap)
+{
+	struct kpool *hers = pool_of(GUEST_ALICE, "p", (struct kpool_options){ .mode = 0666 });
+
+	share(hers, 2 * MIB, KPOOL_SHARE_KEEP);
+	allocate(pool_of(GUEST_BOB, "p", (struct kpool_options){ .owner = GUEST_ALICE }), MIB);
+	assert_row(rows_of(run(GUEST_BOB, "kpoolctl owners -j p"), "owners", 1), 0,
+		   "{'name': 'p', 'private': %llu, 'held': 0}", MIB);
+	rows_of(run(GUEST_BOB, "kpoolctl list -j"), "heaps", 0);
+	assert_refused(run(GUEST_BOB, "kpoolctl show p"), 5, "only root sees");
 }

@@ -22,7 +22,7 @@ unload_under_top() {
 	wait $!
 }
 
-for command in list owners 'show 1' top check; do
+for command in list owners 'show 1' top check metrics 'create a 50%' trim; do
 	# shellcheck disable=SC2086 # two words
 	check "$command says that the module is not loaded" not_loaded kpoolctl $command
 done
