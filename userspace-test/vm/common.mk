@@ -4,9 +4,9 @@
 
 VM := userspace-test/vm
 
-# Enough to build kpool.ko and kpool-test, and to boot them.
+# Enough to build kpool.ko, kpool-test and kpoolctl, and to boot them.
 VM_PACKAGES := gcc libc6-dev libcmocka-dev libelf-dev qemu-system-x86 busybox-static cpio \
-	xz-utils perl debian-archive-keyring
+	xz-utils perl debian-archive-keyring libncurses-dev libsmartcols-dev
 KERNEL_BUILD_PACKAGES := bc bison flex pahole
 # The rules.mk files append to these.
 TEST_PACKAGES := $(VM_PACKAGES)
