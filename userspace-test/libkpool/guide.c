@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* The examples of docs/sharing.md, which rules.mk extracts. */
 #include <linux/futex.h>
+#include <sys/mman.h>
 
 #include "support/library.h"
 
@@ -80,6 +81,19 @@ TEST(a_waiter_survives_a_lost_wake_up)
 	__atomic_fetch_and(word, ~FUTEX_WAITERS, __ATOMIC_RELAXED);
 	pthread_mutex_unlock(&table->lock);
 	assert_int_equal(status_of(waiter), 0);
+}
+
+TEST(a_drawing_lasts_as_long_as_its_dma_buf)
+{
+	struct kpool *pool = open_pool(4 * MIB);
+	int fd = assert_ok(draw_for_device(pool, 3, 'd'));
+	char *view = mmap(NULL, 3 * getpagesize(), PROT_READ, MAP_SHARED, fd, 0);
+
+	assert_true(view != MAP_FAILED && all_bytes_are(view, 3 * getpagesize(), 'd'));
+	assert_sys(munmap(view, 3 * getpagesize()));
+	assert_int_equal(live_cells(pool), 1);
+	assert_sys(close(fd));
+	assert_eventually(!live_cells(pool));
 }
 
 TEST(readers_find_what_is_published)
