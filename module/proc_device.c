@@ -162,6 +162,7 @@ struct settings_row {
 	char payer[CGROUP_PATH_SIZE];
 	char cgroup[CGROUP_PATH_SIZE];
 	struct kpool_gauge gauge;
+	bool capped;
 };
 
 static void copy_settings(struct settings_row *row, const struct kpool_shared_heap *shared)
@@ -173,6 +174,7 @@ static void copy_settings(struct settings_row *row, const struct kpool_shared_he
 	row->life = data_race(RB_EMPTY_NODE(&shared->name_node)) ? "nameless" : "named";
 	if (READ_ONCE(shared->persistent))
 		row->life = "persistent";
+	row->capped = !payer->account->of_drivers;
 	row->group = shared->group;
 	row->mode = shared->mode;
 	row->asked = READ_ONCE(payer->asked);
@@ -213,7 +215,7 @@ static void show_settings(struct seq_file *file, const struct kpool_proc_reader 
 	put_text(file, row->cgroup);
 	put_number_if(file, row->cgroup[0], row->gauge.limit);
 	put_number_if(file, row->cgroup[0], row->gauge.usage);
-	seq_putc(file, '\n');
+	seq_printf(file, " %d\n", row->capped);
 }
 
 struct refusal_row {
@@ -336,7 +338,7 @@ const struct kpool_proc_table kpool_device_tables[] = {
 	  "heap name channel senders subscribers end role handle pid command waiting backlog depth queued missed\n",
 	  sizeof(struct end_row), advance_channels, show_end },
 	{ "settings",
-	  "heap life group mode asked ignored payer cgroup cgroup_limit cgroup_usage\n",
+	  "heap life group mode asked ignored payer cgroup cgroup_limit cgroup_usage capped\n",
 	  sizeof(struct settings_row), advance_settings, show_settings },
 	{ "refusals", "heap cause age size limit usage cgroup\n",
 	  sizeof(struct refusal_row), advance_refusals, show_refusal },

@@ -271,6 +271,17 @@ static struct export *alloc_export(struct kpool_shared_heap *shared, unsigned lo
 	return export;
 }
 
+/* By this name, which is only a help, kpoolctl finds the processes that have the buffer. */
+static void name_dma_buf(struct dma_buf *buffer, const struct kpool_shared_heap *shared)
+{
+	char *name = kasprintf(KPOOL_GFP, "kpool:%llu", kpool_identity_of(shared)->id);
+
+	/* Only the ioctl can set a name, and nobody has a descriptor for that yet. */
+	spin_lock(&buffer->name_lock);
+	buffer->name = name;
+	spin_unlock(&buffer->name_lock);
+}
+
 /* The caller keeps the cell allocated, and then hands the export a hold on it. */
 static struct dma_buf *create_dma_buf(struct kpool_shared_heap *shared, u64 offset, size_t size,
 				      bool writable)
@@ -298,6 +309,7 @@ static struct dma_buf *create_dma_buf(struct kpool_shared_heap *shared, u64 offs
 	info.priv = export;
 	buffer = dma_buf_export(&info);
 	if (!IS_ERR(buffer)) {
+		name_dma_buf(buffer, shared);
 		refcount_inc(&shared->users);
 		return buffer;
 	}

@@ -88,8 +88,8 @@ static bool binds_any(const struct cap *cap, const struct heaps *heaps)
 	for (size_t i = 0; i < heaps->count; i++) {
 		const struct heap *heap = &heaps->rows[i];
 
-		if (heap->uid == NO_NUMBER ? !strcmp(cap->name, "machine") :
-					     cap->uid == NO_NUMBER || cap->uid == heap->uid)
+		if (!heap->capped ? !strcmp(cap->name, "machine") :
+				    cap->uid == NO_NUMBER || cap->uid == heap->uid)
 			return true;
 	}
 	return false;
@@ -159,7 +159,7 @@ static void explain_refusal(const struct refusal *refusal)
 		printf("%s, %" PRIu64 " s ago, ",
 		       refusal->size ? human_size(refusal->size).text : "metadata", refusal->age);
 	printf("by %s%s", describe_cause(refusal->cause), refusal->cgroup ?: "");
-	if (refusal->limit != NO_NUMBER && refusal->usage)
+	if (refusal->limit != NO_NUMBER && refusal->usage && refusal->usage != NO_NUMBER)
 		printf(" (%s, with %s in use)", human_size(refusal->limit).text,
 		       human_size(refusal->usage).text);
 	else if (refusal->limit != NO_NUMBER)
@@ -177,10 +177,12 @@ static void explain_settings(const struct heap *heap)
 
 	printf("%s Its group is %s and its mode %04o.\n", lives[heap->life], group_name(heap->gid),
 	       heap->mode);
+	if (!heap->capped)
+		puts("It is a driver's pool, which the module's caps do not bind.");
 	if (heap->payer && !strcmp(heap->payer, "(removed)"))
 		puts("Its creator's cgroup has been removed, so whoever makes it grow pays.");
 	else if (heap->payer)
-		printf("Its creator's cgroup, %s, pays for it.\n", heap->payer);
+		printf("The memory cgroup %s pays for it.\n", heap->payer);
 	if (heap->asked != NO_NUMBER)
 		printf("Its creator asked for a limit of %s, which heap_limit lowered to %s.\n",
 		       human_size(heap->asked).text, human_size(heap->limit).text);

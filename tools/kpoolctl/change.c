@@ -59,6 +59,7 @@ enum status run_create(struct heaps *heaps, const struct options *options)
 	struct kpool_ioc_info info;
 	struct heap *made;
 	struct kpool *heap;
+	uint64_t number;
 	int error;
 
 	if (options->owner != NO_NUMBER)
@@ -81,6 +82,9 @@ enum status run_create(struct heaps *heaps, const struct options *options)
 	notice = kpool_limit_notice(heap);
 	if (notice)
 		warnx("%s", notice);
+	if (parse_number(name, &number))
+		warnx("The other commands take '%s' as an id if they can: call this heap %" PRIu64,
+		      name, made->id);
 	kpool_close(heap);
 	if (options->json)
 		heaps_print(&(struct heaps){ made, 1 }, true);

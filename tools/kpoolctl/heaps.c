@@ -187,8 +187,9 @@ void heaps_read_settings(struct heaps *heaps)
 {
 	struct reader reader;
 
-	reader_open(&reader, 0, "settings",
-		    "heap life group mode asked ignored payer cgroup cgroup_limit cgroup_usage");
+	reader_open(
+		&reader, 0, "settings",
+		"heap life group mode asked ignored payer cgroup cgroup_limit cgroup_usage capped");
 	while (reader_next(&reader)) {
 		struct heap *heap = heaps_find(heaps, reader_number(&reader));
 		const char *life = reader_word(&reader);
@@ -207,6 +208,7 @@ void heaps_read_settings(struct heaps *heaps)
 		heap->cgroup = reader_text(&reader);
 		heap->cgroup_limit = reader_number(&reader);
 		heap->cgroup_usage = reader_number(&reader);
+		heap->capped = reader_number(&reader);
 	}
 }
 
@@ -226,6 +228,9 @@ void heaps_read_refusals(struct heaps *heaps)
 		heap->refusal.limit = reader_number(&reader);
 		heap->refusal.usage = reader_number(&reader);
 		heap->refusal.cgroup = reader_text(&reader);
+		/* A kernel heap remembers only the cause. */
+		if (heap->refusal.limit == NO_NUMBER && !strcmp(heap->refusal.cause, "heap"))
+			heap->refusal.limit = heap->limit;
 	}
 }
 
@@ -271,8 +276,9 @@ static _Noreturn void fail_as_ambiguous(const struct heaps *heaps, const char *n
 		if (heap->foreign)
 			fprintf(stream, "\n  %" PRIu64 " (another user's)", heap->id);
 		else
-			fprintf(stream, "\n  %" PRIu64 " (%s, %s)", heap->id, user_name(heap->uid),
-				human_size(heap->usage).text);
+			fprintf(stream, "\n  %" PRIu64 " (%s, %s%s)", heap->id,
+				user_name(heap->uid), human_size(heap->usage).text,
+				heap->life == LIFE_NAMELESS ? ", name given up" : "");
 	}
 	fclose(stream);
 	fail(STATUS_AMBIGUOUS, "Several heaps are named '%s'. Give one of these ids:%s", name,

@@ -182,6 +182,7 @@ struct heap {
 	const char *cgroup;
 	uint64_t cgroup_limit;
 	uint64_t cgroup_usage;
+	bool capped; /* it is neither the kernel's nor a driver's */
 
 	/* From heaps_read_refusals(). */
 	struct refusal refusal;
@@ -234,6 +235,7 @@ struct owner {
 	uint64_t held_bytes;
 	uint64_t queued_bytes;
 	uint64_t total;
+	bool searched; /* it comes from the search, so its command is the present one */
 };
 
 struct owners {

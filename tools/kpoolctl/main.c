@@ -126,7 +126,7 @@ static const char synopsis[] = "list|owners|channels|caps|check|trim [HEAP...]\n
 
 static const char description[] =
 	"Inspect and manage kpool's heaps. Root sees every heap, and other users their\n"
-	"own. A HEAP is an id or a name. A SIZE is as in 4096, 64M, 1.5G or 50% (of RAM).\n"
+	"own. A HEAP is an id or a name. A SIZE is as in 64M, 1.5G or 50% (of RAM).\n"
 	"\n"
 	"  list      heaps and their sizes (the default)\n"
 	"  owners    who holds the memory, the largest first\n"

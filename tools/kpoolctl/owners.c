@@ -2,8 +2,9 @@
 /*
  * kpoolctl owners says who keeps memory alive, the largest first.  /proc/kpool/owners
  * has a row for each handle and for each pool's kept cells.  A search of the processes
- * adds the others that share a handle, and those that only map a heap.  The memory of an
- * arena or a kernel heap has no such owner, so it gets one row for the whole heap.
+ * adds the others that share a handle, and those that only map a heap or have a dma-buf of
+ * it.  The memory of an arena or a kernel heap has no such owner, so it gets one row for
+ * the whole heap.
  */
 #include <stdlib.h>
 #include <string.h>
@@ -55,8 +56,8 @@ static int by_handle(const void *left, const void *right)
 	int order = COMPARE(a->id, b->id) ?: COMPARE(a->handle, b->handle);
 
 	if (!order)
-		order = COMPARE(has_pid(b), has_pid(a));
-	return order ?: COMPARE(a->pid, b->pid);
+		order = COMPARE(has_pid(b), has_pid(a)) ?: COMPARE(a->pid, b->pid);
+	return order ?: COMPARE(b->searched, a->searched);
 }
 
 static bool repeats(const struct owner *owner, const struct owner *before)
@@ -91,8 +92,8 @@ static void add_rows_of(struct owners *rows, const struct heap *heap, const stru
 
 		if (i && repeats(&owner, &known[i - 1]))
 			continue;
-		if (!strcmp(owner.role, "mapping")) {
-			add_row(rows, owner, "mapping", only_mapped ? heap->usage : 0);
+		if (owner.searched && owner.handle == NO_NUMBER) {
+			add_row(rows, owner, known[i].role, only_mapped ? heap->usage : 0);
 			mapped = true;
 			continue;
 		}

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: MIT
 /*
  * The module names one process for each handle.  This finds all that have it open, and
- * all that map a heap, in /proc/PID/fdinfo and /proc/PID/maps.  The kernel lets a user
- * look only at their own processes there.  A process may end at any moment, so whatever
- * cannot be read is passed over.
+ * all that map a heap or have a dma-buf of it, in /proc/PID/fdinfo and /proc/PID/maps.
+ * The kernel lets a user look only at their own processes there.  A process may end at any
+ * moment, so whatever cannot be read is passed over.
  */
 #include <dirent.h>
 #include <fcntl.h>
@@ -62,6 +62,7 @@ static void note_once(struct search *search, struct owner owner)
 			return;
 	}
 	owner.pid = search->pid;
+	owner.searched = true;
 	owners_append(&search->found, &owner);
 }
 
@@ -92,6 +93,26 @@ static void read_fdinfo(struct search *search, FILE *file)
 		note_once(search, owner);
 }
 
+static bool skip_prefix(char **text, const char *prefix)
+{
+	bool found = !strncmp(*text, prefix, strlen(prefix));
+
+	*text += found ? strlen(prefix) : 0;
+	return found;
+}
+
+/* Returns whether @path, which may end in a newline, is that of a cell's dma-buf. */
+static bool note_dma_buf(struct search *search, char *path)
+{
+	struct owner owner = { .handle = NO_NUMBER, .role = "dma-buf" };
+
+	if (!skip_prefix(&path, "/dmabuf:kpool:"))
+		return false;
+	if (parse_number(strsep(&path, "\n"), &owner.id))
+		note_once(search, owner);
+	return true;
+}
+
 /* The link is read first, as the fdinfo of some other kinds of file is long and slow. */
 static void search_descriptors(struct search *search, int task)
 {
@@ -103,10 +124,11 @@ static void search_descriptors(struct search *search, int task)
 		return;
 	while ((name = next_numbered(descriptors, &number))) {
 		char path[PATH_MAX];
-		ssize_t length = readlinkat(dirfd(descriptors), name, path, sizeof(path));
+		ssize_t length = readlinkat(dirfd(descriptors), name, path, sizeof(path) - 1);
 		FILE *file;
 
-		if (length < 0 || !memmem(path, length, "kpool", strlen("kpool")))
+		path[length < 0 ? 0 : length] = '\0';
+		if (!strstr(path, "kpool") || note_dma_buf(search, path))
 			continue;
 		snprintf(path, sizeof(path), "fdinfo/%s", name);
 		file = open_file_in(task, path);
@@ -116,14 +138,6 @@ static void search_descriptors(struct search *search, int task)
 		}
 	}
 	closedir(descriptors);
-}
-
-static bool skip_prefix(char **text, const char *prefix)
-{
-	bool found = !strncmp(*text, prefix, strlen(prefix));
-
-	*text += found ? strlen(prefix) : 0;
-	return found;
 }
 
 /* Any file can be named like a window, so only what could be a heap's name is taken. */
@@ -136,6 +150,8 @@ static void read_mapping(struct search *search)
 		rest += strcspn(rest, " ");
 		rest += strspn(rest, " ");
 	}
+	if (note_dma_buf(search, rest))
+		return;
 	if (skip_prefix(&rest, "/kpool:")) {
 		const char *id = strsep(&rest, ":"), *name = strsep(&rest, " ");
 

@@ -60,7 +60,7 @@ TEST(a_dead_creators_cgroup_is_named)
 		text_of(run(ROOT, "echo 0 >" TRACING "/events/enable; cat " TRACING "/trace")),
 		"size=41943040 usage=[0-9]+ cause=cgroup limit=33554432 [^\n]* cgroup=[1-9]");
 	assert_shows(ROOT, "paid",
-		     "\ncgroup [^\n]* 32\\.0M [^\n]* /a \"b\n.*cgroup, /a \"b/c, pays"
+		     "\ncgroup [^\n]* 32\\.0M [^\n]* /a \"b\n.*cgroup /a \"b/c pays"
 		     ".*by memory.max of cgroup /a \"b .32\\.0M");
 	assert_matches(text_of(run(ROOT, "kpoolctl metrics")), "cgroup=\"/a \\\\\"b\"} 33554432\n");
 

@@ -159,6 +159,20 @@ TEST(a_heap_that_only_a_mapping_keeps_names_its_process)
 		   "{'name': 'mapped', 'pid': %d}", child);
 }
 
+TEST(a_heap_that_only_a_dma_buf_keeps_names_its_process)
+{
+	struct kpool_ioc_export export = ARG(export);
+	struct kpool_ioc_open arg;
+	int fd = bare_pool(&arg, "exported");
+
+	assert_ok(try_share(fd, assert_ok(try_alloc_aligned(fd, MIB, 4 * KIB)), 0, &export.ref));
+	assert_ok(call(fd, KPOOL_IOC_EXPORT, &export));
+	close(fd);
+	assert_row(rows_of(run(ROOT, "kpoolctl owners -j exported"), "owners", 1), 0,
+		   "{'role': 'dma-buf', 'pid': %d}", getpid());
+	close(export.fd);
+}
+
 TEST(a_user_sees_only_their_own_handles_on_anothers_heap)
 {
 	struct kpool *hers = pool_of(GUEST_ALICE, "p", (struct kpool_options){ .mode = 0666 });
