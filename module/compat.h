@@ -137,7 +137,7 @@ static inline long kpool_folio_mapcount(struct folio *folio)
 #endif
 }
 
-/* For the importer module. Before 6.2 these had no suffix, and no form that needs a lock. */
+/* For the test modules. Before 6.2 these had no suffix, and no form that needs a lock. */
 #if LINUX_VERSION_CODE < KERNEL_VERSION(6, 2, 0)
 #define dma_buf_map_attachment_unlocked		dma_buf_map_attachment
 #define dma_buf_unmap_attachment_unlocked	dma_buf_unmap_attachment

@@ -30,6 +30,24 @@ static struct kpool_driver *driver_of_agent(struct kpool_agent *agent)
 	return container_of(agent, struct kpool_driver, agent);
 }
 
+/*
+ * A page can have several kernel addresses, such as the one that sg_virt() gives, but
+ * only from its chunk's does a cell run on. So each answer is checked the other way.
+ */
+unsigned long kpool_driver_address(struct kpool_driver *driver, const void *memory)
+{
+	unsigned long address = (unsigned long)memory - READ_ONCE(driver->shift);
+	struct kpool_shared_heap *shared = driver->shared;
+
+	if (likely(memory && kpool_owned_pointer(shared->pool, address) == memory))
+		return address;
+	address = kpool_fixed_address(&shared->window, memory);
+	if (!memory || kpool_owned_pointer(shared->pool, address) != memory)
+		return shared->window.base;
+	WRITE_ONCE(driver->shift, (unsigned long)memory - address);
+	return address;
+}
+
 static gfp_t usable_flags(gfp_t gfp)
 {
 	if ((current_gfp_context(gfp) & GFP_KERNEL) == GFP_KERNEL)
@@ -53,7 +71,10 @@ static noinline bool take_cell_for_driver(struct kpool_driver *driver, size_t si
 			return true;
 	} while (more || (gfpflags_allow_blocking(gfp) &&
 			  kpool_seek_room_in(driver->shared, size, &round)));
-	kpool_note_refusal(handle, driver->shared, size);
+	if (gfpflags_allow_blocking(gfp))
+		kpool_note_refusal(handle, driver->shared, size);
+	else
+		kpool_note_spent_reserve(handle, size);
 	return false;
 }
 
@@ -88,11 +109,10 @@ static void *driver_alloc(struct kpool_agent *agent, size_t size, size_t align, 
 static size_t driver_measure(struct kpool_agent *agent, const void *cell)
 {
 	struct kpool_driver *driver = driver_of_agent(agent);
-	struct kpool_shared_heap *shared = driver->shared;
 	size_t size;
 	u16 tag;
 
-	if (kpool_owned_find(shared->pool, kpool_fixed_address(&shared->window, cell), &tag, &size))
+	if (kpool_owned_find(driver->shared->pool, kpool_driver_address(driver, cell), &tag, &size))
 		return 0;
 	return tag == driver->handle->tag ? size : 0;
 }
@@ -107,7 +127,7 @@ static void *driver_grow(struct kpool_agent *agent, const void *cell, size_t siz
 	/* The space behind the cell might hold a poisoned page. */
 	if (kpool_window_damaged(&shared->window))
 		return NULL;
-	grown = kpool_owned_grow(shared->pool, kpool_fixed_address(&shared->window, cell),
+	grown = kpool_owned_grow(shared->pool, kpool_driver_address(driver, cell),
 				 driver->handle->tag, ALIGN(size, driver->unit), usable_flags(gfp));
 	if (grown < 0)
 		return NULL;
@@ -135,11 +155,10 @@ static bool free_drivers_cell(struct kpool_driver *driver, unsigned long start, 
 static int driver_free(struct kpool_agent *agent, const void *cell, bool after_rcu)
 {
 	struct kpool_driver *driver = driver_of_agent(agent);
-	struct kpool_shared_heap *shared = driver->shared;
 
-	if (free_drivers_cell(driver, kpool_fixed_address(&shared->window, cell), after_rcu))
+	if (free_drivers_cell(driver, kpool_driver_address(driver, cell), after_rcu))
 		return 0;
-	kpool_owned_note_bad_free(shared->pool);
+	kpool_owned_note_bad_free(driver->shared->pool);
 	return -EINVAL;
 }
 
@@ -168,6 +187,11 @@ static int driver_set_limit(struct kpool_agent *agent, size_t limit)
 	return kpool_shared_heap_set_limit(shared, limit ?: shared->window.size);
 }
 
+static void driver_quiesce(struct kpool_agent *agent)
+{
+	kpool_driver_stop_work(driver_of_agent(agent));
+}
+
 static void driver_leave(struct kpool_agent *agent)
 {
 	struct kpool_driver *driver = driver_of_agent(agent);
@@ -187,6 +211,7 @@ static const struct kpool_agent_calls driver_calls = {
 	.free_all = driver_free_all,
 	.trim = driver_trim,
 	.set_limit = driver_set_limit,
+	.quiesce = driver_quiesce,
 	.leave = driver_leave,
 };
 
@@ -379,8 +404,8 @@ struct dma_buf *kpool_export(struct kpool *pool, void *cell, unsigned int flags)
 
 	might_sleep();
 	if (!driver || (flags & ~KPOOL_EXPORT_READ_ONLY) ||
-	    kpool_owned_retag(pool, kpool_fixed_address(&driver->shared->window, cell),
-			      driver->handle->tag, KPOOL_TAG_PENDING, &pending))
+	    kpool_owned_retag(pool, kpool_driver_address(driver, cell), driver->handle->tag,
+			      KPOOL_TAG_PENDING, &pending))
 		return ERR_PTR(-EINVAL);
 	buffer = kpool_export_pending(driver->shared, &pending, !(flags & KPOOL_EXPORT_READ_ONLY));
 	if (IS_ERR(buffer))

@@ -7,6 +7,9 @@
  * The driver lists its ends, for two reasons. An allocation that cannot sleep needs
  * to find the messages that subscribers have released. And destroying the pool ends
  * them all, which leaves each struct as a husk with no end, until it is closed.
+ *
+ * An end's work uses the end, and any process can have it scheduled. So the driver
+ * cannot cancel it ahead of time, and closing the end or the pool waits for it.
  */
 #include <linux/device.h>
 #include <linux/export.h>
@@ -14,14 +17,13 @@
 
 #include "driver.h"
 #include "export.h"
-#include "fixed.h"
 
 /**
  * struct kpool_channel - A driver's sender or subscriber.
  * @end: The end, or NULL once the pool has been destroyed.
  * @driver: Whose it is, for as long as it has an end.
  * @link: Its place among the driver's, under the driver's lock.
- * @work: The driver's, or NULL.
+ * @work: The driver's; or NULL if it has none, or that is not to be scheduled any more.
  * @waiter: Schedules @work, whenever a process would be woken.
  * @number: Of the last message that it received, under the lock of the end's channel.
  */
@@ -69,18 +71,18 @@ static struct kpool_channel *open_drivers_end(struct kpool *pool, const char *na
 	}
 	channel->end = end;
 	channel->driver = driver;
-	spin_lock_irq(&driver->lock);
-	list_add_tail(&channel->link, &driver->channels);
-	spin_unlock_irq(&driver->lock);
-
 	/* A lossy sender is never refused. */
 	channel->work = end->lossy ? NULL : config->work;
+	init_waitqueue_func_entry(&channel->waiter, schedule_drivers_work);
+
+	spin_lock_irq(&driver->lock);
+	list_add_tail(&channel->link, &driver->channels);
 	if (channel->work) {
-		init_waitqueue_func_entry(&channel->waiter, schedule_drivers_work);
 		add_wait_queue(kpool_end_waitqueue(end), &channel->waiter);
 		if (!sender && kpool_end_poll(end))
 			schedule_work(channel->work);
 	}
+	spin_unlock_irq(&driver->lock);
 	return channel;
 }
 
@@ -117,15 +119,59 @@ struct kpool_channel *kpool_channel_subscribe(struct kpool *pool, const char *na
 }
 EXPORT_SYMBOL_GPL(kpool_channel_subscribe);
 
+/* It does not cancel the work, which may serve other ends too. */
+static void finish_drivers_work(struct work_struct *work)
+{
+	if (!work || current_work() == work)
+		return;
+	flush_work(work);
+	/* That run may have scheduled another, by a send that was refused. */
+	flush_work(work);
+}
+
+/* Returns the work that it had. */
+static struct work_struct *detach_drivers_work(struct kpool_channel *channel)
+{
+	struct work_struct *work = channel->work;
+
+	lockdep_assert_held(&channel->driver->lock);
+	if (work) {
+		remove_wait_queue(kpool_end_waitqueue(channel->end), &channel->waiter);
+		WRITE_ONCE(channel->work, NULL);
+	}
+	return work;
+}
+
+/* The work may open and close ends, so the list is walked afresh after each wait. */
+void kpool_driver_stop_work(struct kpool_driver *driver)
+{
+	struct kpool_channel *channel;
+	struct work_struct *work;
+
+	do {
+		work = NULL;
+		spin_lock_irq(&driver->lock);
+		list_for_each_entry(channel, &driver->channels, link)
+			work = work ?: detach_drivers_work(channel);
+		spin_unlock_irq(&driver->lock);
+		finish_drivers_work(work);
+	} while (work);
+}
+
 static void end_drivers_channel(struct kpool_channel *channel)
 {
+	struct kpool_driver *driver = channel->driver;
 	struct kpool_end *end = channel->end;
+	struct work_struct *work;
 
-	spin_lock_irq(&channel->driver->lock);
+	spin_lock_irq(&driver->lock);
+	work = detach_drivers_work(channel);
+	spin_unlock_irq(&driver->lock);
+	finish_drivers_work(work);
+
+	spin_lock_irq(&driver->lock);
 	list_del(&channel->link);
-	spin_unlock_irq(&channel->driver->lock);
-	if (channel->work)
-		remove_wait_queue(kpool_end_waitqueue(end), &channel->waiter);
+	spin_unlock_irq(&driver->lock);
 	channel->end = NULL;
 	kpool_end_close(end);
 	kpool_end_destroy(end);
@@ -144,7 +190,8 @@ void kpool_driver_end_channels(struct kpool_driver *driver)
  * kpool_channel_close() - Close a sender or a subscriber.
  * @channel: It may outlive its pool. NULL and error pointers are ignored.
  *
- * A subscriber's messages are released, so no device may still be using one.
+ * A subscriber's messages are released, so no device may still be using one. The
+ * config's work is scheduled no more, and this waits for it, unless that is the caller.
  *
  * Context: May sleep.
  */
@@ -219,7 +266,7 @@ bool kpool_driver_take_releases(struct kpool_driver *driver)
 
 static bool is_open_as(const struct kpool_channel *channel, bool sender)
 {
-	return channel->end && channel->end->sender == sender;
+	return !IS_ERR_OR_NULL(channel) && channel->end && channel->end->sender == sender;
 }
 
 /**
@@ -237,27 +284,34 @@ static bool is_open_as(const struct kpool_channel *channel, bool sender)
 int kpool_channel_send(struct kpool_channel *channel, void *cell, size_t length)
 {
 	struct kpool_ioc_parcel parcel = { .length = length };
-	struct kpool_window *window;
+	struct work_struct *work;
 	struct kpool_sent sent;
 	int err;
 
 	if (unlikely(!is_open_as(channel, true)))
 		return -EBADF;
-	window = &channel->driver->shared->window;
-	parcel.offset = kpool_fixed_address(window, cell) - window->base;
+	parcel.offset = kpool_driver_address(channel->driver, cell) -
+			channel->driver->shared->window.base;
 	err = kpool_end_send(channel->end, &parcel, 1, &sent);
 	if (likely(!err))
 		return sent.reached;
+	work = READ_ONCE(channel->work);
 	/* Polling asks the full subscriber to report its next release, or finds that it has. */
-	if (err == -EAGAIN && channel->work && kpool_end_poll(channel->end))
-		schedule_work(channel->work);
+	if (err == -EAGAIN && work && kpool_end_poll(channel->end))
+		schedule_work(work);
 	return err == -EPERM ? -EINVAL : err;
 }
 EXPORT_SYMBOL_GPL(kpool_channel_send);
 
-static int receive_if_waiting(struct kpool_channel *channel, struct kpool_message *message)
+static void *message_at(const struct kpool_channel *channel, u64 offset)
 {
 	struct kpool_shared_heap *shared = channel->driver->shared;
+
+	return kpool_owned_pointer(shared->pool, shared->window.base + offset);
+}
+
+static int receive_if_waiting(struct kpool_channel *channel, struct kpool_message *message)
+{
 	struct kpool_queue *queue = channel->end->queue;
 	struct kpool_queue_header *header = queue->header;
 	unsigned long flags;
@@ -268,8 +322,7 @@ static int receive_if_waiting(struct kpool_channel *channel, struct kpool_messag
 		const struct kpool_queue_entry *entry = &queue->entries[header->head & queue->mask];
 
 		*message = (struct kpool_message){
-			.data = kpool_owned_pointer(shared->pool,
-						    shared->window.base + entry->offset),
+			.data = message_at(channel, entry->offset),
 			.length = entry->length,
 			.missed = entry->number - channel->number - 1,
 			.id = entry->id,
@@ -368,7 +421,7 @@ int kpool_message_sg_table(struct kpool_channel *channel, const struct kpool_mes
 	struct kpool_ioc_ref ref;
 
 	return find_message(channel, message, &ref) ?:
-	       kpool_describe_for_dma(message->data, ref.bytes, dev, table, gfp);
+	       kpool_describe_for_dma(message_at(channel, ref.offset), ref.bytes, dev, table, gfp);
 }
 EXPORT_SYMBOL_GPL(kpool_message_sg_table);
 

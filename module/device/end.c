@@ -221,10 +221,13 @@ void kpool_end_close(struct kpool_end *end)
 }
 
 /* Whoever has departed may have had I/O under way on any message. */
-static void suspect_all_messages(struct kpool_shared_heap *shared)
+static void suspect_all_messages(const struct kpool_handle *handle)
 {
+	struct kpool_shared_heap *shared = handle->shared;
+
 	lockdep_assert_held(&shared->channels.lock);
-	WRITE_ONCE(shared->channels.suspect, kpool_shares_ticket(&shared->shares));
+	if (kpool_handle_leaves_suspects(handle))
+		WRITE_ONCE(shared->channels.suspect, kpool_shares_ticket(&shared->shares));
 }
 
 void kpool_end_destroy(struct kpool_end *end)
@@ -240,7 +243,8 @@ void kpool_end_destroy(struct kpool_end *end)
 	spin_unlock_irq(&channel->lock);
 	if (shared) {
 		mutex_lock(&shared->channels.lock);
-		suspect_all_messages(shared);
+		if (end->handle)
+			suspect_all_messages(end->handle);
 		close_end(end);
 		mutex_unlock(&shared->channels.lock);
 		kpool_shared_heap_put(shared);
@@ -254,7 +258,7 @@ void kpool_channels_leave(struct kpool_handle *handle)
 	struct kpool_end *end, *next;
 
 	mutex_lock(&channels->lock);
-	suspect_all_messages(handle->shared);
+	suspect_all_messages(handle);
 	list_for_each_entry_safe(end, next, &handle->ends, of_handle)
 		close_end(end);
 	mutex_unlock(&channels->lock);

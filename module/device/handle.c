@@ -89,7 +89,7 @@ static int enrol_handle(struct kpool_handle *handle, struct kpool_cap *inherited
 	if (!err) {
 		err = give_handle_a_tag(handle);
 		if (err)
-			kpool_holder_leave(&handle->holder);
+			kpool_holder_leave(&handle->holder, false);
 	}
 	mutex_unlock(&shared->lock);
 	if (err)
@@ -154,7 +154,7 @@ static void leave_shared_heap(struct kpool_handle *handle)
 		kpool_quarantine_owner(&shared->quarantine, &handle->owner);
 
 	mutex_lock(&shared->lock);
-	kpool_holder_leave(&handle->holder);
+	kpool_holder_leave(&handle->holder, kpool_handle_leaves_suspects(handle));
 	if (!shared->pool)
 		kpool_shared_arena_leave(&shared->arena, handle->state & KPOOL_WRITER);
 	xa_erase(&shared->holders, handle->tag);

@@ -59,6 +59,16 @@ static inline unsigned int kpool_handle_state(const struct kpool_handle *handle)
 	return smp_load_acquire(&handle->state);
 }
 
+/*
+ * Must the cells that it may have had I/O on go by way of the quarantine? A reader's I/O
+ * damages no cell. And a fixed window replaces no page, so there a reader could keep all
+ * of a driver's reserve in quarantine, by pinning it.
+ */
+static inline bool kpool_handle_leaves_suspects(const struct kpool_handle *handle)
+{
+	return !handle->shared->window.fixed || (READ_ONCE(handle->state) & KPOOL_WRITER);
+}
+
 /* Up before a cell is published, and down after it is freed, so the counts never go negative. */
 static inline void kpool_handle_count_private(struct kpool_handle *handle, long cells, long bytes)
 {

@@ -132,6 +132,14 @@ void kpool_note_refusal(struct kpool_handle *handle, struct kpool_shared_heap *s
 	announce_refusal(handle, shared, &found, bytes);
 }
 
+void kpool_note_spent_reserve(struct kpool_handle *handle, u64 bytes)
+{
+	struct kpool_last_refusal found = verdict(KPOOL_REFUSED_RESERVE, (struct kpool_gauge){});
+
+	kpool_owned_space(handle->shared->pool, &found.what.limit, &found.what.usage);
+	announce_refusal(handle, handle->shared, &found, bytes);
+}
+
 void kpool_note_refused_heap(struct kpool_handle *handle, struct kpool_account *account,
 			     size_t limit, size_t bytes)
 {

@@ -26,6 +26,8 @@ struct kpool_last_refusal {
  * This names the limit, traces it, and has both remember it. It works in any context.
  */
 void kpool_note_refusal(struct kpool_handle *handle, struct kpool_shared_heap *shared, u64 bytes);
+/* The same for a driver's call that could take no new pages. */
+void kpool_note_spent_reserve(struct kpool_handle *handle, u64 bytes);
 /* The same for a heap with @limit that could not be created, and needed @bytes. */
 void kpool_note_refused_heap(struct kpool_handle *handle, struct kpool_account *account,
 			     size_t limit, size_t bytes);

@@ -165,12 +165,17 @@ void kpool_shared_heap_disown(struct kpool_shared_heap *shared)
 	WRITE_ONCE(shared->payer.spared, 0);
 }
 
-/* Enough for the books of a reserve that is cut into pages, past what any record may take. */
+/*
+ * For the books of the reserve's cells, past what any record may take. It is enough for
+ * cells of a page, and for the smallest if the limit is twice the reserve.
+ */
 static size_t room_to_spare(const struct kpool_config *heap)
 {
 	size_t slack = kpool_slack(heap->limit, KPOOL_CLEANUP_SLACK, KPOOL_FOR_MEMORY);
+	size_t books = clamp((heap->limit - heap->reserve) / 4, heap->reserve / 16,
+			     heap->reserve / 4);
 
-	return heap->reserve ? min(slack + heap->reserve / 16, heap->limit / 8) : 0;
+	return heap->reserve ? min(slack + books, heap->limit / 8) : 0;
 }
 
 /* The reserve leaves room for the slack, and for the books that its cells will need. */

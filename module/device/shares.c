@@ -538,7 +538,7 @@ int kpool_holder_join(struct kpool_holder *holder, struct kpool_shares *shares,
 	return 0;
 }
 
-void kpool_holder_leave(struct kpool_holder *holder)
+void kpool_holder_leave(struct kpool_holder *holder, bool suspect)
 {
 	struct kpool_shares *shares = holder->shares;
 	unsigned long step = 0;
@@ -546,8 +546,10 @@ void kpool_holder_leave(struct kpool_holder *holder)
 
 	lockdep_assert_held(shares->lock);
 	/* It may have used any shared cell: following a stored offset needs no hold. */
-	shares->suspect = atomic64_read(&shares->last_ticket);
-	shares->bare.departures++;
+	if (suspect) {
+		shares->suspect = atomic64_read(&shares->last_ticket);
+		shares->bare.departures++;
+	}
 	kpool_cycle_abort(holder);
 	while ((node = kpool_table_pop(&holder->holds))) {
 		remove_hold(holder, hold_of(node));

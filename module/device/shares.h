@@ -102,8 +102,8 @@ u64 kpool_shares_ticket(struct kpool_shares *shares);
 /* Give at most one of @inherited and @hold_cap. */
 int __must_check kpool_holder_join(struct kpool_holder *holder, struct kpool_shares *shares,
 				   struct kpool_cap *inherited, u64 hold_cap);
-/* Ends the holder's cycle and holds. Pauses. */
-void kpool_holder_leave(struct kpool_holder *holder);
+/* Ends the holder's cycle and holds. With @suspect, its I/O may still pin cells. Pauses. */
+void kpool_holder_leave(struct kpool_holder *holder, bool suspect);
 
 /* @cell is pending, and is left so on failure. */
 int kpool_share_create(struct kpool_holder *holder, const struct kpool_owned_cell *cell, u64 ticket,

@@ -29,6 +29,7 @@ const char *const kpool_cause_names[] = {
 	[KPOOL_REFUSED_MACHINE] = "machine",
 	[KPOOL_REFUSED_SIZE] = "size",
 	[KPOOL_REFUSED_GAP] = "gap",
+	[KPOOL_REFUSED_RESERVE] = "reserve",
 };
 
 static bool unset_or_within(size_t value, size_t low, size_t high)

@@ -275,6 +275,9 @@ static size_t measure_cell(struct kpool *pool, unsigned long address)
 	unsigned long offset;
 	size_t size = 0;
 
+	/* A shared pool frees its descriptors with no grace period, so nobody may peek. */
+	if (unlikely(pool->agent))
+		return pool->agent->calls->measure(pool->agent, (void *)address);
 	preempt_disable();
 	extent = kpool_map_peek(&pool->map, address, &offset);
 	if (extent &&
@@ -285,8 +288,6 @@ static size_t measure_cell(struct kpool *pool, unsigned long address)
 	if (likely(size))
 		return size;
 
-	if (pool->agent)
-		return pool->agent->calls->measure(pool->agent, (void *)address);
 	kpool_lock(pool);
 	if (kpool_cell_find(pool, address, &cell))
 		size = kpool_extent_cell_size(cell.extent);

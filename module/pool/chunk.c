@@ -587,16 +587,24 @@ static int add_staying(struct kpool *pool, size_t size, size_t piece, enum kpool
 	return size ? -ENOMEM : 0;
 }
 
+/* A backing that is there for the reserve gives it in one piece, which serves any size. */
+static size_t reserve_piece(const struct kpool *pool)
+{
+	if (pool->chunk_size && !pool->heap.backing->for_staying)
+		return pool->chunk_size;
+	return KPOOL_SIZE_MAX;
+}
+
 static int add_reserve(struct kpool *pool, size_t size, gfp_t gfp)
 {
-	return add_staying(pool, size, pool->chunk_size ?: KPOOL_SIZE_MAX, KPOOL_RESERVED, gfp);
+	return add_staying(pool, size, reserve_piece(pool), KPOOL_RESERVED, gfp);
 }
 
 /* What may be reserved, leaving room for the descriptors of its chunks and its first cells. */
 static size_t room_to_reserve(const struct kpool *pool)
 {
 	const struct kpool_backing *backing = pool->heap.backing;
-	size_t piece = pool->chunk_size ?: KPOOL_SIZE_MAX, room = kpool_heap_room(&pool->heap);
+	size_t piece = reserve_piece(pool), room = kpool_heap_room(&pool->heap);
 	size_t books;
 
 	/* Kernel memory, coherent or not, may be at hand only in single pages. */

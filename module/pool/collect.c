@@ -202,6 +202,8 @@ int kpool_gc_mark(struct kpool *pool, const void *cell)
 	bool in_run;
 	int result;
 
+	if (unlikely(pool->agent))
+		return -EINVAL;
 	preempt_disable();
 	extent = kpool_map_peek(&pool->map, address, &offset);
 	in_run = extent && kpool_peek_class(extent) < KPOOL_FIRST_MEDIUM;

@@ -328,6 +328,12 @@ unsigned int kpool_owned_obey(struct kpool *pool, const u64 *orders, unsigned in
 	return order - orders;
 }
 
+void kpool_owned_space(const struct kpool *pool, size_t *all, size_t *used)
+{
+	*all = kpool_hint(pool->space.chunk_bytes);
+	*used = kpool_hint(pool->space.extent_bytes);
+}
+
 void kpool_owned_note_bad_free(struct kpool *pool)
 {
 	atomic_long_inc(&pool->bad_frees);

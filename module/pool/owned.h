@@ -67,6 +67,8 @@ struct kpool_agent {
  * @free_all: Frees the driver's cells.
  * @trim: As kpool_trim().
  * @set_limit: As kpool_set_limit().
+ * @quiesce: The driver is destroying the pool. Waits for the calls that the agent has
+ *	prompted it to make, and prompts no more.
  * @leave: The driver has destroyed the pool, which has no agent any more. It may
  *	free the agent, and destroy the pool in earnest.
  */
@@ -78,6 +80,7 @@ struct kpool_agent_calls {
 	void (*free_all)(struct kpool_agent *agent);
 	void (*trim)(struct kpool_agent *agent);
 	int (*set_limit)(struct kpool_agent *agent, size_t limit);
+	void (*quiesce)(struct kpool_agent *agent);
 	void (*leave)(struct kpool_agent *agent);
 };
 
@@ -94,6 +97,8 @@ struct kpool *kpool_manage(struct device *dev, struct kpool *pool);
 int kpool_check_unless(struct kpool *pool, bool (*give_up)(void));
 /* As kpool_trim(), but stops after @enough bytes, and returns how many went. */
 size_t kpool_trim_some(struct kpool *pool, size_t enough);
+/* The bytes of its chunks, and how many of those its runs and large cells have. A hint. */
+void kpool_owned_space(const struct kpool *pool, size_t *all, size_t *used);
 /* Counts and traces a refused allocation. */
 void kpool_refuse(struct kpool *pool, size_t size);
 

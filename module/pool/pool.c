@@ -133,6 +133,9 @@ static void dismiss_agent(struct kpool *pool)
 
 	kpool_reserve_give_up(pool);
 	kpool_chunks_dismiss(pool, KPOOL_ADDED);
+	mutex_lock(&pool->maintenance);
+	kpool_deferred_flush(pool, true);
+	mutex_unlock(&pool->maintenance);
 	pool->report_leaks = false;
 	pool->agent = NULL;
 	agent->calls->leave(agent);
@@ -168,7 +171,8 @@ static void report_leaks(struct kpool *pool)
  * cells are logged first.
  *
  * Of a shared pool, it frees the driver's cells and the name, and ends the driver's
- * channels. The rest stays for as long as a process or a dma-buf uses it.
+ * channels, whose work it waits for as kpool_channel_close() does. The rest stays
+ * for as long as a process or a dma-buf uses it.
  *
  * Context: May sleep.
  */
@@ -177,6 +181,8 @@ void kpool_destroy(struct kpool *pool)
 	might_sleep();
 	if (IS_ERR_OR_NULL(pool))
 		return;
+	if (pool->agent)
+		pool->agent->calls->quiesce(pool->agent);
 	if (pool->report_leaks)
 		report_leaks(pool);
 	if (pool->agent) {

@@ -139,6 +139,7 @@ static const char *describe_cause(const char *cause)
 		{ "machine", "a real shortage of the machine's memory" },
 		{ "size", "the largest size of one allocation" },
 		{ "gap", "the lack of a large enough gap in the heap's offsets" },
+		{ "reserve", "the pool's reserve, as its driver could not wait for new pages" },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(phrases); i++) {

@@ -482,7 +482,8 @@ struct dma_buf *__must_check kpool_export(struct kpool *pool, void *cell, unsign
  * @lossless: Senders: refuse a message while a subscriber is full. By default it
  *	replaces that subscriber's oldest waiting one, or else skips the subscriber.
  * @work: Is scheduled when a subscriber may have something to receive, or a sender
- *	that was refused may have room. Cancel it after closing the channel.
+ *	that was refused may have room. Closing the channel or destroying the pool
+ *	waits for it, so do neither under a lock that it takes.
  */
 struct kpool_channel_config {
 	unsigned int depth;

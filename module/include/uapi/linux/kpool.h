@@ -715,6 +715,7 @@ struct kpool_ioc_limit {
 #define KPOOL_REFUSED_MACHINE	5	/* a real shortage; the limit is the usable RAM */
 #define KPOOL_REFUSED_SIZE	6	/* KPOOL_ALLOC_MAX */
 #define KPOOL_REFUSED_GAP	7	/* no gap in the window, whose size is the limit */
+#define KPOOL_REFUSED_RESERVE	8	/* only a driver: it could not wait for new pages */
 
 /**
  * struct kpool_ioc_refusal - KPOOL_IOC_REFUSAL: why this handle was last refused memory.
