@@ -11,6 +11,9 @@
  * back, but stay writable: a thread that is making a bad free may still look at them.
  * For the same reason nothing but records ever lies where a leaf has been.
  *
+ * A cell of more than a frame has a leaf to itself, and a sender's cells keep coming back
+ * to the same few frames. So the last such leaves to fall empty stay warm, in their place.
+ *
  * The books' lock covers everything here.
  */
 #include <stdlib.h>
@@ -30,6 +33,8 @@
 #define GROWTH_MIN 4
 #define GROWTH_DIVISOR 8
 #define WARM_PAGES_MAX 16
+/* In a leaf's tally of cells: its frame is among the warm frames. */
+#define WARM 0x8000
 
 struct leaf_page {
 	LIST_ENTRY(leaf_page) link;
@@ -68,6 +73,8 @@ void libkpool_books_init(struct books *books, char *pages, size_t page_count, si
 	pthread_mutex_init(&books->lock, NULL);
 	books->window = window;
 	books->page_size = getpagesize();
+	for (unsigned int cls = CLASS_FIRST; cls <= CLASS_LAST; cls++)
+		books->reach_by_class[cls] = class_size(cls) + books->page_size;
 	books->pages = pages;
 	books->page_count = page_count;
 	books->part_shift = log2_floor(books->page_size / sizeof(int32_t));
@@ -229,7 +236,7 @@ static struct leaf_page *page_of(struct books *books, long link, unsigned int *u
 	return (struct leaf_page *)(leaf - within);
 }
 
-static uint16_t *cells_in_leaf(struct books *books, long link)
+static always_inline uint16_t *cells_in_leaf(struct books *books, long link)
 {
 	unsigned int unit;
 	struct leaf_page *page = page_of(books, link, &unit);
@@ -238,7 +245,7 @@ static uint16_t *cells_in_leaf(struct books *books, long link)
 }
 
 /* Returns the frame's new link, or 0. All the records of a free leaf are struck. */
-static long create_leaf(struct books *books, size_t frame, unsigned int shift)
+static noinline long create_leaf(struct books *books, size_t frame, unsigned int shift)
 {
 	struct table_part *part = &books->parts[frame >> books->part_shift];
 	unsigned int list = leaf_list(shift), unit;
@@ -269,7 +276,7 @@ static long create_leaf(struct books *books, size_t frame, unsigned int shift)
 	return link;
 }
 
-static void free_leaf(struct books *books, size_t frame, long link)
+static noinline void free_leaf(struct books *books, size_t frame, long link)
 {
 	struct table_part *part = &books->parts[frame >> books->part_shift];
 	unsigned int list = leaf_list(link & (LEAF_ALIGN - 1)), unit;
@@ -289,27 +296,45 @@ static void free_leaf(struct books *books, size_t frame, long link)
 	}
 }
 
-static void count_cells(struct books *books, unsigned int cls, long cells, long frames)
+static always_inline void count_cells(struct books *books, unsigned int cls, long cells,
+				      long frames)
 {
 	WRITE_ONCE(books->cells[cls], books->cells[cls] + cells);
 	WRITE_ONCE(books->frames[cls], books->frames[cls] + frames);
-	if (cls == CLASS_LARGE)
-		return;
 	WRITE_ONCE(books->reach, books->reach + cells * cell_reach(books, cls));
 	WRITE_ONCE(books->footprint, books->footprint + frames * cell_reach(books, cls));
 }
 
-/* The link of a frame that is to get cells; or 0. @created counts the new leaves. */
-static long find_leaf(struct books *books, size_t frame, unsigned int shift, long *created)
+/* The leaf has just lost its only cell. It takes the place of the one that did so longest ago. */
+static noinline void keep_leaf_warm(struct books *books, size_t frame, uint16_t *cells)
+{
+	size_t *place = &books->warm_frames[books->next_warm_frame++ % WARM_FRAMES];
+	size_t oldest = *place;
+	/* Frame 0 has no cell, so an unused place leads to no leaf. */
+	long link = books_table(books)[oldest];
+	uint16_t *its_cells = link && oldest != frame ? cells_in_leaf(books, link) : NULL;
+
+	*place = frame;
+	*cells = WARM;
+	if (its_cells && *its_cells == WARM)
+		free_leaf(books, oldest, link);
+	else if (its_cells)
+		*its_cells &= ~WARM;
+}
+
+/* The link of a frame that is to get cells; or 0. */
+static always_inline long find_leaf(struct books *books, size_t frame, unsigned int shift)
 {
 	long link = books_table(books)[frame];
 
-	/* A leaf for another size is left only by a free behind the library's back. */
+	if (likely(link && (link & (LEAF_ALIGN - 1)) == shift))
+		return link;
+	/* A cell of another size is left only by a free behind the library's back. */
+	if (link && *cells_in_leaf(books, link) != WARM)
+		return 0;
 	if (link)
-		return (link & (LEAF_ALIGN - 1)) == shift ? link : 0;
-	link = create_leaf(books, frame, shift);
-	*created += !!link;
-	return link;
+		free_leaf(books, frame, link);
+	return create_leaf(books, frame, shift);
 }
 
 /* Here and in libkpool_books_remove(), cells of one frame mostly come together. */
@@ -323,8 +348,9 @@ size_t libkpool_books_add(struct books *books, unsigned int cls, const uint64_t 
 	pthread_mutex_lock(&books->lock);
 	while (added < count && (books->steps || open_table(books))) {
 		size_t frame = (size_t)offsets[added] / FRAME, first = added;
-		long link = find_leaf(books, frame, shift, &frames);
+		long link = find_leaf(books, frame, shift);
 		union record *leaf = books_leaf(books, link);
+		uint16_t *cells;
 
 		if (!link)
 			break;
@@ -334,17 +360,35 @@ size_t libkpool_books_add(struct books *books, unsigned int cls, const uint64_t 
 			records[added] = &leaf[start >> shift];
 			WRITE_ONCE(leaf[start >> shift].start, start);
 		} while (++added < count && (size_t)offsets[added] / FRAME == frame);
-		*cells_in_leaf(books, link) += added - first;
+		cells = cells_in_leaf(books, link);
+		frames += !(*cells & ~WARM);
+		*cells += added - first;
 	}
 	count_cells(books, cls, added, frames);
 	pthread_mutex_unlock(&books->lock);
 	return added;
 }
 
+/* Takes @count cells out of a frame's tally, and returns whether they were its last. */
+static always_inline bool leave_frame(struct books *books, unsigned int cls, size_t frame,
+				      size_t count)
+{
+	long link = books_table(books)[frame];
+	uint16_t *cells = cells_in_leaf(books, link);
+
+	*cells -= count;
+	if (*cells)
+		return *cells == WARM;
+	if (cls > CLASS_FRAME)
+		keep_leaf_warm(books, frame, cells);
+	else
+		free_leaf(books, frame, link);
+	return true;
+}
+
 void libkpool_books_remove(struct books *books, unsigned int cls, const uint64_t *offsets,
 			   size_t count)
 {
-	/* Each send comes here, for one cell. */
 	bool threaded = !single_threaded();
 	size_t removed = 0;
 	long frames = 0;
@@ -353,20 +397,28 @@ void libkpool_books_remove(struct books *books, unsigned int cls, const uint64_t
 		pthread_mutex_lock(&books->lock);
 	while (removed < count) {
 		size_t frame = (size_t)offsets[removed] / FRAME, first = removed;
-		long link = books_table(books)[frame];
-		uint16_t *cells = cells_in_leaf(books, link);
 
 		while (++removed < count && (size_t)offsets[removed] / FRAME == frame)
 			continue;
-		*cells -= removed - first;
-		if (!*cells) {
-			free_leaf(books, frame, link);
-			frames++;
-		}
+		frames += leave_frame(books, cls, frame, removed - first);
 	}
 	count_cells(books, cls, -(long)count, -frames);
 	if (threaded)
 		pthread_mutex_unlock(&books->lock);
+}
+
+static noinline void remove_under_lock(struct books *books, unsigned int cls, uint64_t offset)
+{
+	libkpool_books_remove(books, cls, &offset, 1);
+}
+
+void libkpool_books_remove_one(struct books *books, unsigned int cls, uint64_t offset)
+{
+	if (single_threaded())
+		count_cells(books, cls, -1,
+			    -(long)leave_frame(books, cls, (size_t)offset / FRAME, 1));
+	else
+		remove_under_lock(books, cls, offset);
 }
 
 /* A large cell's size is in the starts of the records behind its own, which stay struck. */

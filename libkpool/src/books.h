@@ -9,7 +9,7 @@
  * leaf, which has a record for each cell that could start in the frame. All the cells
  * that start in one frame have one size, so a leaf needs no more records than the
  * frame has pieces of the largest power of two within that size. A frame in which the
- * handle has no cell has the link 0, which leads to a leaf that stays blank.
+ * handle has no cell mostly has the link 0, which leads to a leaf that stays blank.
  *
  * A cell is added to the books when the kernel grants it, and removed when it goes
  * back or is shared. Both take the books' lock, and may create or free a leaf. In
@@ -38,6 +38,8 @@ enum {
 	CLASS_NONE,
 	CLASS_FIRST,
 	CLASS_LINEAR_LAST = 16,
+	/* The class whose cells are a frame long. */
+	CLASS_FRAME = 48,
 	CLASS_LAST = 80,
 	/* A cell of any size over two frames. It is never cached, and its leaf has its size. */
 	CLASS_LARGE,
@@ -76,6 +78,8 @@ static inline unsigned int whole_record(uint8_t start, unsigned int cls)
 #define BOOKS_TABLE_DISTANCE 65536
 /* The table is made writable, and given back, in at most this many parts. */
 #define TABLE_PARTS 512
+/* So many frames may keep a leaf that has no cell; see books.c. */
+#define WARM_FRAMES 128
 
 struct leaf_page;
 
@@ -87,6 +91,8 @@ struct books {
 	pthread_mutex_t lock;
 	size_t window;
 	size_t page_size;
+	/* See cell_reach(). It is 0 for the classes that are never cached. */
+	uint32_t reach_by_class[CLASSES];
 
 	/* These four may be read with no lock, as estimates. */
 	size_t cells[CLASSES];
@@ -105,6 +111,9 @@ struct books {
 	size_t warm_pages;
 	LIST_HEAD(, leaf_page) with_room[LEAF_SIZES];
 
+	size_t warm_frames[WARM_FRAMES];
+	size_t next_warm_frame;
+
 	unsigned int part_shift;
 	/* The part that lost its last leaf most recently, and still has its memory. */
 	struct table_part *warm_part;
@@ -117,7 +126,7 @@ struct books {
 /* The bytes of pages that a cell of @cls pins, on average, if it has them to itself. */
 static inline size_t cell_reach(const struct books *books, unsigned int cls)
 {
-	return class_size(cls) + books->page_size;
+	return books->reach_by_class[cls];
 }
 
 static inline int32_t *books_table(struct books *books)
@@ -224,6 +233,7 @@ size_t libkpool_books_add(struct books *books, unsigned int cls, const uint64_t 
 /* Removes struck cells. It must come before the kernel can grant their addresses again. */
 void libkpool_books_remove(struct books *books, unsigned int cls, const uint64_t *offsets,
 			   size_t count);
+void libkpool_books_remove_one(struct books *books, unsigned int cls, uint64_t offset);
 
 /* The size of a cell of CLASS_LARGE that is in the books. */
 size_t libkpool_books_large_size(struct books *books, size_t offset);

@@ -38,6 +38,8 @@
 /* A stack that cannot grow to this depth starves. So many misses of those drain the caches. */
 #define STARVED_DEPTH 16
 #define STARVED_MISSES 512
+/* After so many refills in a row, a stack is filled to its depth and not just half way. */
+#define ONE_WAY_REFILLS 8
 /* The heap is looked at each time this fraction of the limit has moved, or after so many calls. */
 #define CREDIT_DIVISOR 64
 #define CALLS_PER_LOOK 64
@@ -277,8 +279,8 @@ static size_t fill_stack(struct kpool *pool, struct cache *cache, unsigned int c
 {
 	struct stack *stack = &cache->stacks[cls];
 	struct cached_cell *places = cell_at(stack->bottom);
-	union record *records[STACK_MAX / 2];
-	uint64_t offsets[STACK_MAX / 2];
+	union record *records[STACK_MAX];
+	uint64_t offsets[STACK_MAX];
 	struct kpool_ioc_alloc_array array = {
 		.size = sizeof(array),
 		.flags = KPOOL_ALLOC_TENTATIVE,
@@ -331,14 +333,17 @@ void *libkpool_cache_refill(struct kpool *pool, unsigned int cls, size_t align)
 {
 	struct cache *cache = lock_own_cache(pool, cls);
 	void *cell = NULL;
-	size_t filled;
+	size_t depth, filled;
 
 	if (!cache)
 		return NULL;
 	cache->stacks[cls].align = max_size(cache->stacks[cls].align, align);
 	/* Any cells that are here were not aligned well enough. */
 	lower_stack(pool, cache, cls, 0);
-	filled = fill_stack(pool, cache, cls, (resize_stack(pool, cache, cls) + 1) / 2);
+	depth = resize_stack(pool, cache, cls);
+	if (++cache->stacks[cls].refills <= ONE_WAY_REFILLS)
+		depth = (depth + 1) / 2;
+	filled = fill_stack(pool, cache, cls, depth);
 	cache_pop(cache, cls, 0, 0, &cell);
 	unlock_own_cache(pool, cache);
 	if (filled)
@@ -355,6 +360,7 @@ bool libkpool_cache_flush(struct kpool *pool, unsigned int cls, void *cell, unio
 	if (!cache)
 		return false;
 	depth = resize_stack(pool, cache, cls);
+	cache->stacks[cls].refills = 0;
 	lower_stack(pool, cache, cls, depth / 2);
 	pushed = cache_push(cache, cls, cell, record);
 	unlock_own_cache(pool, cache);
@@ -444,7 +450,7 @@ static void set_allowance(struct kpool *pool, const struct kpool_ioc_info *info)
 	pool->allowance.budget = min_size(min_size(budget, BUDGET_MAX), room);
 }
 
-static noinline void look_at_heap(struct kpool *pool)
+noinline void libkpool_look_at_heap(struct kpool *pool)
 {
 	struct allowance *allowance = &pool->allowance;
 	struct kpool_ioc_info info;
@@ -466,8 +472,13 @@ void libkpool_caches_note_traffic(struct kpool *pool, size_t bytes)
 	/* Even CALLS_PER_LOOK calls of a smaller size cannot use up the room. */
 	if (bytes > pool->allowance.room / CALLS_PER_LOOK)
 		cost += bytes;
-	if (atomic_fetch_sub_explicit(&pool->allowance.credit, cost, memory_order_relaxed) <= cost)
-		look_at_heap(pool);
+	if (atomic_fetch_sub_explicit(&pool->allowance.credit, cost, memory_order_relaxed) > cost)
+		return;
+	/* A handle that caches nothing can put the look off until it has a smaller cell. */
+	if (bytes > CLASS_SIZE_MAX && !pool->allowance.bytes && !libkpool_stocks_reach(pool))
+		atomic_store_explicit(&pool->allowance.credit, 0, memory_order_relaxed);
+	else
+		libkpool_look_at_heap(pool);
 }
 
 void libkpool_caches_init(struct kpool *pool, const struct kpool_ioc_info *info)

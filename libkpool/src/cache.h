@@ -39,6 +39,8 @@ struct stack {
 	size_t lent;
 	/* The cells that this thread took from the kernel, less those that it gave back. */
 	size_t taken;
+	/* Since it last overflowed. */
+	size_t refills;
 	/* The greatest alignment that was asked of this class, which refills then ask for. */
 	size_t align;
 };
@@ -115,6 +117,8 @@ bool libkpool_cache_flush(struct kpool *pool, unsigned int cls, void *cell, unio
 
 /* Notes that @bytes went to or came from the kernel, and now and then looks at the heap. */
 void libkpool_caches_note_traffic(struct kpool *pool, size_t bytes);
+/* Reads the heap's limit and room afresh, and fits the caches to them. */
+void libkpool_look_at_heap(struct kpool *pool);
 /* After ENOMEM: drains all, and lets nothing be cached until the next look at the heap. */
 void libkpool_caches_reclaim(struct kpool *pool);
 

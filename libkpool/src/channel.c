@@ -317,7 +317,10 @@ static always_inline int ship(struct kpool_channel *channel, const struct shipme
 	struct kpool *pool = channel->pool;
 	int error;
 
-	for (size_t first = 0, next = 1; first < count; first = next++) {
+	if (count == 1)
+		libkpool_books_remove_one(&pool->books, class_by_saved_size(*shipment->sizes),
+					  *shipment->offsets);
+	for (size_t first = 0, next = 1; count > 1 && first < count; first = next++) {
 		while (next < count && shipment->sizes[next] == shipment->sizes[first])
 			next++;
 		libkpool_books_remove(&pool->books, class_by_saved_size(shipment->sizes[first]),

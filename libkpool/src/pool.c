@@ -180,7 +180,7 @@ static noinline int free_slow(struct kpool *pool, void *cell, size_t cls, union 
 	/* The room that a large cell leaves may be what the caches were waiting for. */
 	if (cls == CLASS_LARGE)
 		bytes = libkpool_books_large_size(&pool->books, offset);
-	libkpool_books_remove(&pool->books, cls, &offset, 1);
+	libkpool_books_remove_one(&pool->books, cls, offset);
 	error = free_in_kernel(pool, offset);
 	libkpool_caches_note_traffic(pool, bytes);
 	return error;
@@ -285,6 +285,9 @@ static void *find_room_to_grow(struct kpool *pool, void *cell, unsigned int cls,
 	size_t bytes = max_size(size, min_size(2 * old, KPOOL_ALLOC_MAX));
 	void *room;
 
+	/* Another handle may have raised the limit. */
+	if (!could_fit(pool, size))
+		libkpool_look_at_heap(pool);
 	if (!could_fit(pool, size))
 		return alloc_finally(pool, size, 1);
 	if (cls == CLASS_LARGE && grow_in_place(pool, cell, old, size))

@@ -32,8 +32,9 @@ static bool worth_retrying(struct kpool *pool, int error)
 	return error == -ENOMEM;
 }
 
-static int reference_offset(struct kpool *pool, unsigned long request, uint64_t offset,
-			    unsigned int flags, struct kpool_ref *ref)
+static always_inline int reference_offset(struct kpool *pool, unsigned long request,
+					  uint64_t offset, unsigned int flags,
+					  struct kpool_ref *ref)
 {
 	const struct kpool_ioc_cell asked = {
 		.size = sizeof(asked),
@@ -66,7 +67,7 @@ int kpool_share(struct kpool *pool, void *cell, unsigned int flags, struct kpool
 	if (error)
 		books_enter(record, cls);
 	else
-		libkpool_books_remove(&pool->books, cls, &offset, 1);
+		libkpool_books_remove_one(&pool->books, cls, offset);
 	return error;
 }
 
@@ -93,12 +94,26 @@ int kpool_drop_bulk(struct kpool *pool, size_t count, const struct kpool_ref *re
 	return libkpool_call_array(pool, KPOOL_IOC_DROP, refs, sizeof(*refs), count, done);
 }
 
+static always_inline int call_for_one(struct kpool *pool, unsigned long request,
+				      const struct kpool_ref *ref)
+{
+	struct kpool_ioc_array array = {
+		.size = sizeof(array),
+		.count = 1,
+		.entries = (uintptr_t)ref,
+	};
+
+	return call(pool, request, &array);
+}
+
 void *kpool_hold(struct kpool *pool, struct kpool_ref *ref)
 {
 	/* @ref may lie in the window: the pointer must be to the cell that was held. */
 	struct kpool_ref copy = *ref;
-	int error = kpool_hold_bulk(pool, 1, &copy, NULL);
+	int error = call_for_one(pool, KPOOL_IOC_HOLD, &copy);
 
+	if (worth_retrying(pool, error))
+		error = call_for_one(pool, KPOOL_IOC_HOLD, &copy);
 	if (error)
 		return fail(error);
 	ref->size = copy.size;
@@ -107,7 +122,7 @@ void *kpool_hold(struct kpool *pool, struct kpool_ref *ref)
 
 int kpool_drop(struct kpool *pool, const struct kpool_ref *ref)
 {
-	return kpool_drop_bulk(pool, 1, ref, NULL);
+	return call_for_one(pool, KPOOL_IOC_DROP, ref);
 }
 
 static int call_by_ref(struct kpool *pool, unsigned long request, const struct kpool_ref *ref)

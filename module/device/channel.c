@@ -31,7 +31,7 @@
 /* Releases that are taken from one queue at a time, unless a send needs more. */
 #define RELEASE_BATCH	64
 /* A sender that finds room looks for releases after about so many bytes, or messages. */
-#define LOOK_BYTES	SZ_512K
+#define LOOK_BYTES	SZ_1M
 #define LOOK_MESSAGES	64
 
 /* Messages that go */
@@ -72,14 +72,13 @@ static noinline void note_dead_delivery(struct kpool_shared_channel *channel)
 }
 
 static __always_inline void end_delivery(struct kpool_shared_channel *channel,
-					 struct kpool_end *subscriber,
+					 struct kpool_end *subscriber, struct kpool_queue *queue,
 					 struct kpool_delivery *delivery)
 {
-	struct kpool_queue *queue = subscriber->queue;
 	struct kpool_delivery **stack = &queue->unused;
 
 	lockdep_assert_held(&channel->lock);
-	if (subscriber->cap)
+	if (unlikely(subscriber->cap))
 		kpool_cap_uncharge(subscriber->cap, delivery->size);
 	if (list_empty(&delivery->siblings)) {
 		if (unlikely(delivery->shared ||
@@ -105,21 +104,28 @@ static noinline void report_room(struct kpool_shared_channel *channel, struct kp
 	wake_up_interruptible_poll(&channel->room, EPOLLOUT | EPOLLWRNORM);
 }
 
-/* Returns how many it took. If that is RELEASE_BATCH there may be more. */
-static unsigned int take_releases(struct kpool_shared_channel *channel,
-				  struct kpool_end *subscriber)
+static noinline unsigned int take_releases_from(struct kpool_shared_channel *channel,
+						struct kpool_end *subscriber,
+						struct kpool_delivery *delivery)
 {
 	struct kpool_queue *queue = subscriber->queue;
-	struct kpool_delivery *delivery;
 	unsigned int taken = 0;
 
-	while (taken < RELEASE_BATCH && (delivery = kpool_queue_take_release(queue))) {
-		end_delivery(channel, subscriber, delivery);
-		taken++;
-	}
-	if (unlikely(queue->wanted) && taken)
+	do {
+		end_delivery(channel, subscriber, queue, delivery);
+	} while (++taken < RELEASE_BATCH && (delivery = kpool_queue_take_release(queue)));
+	if (unlikely(queue->wanted))
 		report_room(channel, queue);
 	return taken;
+}
+
+/* Returns how many it took. If that is RELEASE_BATCH there may be more. */
+static __always_inline unsigned int take_releases(struct kpool_shared_channel *channel,
+						  struct kpool_end *subscriber)
+{
+	struct kpool_delivery *first = kpool_queue_take_release(subscriber->queue);
+
+	return first ? take_releases_from(channel, subscriber, first) : 0;
 }
 
 /*
@@ -356,7 +362,7 @@ bool kpool_end_release(struct kpool_end *subscriber, u64 id, u64 ticket)
 	delivery = kpool_queue_find(subscriber->queue, id);
 	found = delivery && delivery->ticket == ticket;
 	if (found)
-		end_delivery(channel, subscriber, delivery);
+		end_delivery(channel, subscriber, subscriber->queue, delivery);
 	if (found && subscriber->queue->wanted)
 		report_room(channel, subscriber->queue);
 	unlock_channel(channel, flags);
@@ -376,7 +382,7 @@ void kpool_end_empty_queue(struct kpool_end *subscriber)
 		spin_lock_irqsave(&channel->lock, flags);
 		for (; place < end; place++) {
 			if (kpool_queue_has(queue, place))
-				end_delivery(channel, subscriber, &queue->deliveries[place]);
+				end_delivery(channel, subscriber, queue, &queue->deliveries[place]);
 		}
 		unlock_channel(channel, flags);
 		cond_resched();
@@ -454,7 +460,8 @@ static noinline bool replace_oldest(const struct kpool_end *sender, struct kpool
 		return false;
 	queue->replaced += count;
 	for (i = 0; i < count; i++)
-		end_delivery(sender->channel, subscriber, kpool_queue_entry(queue, head + i));
+		end_delivery(sender->channel, subscriber, queue,
+			     kpool_queue_entry(queue, head + i));
 	return !subscriber->cap || kpool_cap_charge(subscriber->cap, size);
 }
 
@@ -490,14 +497,14 @@ static noinline int claim_all_room(struct kpool_end *sender, u32 size)
 }
 
 /* Returns the number of subscribers that it reached. */
-static __always_inline int deliver_message(struct kpool_end *sender, u64 offset, u32 size,
+static __always_inline int deliver_message(struct kpool_shared_channel *channel,
+					   struct kpool_end *sender, u64 offset, u32 size,
 					   u32 length, bool lossy)
 {
-	struct kpool_shared_channel *channel = sender->channel;
 	u64 ticket = kpool_shares_ticket(&channel->shared->shares);
-	struct list_head *first = NULL;
+	struct list_head *first = NULL, *last = NULL;
 	struct kpool_end *subscriber;
-	int reached = 0;
+	int reached = channel->nr_subscribers;
 
 	kpool_for_each_subscriber(subscriber, channel) {
 		struct kpool_queue *queue = subscriber->queue;
@@ -505,30 +512,33 @@ static __always_inline int deliver_message(struct kpool_end *sender, u64 offset,
 
 		queue->offered++;
 		if (lossy && !claim_room(sender, subscriber, size) &&
-		    !replace_oldest(sender, subscriber, size))
+		    !replace_oldest(sender, subscriber, size)) {
+			reached--;
 			continue;
+		}
 		delivery = kpool_queue_push(queue, offset, ticket, size, length);
 		delivery->lossy = lossy;
 		delivery->shared = false;
-		if (first) {
-			delivery->siblings = (struct list_head){ first->next, first };
-			first->next->prev = &delivery->siblings;
-			first->next = &delivery->siblings;
-		} else {
+		delivery->siblings.prev = last;
+		if (last)
+			last->next = &delivery->siblings;
+		else
 			first = &delivery->siblings;
-			INIT_LIST_HEAD(first);
-		}
-		reached++;
+		last = &delivery->siblings;
 	}
-	if (!reached)
+	if (last) {
+		last->next = first;
+		first->prev = last;
+	} else {
 		free_message(channel, offset);
+	}
 	return reached;
 }
 
 static noinline int deliver_lossy_message(struct kpool_end *sender, u64 offset, u32 size,
 					  u32 length)
 {
-	return deliver_message(sender, offset, size, length, true);
+	return deliver_message(sender->channel, sender, offset, size, length, true);
 }
 
 /* The cell has a message's tag already, and its size is @size. */
@@ -550,23 +560,22 @@ static __always_inline int send_parcel(struct kpool_shared_channel *channel,
 	}
 	if (sender->lossy)
 		return deliver_lossy_message(sender, parcel->offset, size, parcel->length);
-	return deliver_message(sender, parcel->offset, size, parcel->length, false);
+	return deliver_message(channel, sender, parcel->offset, size, parcel->length, false);
 }
 
 /* Takes the cells from the handle, and gives back those that are not sent. */
 static __always_inline int send_parcels(struct kpool_shared_channel *channel,
 					struct kpool_end *sender,
 					const struct kpool_ioc_parcel *parcels, unsigned int count,
-					struct kpool_sent *sent)
+					struct kpool_owned_cell *cells, struct kpool_sent *sent)
 {
-	struct kpool_owned_cell cells[KPOOL_SEND_BATCH] __uninitialized;
 	struct kpool *pool = channel->shared->pool;
 	unsigned long base = channel->shared->window.base, bytes = 0;
 	u16 tag = sender->handle->tag;
 	unsigned int done;
 	int err;
 
-	if (count == 1) {
+	if (__builtin_constant_p(count) && count == 1) {
 		err = kpool_owned_retag(pool, base + parcels->offset, tag, KPOOL_TAG_MESSAGE,
 					cells);
 		if (unlikely(err))
@@ -596,6 +605,17 @@ static __always_inline int send_parcels(struct kpool_shared_channel *channel,
 	return err;
 }
 
+/* This stands apart so that a single send has no loop, and no array on its stack. */
+static noinline int send_several_parcels(struct kpool_end *sender,
+					 const struct kpool_ioc_parcel *parcels, unsigned int count,
+					 struct kpool_sent *sent)
+{
+	struct kpool_owned_cell cells[KPOOL_SEND_BATCH] __uninitialized;
+
+	return send_parcels(sender->channel, sender, parcels, min_t(u32, count, KPOOL_SEND_BATCH),
+			    cells, sent);
+}
+
 int kpool_end_send(struct kpool_end *end, const struct kpool_ioc_parcel *parcels,
 		   unsigned int count, struct kpool_sent *sent)
 {
@@ -604,7 +624,9 @@ int kpool_end_send(struct kpool_end *end, const struct kpool_ioc_parcel *parcels
 	unsigned long flags;
 	int err;
 
-	*sent = (struct kpool_sent){};
+	sent->count = 0;
+	sent->reached = 0;
+	sent->to_bury = false;
 	spin_lock_irqsave(&channel->lock, flags);
 	if (unlikely(!end->handle)) {
 		spin_unlock_irqrestore(&channel->lock, flags);
@@ -613,12 +635,15 @@ int kpool_end_send(struct kpool_end *end, const struct kpool_ioc_parcel *parcels
 	end->refused = 0;
 	if (channel->credit <= 0)
 		survey_queues(channel);
-	err = send_parcels(channel, end, parcels, min_t(u32, count, KPOOL_SEND_BATCH), sent);
+	if (count == 1)
+		err = send_parcels(channel, end, parcels, 1, &sent->cell, sent);
+	else
+		err = send_several_parcels(end, parcels, count, sent);
 	if (likely(sent->count)) {
 		watch_channel(channel);
 		kpool_for_each_subscriber(subscriber, channel) {
 			/* A waiter joins its queue before it takes the lock to look. */
-			if (waitqueue_active(&subscriber->arrival))
+			if (unlikely(waitqueue_active(&subscriber->arrival)))
 				wake_up_interruptible_poll(&subscriber->arrival,
 							   EPOLLIN | EPOLLRDNORM);
 		}

@@ -137,6 +137,7 @@ struct kpool_sent {
 	unsigned int count;
 	unsigned int reached;		/* by the last of them */
 	bool to_bury;			/* kpool_end_bury() has work to do */
+	struct kpool_owned_cell cell;	/* scratch, which spares a send a stack canary */
 };
 
 /* These take their own locks, may sleep unless they say otherwise, and give the ioctls' errnos. */

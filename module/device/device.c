@@ -506,10 +506,17 @@ static long handle_ioctl(struct file *file, unsigned int command, unsigned long 
 		return dispatch_ioctl(&ops[NR(KPOOL_IOC_FREE)], handle, user);
 	if (command == KPOOL_IOC_SEND)
 		return dispatch_ioctl(&ops[NR(KPOOL_IOC_SEND)], handle, user);
+	if (command == KPOOL_IOC_DROP)
+		return dispatch_ioctl(&ops[NR(KPOOL_IOC_DROP)], handle, user);
 	if (nr >= ARRAY_SIZE(ops))
 		return -ENOTTY;
 	nr = array_index_nospec(nr, ARRAY_SIZE(ops));
-	err = ops[nr].run ? dispatch_ioctl(&ops[nr], handle, user) : -ENOTTY;
+	if (command == KPOOL_IOC_HOLD)
+		err = dispatch_ioctl(&ops[NR(KPOOL_IOC_HOLD)], handle, user);
+	else if (command == KPOOL_IOC_SHARE)
+		err = dispatch_ioctl(&ops[NR(KPOOL_IOC_SHARE)], handle, user);
+	else
+		err = ops[nr].run ? dispatch_ioctl(&ops[nr], handle, user) : -ENOTTY;
 	if (unlikely(err == -ENOMEM) && !(ops[nr].needs & SIZED) &&
 	    (kpool_handle_state(handle) & KPOOL_BOUND))
 		kpool_note_refusal(handle, handle->shared, 0);

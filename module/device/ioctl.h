@@ -91,6 +91,7 @@ static __always_inline unsigned int kpool_read_words(u64 *to, const u64 __user *
 
 	if (!user_read_access_begin(from, count * sizeof(*from)))
 		return 0;
+#pragma GCC unroll 5
 	for (; i < count; i++)
 		unsafe_get_user(to[i], &from[i], out);
 out:

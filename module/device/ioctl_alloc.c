@@ -140,9 +140,11 @@ static __always_inline void publish_cells(struct kpool_handle *handle,
 	size_t bytes = 0;
 	unsigned int i;
 
+#pragma GCC unroll 4
 	for (i = 0; i < count; i++)
 		bytes += cells[i].size;
 	kpool_handle_count_private(handle, count, bytes);
+#pragma GCC unroll 4
 	for (i = 0; i < count; i++)
 		kpool_publish(&cells[i], tag);
 }
@@ -233,6 +235,7 @@ static __always_inline int write_column(u64 __user *to, const struct kpool_owned
 
 	if (!user_write_access_begin(to, count * sizeof(*to)))
 		return -EFAULT;
+#pragma GCC unroll 4
 	for (i = 0; i < count; i++)
 		unsafe_put_user((sizes ? cells[i].size : cells[i].start) - base, &to[i], fault);
 	user_write_access_end();

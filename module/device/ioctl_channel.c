@@ -170,13 +170,12 @@ static __always_inline int keep_trying(struct call *call, int (*attempt)(struct 
 	return err;
 }
 
-static __always_inline int send_batch(struct kpool_end *end, struct kpool_ioc_send *request)
+static __always_inline int send_some(struct kpool_end *end, struct kpool_ioc_send *request,
+				     struct kpool_ioc_parcel *parcels, unsigned int count)
 {
-	unsigned int count = min_t(u32, KPOOL_SEND_BATCH, request->count - request->done);
-	struct kpool_ioc_parcel parcels[KPOOL_SEND_BATCH] __uninitialized;
 	u32 words = KPOOL_PARCEL_WORDS;
 	const u64 __user *first = kpool_word_at(request->entries, request->done * words);
-	struct kpool_sent sent;
+	struct kpool_sent sent __uninitialized;
 	int err;
 
 	count = kpool_read_words((u64 *)parcels, first, count * words) / words;
@@ -189,6 +188,14 @@ static __always_inline int send_batch(struct kpool_end *end, struct kpool_ioc_se
 	if (sent.count)
 		request->reached = sent.reached;
 	return err;
+}
+
+static noinline int send_batch(struct kpool_end *end, struct kpool_ioc_send *request)
+{
+	struct kpool_ioc_parcel parcels[KPOOL_SEND_BATCH] __uninitialized;
+
+	return send_some(end, request, parcels,
+			 min_t(u32, KPOOL_SEND_BATCH, request->count - request->done));
 }
 
 /* Sends until the array is finished or a subscriber is full, whatever has been released. */
@@ -229,8 +236,10 @@ static int send_or_ask_for_room(struct call *call)
 	return err;
 }
 
-static noinline int send_the_rest(struct call *call)
+/* It takes a copy, so that the call can stay in registers until it gets here. */
+static noinline int send_the_rest(struct call copy)
 {
+	struct call *call = &copy;
 	wait_queue_head_t *room = kpool_end_waitqueue(call->end);
 	s64 timeout_ns = call->args->send.timeout_ns;
 	int err = send_without_waiting(call);
@@ -264,6 +273,7 @@ fault:
 static __always_inline int send_messages(struct call *call)
 {
 	struct kpool_ioc_send *request = &call->args->send;
+	struct kpool_ioc_parcel parcel __uninitialized;
 	int err;
 
 	if (!call->end->sender)
@@ -271,9 +281,10 @@ static __always_inline int send_messages(struct call *call)
 	err = reply_to_send(request, &call->user->send);
 	if (unlikely(err || request->done == request->count))
 		return err;
-	err = send_batch(call->end, request);
+	err = request->count == 1 ? send_some(call->end, request, &parcel, 1) :
+				    send_batch(call->end, request);
 	if (unlikely(err ? err == -EAGAIN : request->done < request->count))
-		err = send_the_rest(call);
+		err = send_the_rest(*call);
 	return reply_to_send(request, &call->user->send) ?: err;
 }
 

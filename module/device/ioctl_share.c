@@ -133,7 +133,10 @@ int kpool_ioctl_keep(struct kpool_handle *handle, union kpool_args *args,
 int kpool_ioctl_unkeep(struct kpool_handle *handle, union kpool_args *args,
 		       union kpool_args __user *user)
 {
-	return call_locked(handle, &args->cell.ref, kpool_share_unkeep);
+	int err = call_locked(handle, &args->cell.ref, kpool_share_unkeep);
+
+	kpool_channels_note_free(&handle->shared->channels);
+	return err;
 }
 
 static int look_up_cell(struct kpool_holder *holder, struct kpool_ioc_ref *ref)
@@ -292,6 +295,7 @@ int kpool_ioctl_gc_sweep(struct kpool_handle *handle, union kpool_args *args,
 	mutex_lock(&handle->shared->lock);
 	err = kpool_cycle_sweep(&handle->holder, &sweep->cells, &sweep->bytes);
 	mutex_unlock(&handle->shared->lock);
+	kpool_channels_note_free(&handle->shared->channels);
 	return err ?: kpool_reply(user->gc_sweep, args->gc_sweep);
 }
 

@@ -94,6 +94,7 @@ static unsigned int read_orders(const struct kpool_journal *journal, u64 positio
 	unsigned long i;
 
 	most = min_t(unsigned int, most, KPOOL_JOURNAL_SLOTS - position % KPOOL_JOURNAL_SLOTS);
+#pragma GCC unroll 4
 	for (i = 0; i < most; i++, empty += KPOOL_JOURNAL_EMPTY(1)) {
 		/* Pairs with the process's swap: we see all that it did or knew of before. */
 		u64 word = smp_load_acquire(&slots[i]);
@@ -111,6 +112,7 @@ static void empty_slots(struct kpool_journal *journal, u64 position, unsigned in
 	u64 *slot = journal->slots + position % KPOOL_JOURNAL_SLOTS, *end = slot + count;
 	u64 empty = KPOOL_JOURNAL_EMPTY(position);
 
+#pragma GCC unroll 4
 	for (; slot < end; slot++, empty += KPOOL_JOURNAL_EMPTY(1))
 		WRITE_ONCE(*slot, empty);
 }

@@ -148,7 +148,12 @@ static inline struct kpool_delivery *kpool_queue_find(struct kpool_queue *queue,
 	if (KPOOL_ID_PLACE(id) >= queue->places)
 		return NULL;
 	delivery = &queue->deliveries[array_index_nospec(KPOOL_ID_PLACE(id), queue->places)];
-	return delivery->id == id ? delivery : NULL;
+	if (delivery->id != id)
+		return NULL;
+	/* This lets the compiler drop the caller's test. */
+	if (!delivery)
+		__builtin_unreachable();
+	return delivery;
 }
 
 /* Returns the delivery that the subscriber has released next, or NULL. */

@@ -447,8 +447,10 @@ int kpool_shared_heap_set_limit(struct kpool_shared_heap *shared, u64 limit)
 {
 	if (!limit || limit > shared->window.size)
 		return -EINVAL;
-	if (kpool_payer_set_limit(&shared->payer, limit))
+	if (kpool_payer_set_limit(&shared->payer, limit)) {
+		kpool_channels_note_free(&shared->channels);
 		return 0;
+	}
 	kpool_shared_heap_release_idle(shared);
 	return kpool_payer_set_limit(&shared->payer, limit) ? 0 : -EBUSY;
 }

@@ -80,7 +80,7 @@ void kpool_shares_free_spares(struct kpool_shares *shares)
 	free_spare_records(shares, &shares->spare_holds, sizeof(struct hold));
 }
 
-static struct kpool_share *share_at(struct kpool_shares *shares, u64 offset)
+static __always_inline struct kpool_share *share_at(struct kpool_shares *shares, u64 offset)
 {
 	struct kpool_node *node = kpool_table_find(&shares->cells, offset);
 
@@ -109,12 +109,8 @@ void kpool_shares_init(struct kpool_shares *shares, struct mutex *lock,
 	atomic64_set(&shares->last_ticket, get_random_u64() >> 2);
 }
 
-u64 kpool_shares_ticket(struct kpool_shares *shares)
-{
-	return atomic64_inc_return(&shares->last_ticket);
-}
-
-static struct kpool_share *resolve_ref(struct kpool_shares *shares, const struct kpool_ioc_ref *ref)
+static __always_inline struct kpool_share *resolve_ref(struct kpool_shares *shares,
+						       const struct kpool_ioc_ref *ref)
 {
 	struct kpool_share *share = share_at(shares, ref->offset);
 
@@ -126,7 +122,7 @@ static struct kpool_ioc_ref ref_to(const struct kpool_share *share)
 	return (struct kpool_ioc_ref){ share->node.key, share->ticket, share->size };
 }
 
-static void spare_share(struct kpool_shares *shares, struct kpool_share *share)
+static __always_inline void spare_share(struct kpool_shares *shares, struct kpool_share *share)
 {
 	if (is_kept(share))
 		list_move_tail(&share->keep, &shares->kept);
@@ -183,15 +179,12 @@ static __always_inline void remove_share(struct kpool_shares *shares, struct kpo
 	release_record(shares, &shares->spare_shares, &share->node, sizeof(*share));
 }
 
-static void free_share_if_unused(struct kpool_shares *shares, struct kpool_share *share)
+static void free_share(struct kpool_shares *shares, struct kpool_share *share)
 {
 	unsigned long start = shares->window->base + share->node.key;
 	bool suspect = share->suspect || share->ticket <= shares->suspect;
 	size_t size = share->size;
 
-	lockdep_assert_held(shares->lock);
-	if (share->holders || is_kept(share))
-		return;
 	remove_share(shares, share);
 	if (suspect)
 		kpool_quarantine_shared(shares->quarantine, start, size);
@@ -199,7 +192,16 @@ static void free_share_if_unused(struct kpool_shares *shares, struct kpool_share
 		kpool_owned_free(shares->quarantine->pool, start, KPOOL_TAG_SHARED);
 }
 
-static int add_hold(struct kpool_holder *holder, struct kpool_share *share, enum kpool_need need)
+static __always_inline void free_share_if_unused(struct kpool_shares *shares,
+						 struct kpool_share *share)
+{
+	lockdep_assert_held(shares->lock);
+	if (!share->holders && !is_kept(share))
+		free_share(shares, share);
+}
+
+static __always_inline int add_hold(struct kpool_holder *holder, struct kpool_share *share,
+				    enum kpool_need need)
 {
 	struct kpool_shares *shares = holder->shares;
 	struct kpool_cap *cap = holder->cap;
@@ -227,7 +229,7 @@ uncharge:
 	return -ENOMEM;
 }
 
-static void end_holding(struct kpool_shares *shares, struct kpool_share *share)
+static __always_inline void end_holding(struct kpool_shares *shares, struct kpool_share *share)
 {
 	share->holders--;
 	shares->changes++;
@@ -237,7 +239,7 @@ static void end_holding(struct kpool_shares *shares, struct kpool_share *share)
 }
 
 /* @hold has left the handle's table. */
-static void remove_hold(struct kpool_holder *holder, struct hold *hold)
+static __always_inline void remove_hold(struct kpool_holder *holder, struct hold *hold)
 {
 	struct kpool_shares *shares = holder->shares;
 	struct kpool_share *share = hold->share;
@@ -329,14 +331,15 @@ int kpool_share_hold(struct kpool_holder *holder, struct kpool_ioc_ref *ref)
 
 int kpool_share_drop(struct kpool_holder *holder, struct kpool_ioc_ref *ref)
 {
-	struct kpool_node *node = kpool_table_find(&holder->holds, ref->offset);
+	struct kpool_node **link = kpool_table_seek_node(&holder->holds, ref->offset);
+	struct kpool_node *node = *link;
 
 	lockdep_assert_held(holder->shares->lock);
 	if (!node || hold_of(node)->share->ticket != ref->ticket)
 		return resolve_ref(holder->shares, ref) ? -ENOLCK : -ESTALE;
 	if (--hold_of(node)->count)
 		return 0;
-	kpool_table_remove(&holder->holds, node);
+	kpool_table_remove_at(&holder->holds, link);
 	remove_hold(holder, hold_of(node));
 	return 0;
 }

@@ -92,7 +92,11 @@ struct kpool_holder {
 
 void kpool_shares_init(struct kpool_shares *shares, struct mutex *lock,
 		       struct kpool_quarantine *quarantine);
-u64 kpool_shares_ticket(struct kpool_shares *shares);
+
+static inline u64 kpool_shares_ticket(struct kpool_shares *shares)
+{
+	return atomic64_inc_return(&shares->last_ticket);
+}
 
 /*
  * The rest need the lock, and give the errnos of the ioctls. Those that are said

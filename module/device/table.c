@@ -22,7 +22,6 @@
 #define MIN_BUCKETS	BIT(KPOOL_TABLE_MIN_BITS)
 #define SLICE_BYTES	(KPOOL_SLICE * sizeof(void *))
 #define TOP		(KPOOL_TABLE_LEVELS - 1)
-#define SHRINK_FACTOR	4
 
 void kpool_table_init(struct kpool_table *table, struct kpool_payer *payer)
 {
@@ -38,32 +37,13 @@ void kpool_table_init(struct kpool_table *table, struct kpool_payer *payer)
 	};
 }
 
-/* Offsets come in arithmetic runs, which one random multiplication now and then maps badly. */
-static __always_inline struct kpool_node **bucket_of(const struct kpool_table *table, u64 key)
-{
-	u64 hash = key * table->multiplier;
-	unsigned long index;
-
-	hash = (hash ^ (hash >> 32)) * table->multiplier;
-	index = (hash >> 32) & table->mask;
-	return kpool_table_bucket(table, index < table->size ? index : index & table->mask / 2);
-}
-
-static __always_inline void link_node(struct kpool_table *table, struct kpool_node *node)
-{
-	struct kpool_node **bucket = bucket_of(table, node->key);
-
-	node->next = *bucket;
-	*bucket = node;
-}
-
 /* Links a chain's nodes again, after the table's size has changed. */
 static void relink_chain(struct kpool_table *table, struct kpool_node *node)
 {
 	while (node) {
 		struct kpool_node *next = node->next;
 
-		link_node(table, node);
+		kpool_table_link_node(table, node);
 		node = next;
 	}
 }
@@ -135,7 +115,7 @@ static void shorten_levels(struct kpool_table *table, unsigned long index)
 		move_first_slice(table, level, built_in[level], index);
 }
 
-static noinline bool add_bucket(struct kpool_table *table, enum kpool_need need)
+bool kpool_table_grow(struct kpool_table *table, enum kpool_need need)
 {
 	unsigned long index = table->size;
 	struct kpool_node **twin, *chain;
@@ -152,7 +132,7 @@ static noinline bool add_bucket(struct kpool_table *table, enum kpool_need need)
 	return true;
 }
 
-static noinline void remove_bucket(struct kpool_table *table)
+static void remove_bucket(struct kpool_table *table)
 {
 	unsigned long index = --table->size;
 	struct kpool_node **last = kpool_table_bucket(table, index);
@@ -163,33 +143,9 @@ static noinline void remove_bucket(struct kpool_table *table)
 	shorten_levels(table, index);
 }
 
-struct kpool_node *kpool_table_find(const struct kpool_table *table, u64 key)
+void kpool_table_shrink(struct kpool_table *table)
 {
-	struct kpool_node *node = *bucket_of(table, key);
-
-	while (node && node->key != key)
-		node = node->next;
-	return node;
-}
-
-int kpool_table_insert(struct kpool_table *table, struct kpool_node *node, enum kpool_need need)
-{
-	if (unlikely(table->count >= table->size) && !add_bucket(table, need))
-		return -ENOMEM;
-	link_node(table, node);
-	table->count++;
-	return 0;
-}
-
-void kpool_table_remove(struct kpool_table *table, struct kpool_node *node)
-{
-	struct kpool_node **link = bucket_of(table, node->key);
-
-	while (*link != node)
-		link = &(*link)->next;
-	*link = node->next;
-	table->count--;
-	while (table->size > max(MIN_BUCKETS, SHRINK_FACTOR * table->count))
+	while (kpool_table_is_sparse(table))
 		remove_bucket(table);
 }
 

@@ -8,6 +8,8 @@
 #include "payer.h"
 
 #define KPOOL_TABLE_MIN_BITS 3
+/* A table shrinks once it has more than this many buckets for each node. */
+#define KPOOL_TABLE_SPARSE 4
 
 struct kpool_node {
 	struct kpool_node *next;
@@ -69,12 +71,80 @@ static inline bool kpool_pause(struct mutex *lock, unsigned long step)
 }
 
 void kpool_table_init(struct kpool_table *table, struct kpool_payer *payer);
-struct kpool_node *kpool_table_find(const struct kpool_table *table, u64 key);
-int __must_check kpool_table_insert(struct kpool_table *table, struct kpool_node *node,
-				    enum kpool_need need);
-/* An empty table holds no memory. */
-void kpool_table_remove(struct kpool_table *table, struct kpool_node *node);
 /* Removes any node; NULL when none is left. */
 struct kpool_node *kpool_table_pop(struct kpool_table *table);
+
+/* The rest is compiled into its callers, but for these two steps of it. */
+bool kpool_table_grow(struct kpool_table *table, enum kpool_need need);
+void kpool_table_shrink(struct kpool_table *table);
+
+/* Offsets come in arithmetic runs, which one random multiplication now and then maps badly. */
+static __always_inline struct kpool_node **kpool_table_chain(const struct kpool_table *table,
+							     u64 key)
+{
+	u64 hash = key * table->multiplier;
+	unsigned long index;
+
+	hash = (hash ^ (hash >> 32)) * table->multiplier;
+	index = (hash >> 32) & table->mask;
+	return kpool_table_bucket(table, index < table->size ? index : index & table->mask / 2);
+}
+
+/* The link that leads to the node with @key, or else to NULL. */
+static __always_inline struct kpool_node **kpool_table_seek_node(const struct kpool_table *table,
+								 u64 key)
+{
+	struct kpool_node **link = kpool_table_chain(table, key);
+
+	while (*link && (*link)->key != key)
+		link = &(*link)->next;
+	return link;
+}
+
+static __always_inline struct kpool_node *kpool_table_find(const struct kpool_table *table, u64 key)
+{
+	return *kpool_table_seek_node(table, key);
+}
+
+static __always_inline void kpool_table_link_node(struct kpool_table *table,
+						  struct kpool_node *node)
+{
+	struct kpool_node **bucket = kpool_table_chain(table, node->key);
+
+	node->next = *bucket;
+	*bucket = node;
+}
+
+/* No node of the table has @node's key. */
+static __always_inline int __must_check kpool_table_insert(struct kpool_table *table,
+							   struct kpool_node *node,
+							   enum kpool_need need)
+{
+	if (unlikely(table->count >= table->size) && !kpool_table_grow(table, need))
+		return -ENOMEM;
+	kpool_table_link_node(table, node);
+	table->count++;
+	return 0;
+}
+
+static __always_inline bool kpool_table_is_sparse(const struct kpool_table *table)
+{
+	return table->size > max(BIT(KPOOL_TABLE_MIN_BITS), KPOOL_TABLE_SPARSE * table->count);
+}
+
+/* Removes the node that @link leads to. An empty table holds no memory. */
+static __always_inline void kpool_table_remove_at(struct kpool_table *table,
+						  struct kpool_node **link)
+{
+	*link = (*link)->next;
+	table->count--;
+	if (unlikely(kpool_table_is_sparse(table)))
+		kpool_table_shrink(table);
+}
+
+static __always_inline void kpool_table_remove(struct kpool_table *table, struct kpool_node *node)
+{
+	kpool_table_remove_at(table, kpool_table_seek_node(table, node->key));
+}
 
 #endif /* KPOOL_DEVICE_TABLE_H */

@@ -81,6 +81,7 @@ struct kpool_extent {
 	u8 class;
 	u8 solo : 1;			/* an edge: its chunk is for one cell alone */
 	u8 mixed : 1;			/* a run: it may hold several owners' cells */
+	u8 resting : 1;			/* a run: it is on its class's stack; see run.h */
 	/* A state for each cell, padded with zeroes to a word. */
 	unsigned long words[];
 };

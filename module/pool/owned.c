@@ -131,24 +131,17 @@ static __always_inline int find_with_tag(struct kpool *pool, unsigned long start
 	return smp_load_acquire(tag_of(pool, *cell)) == tag ? 0 : -EPERM;
 }
 
-static __always_inline ssize_t free_owned(struct kpool *pool, unsigned long start, u16 tag)
+ssize_t kpool_owned_free(struct kpool *pool, unsigned long start, u16 tag)
 {
 	struct kpool_cell cell;
-	ssize_t result = find_with_tag(pool, start, tag, &cell);
+	ssize_t result;
 
+	kpool_lock(pool);
+	result = find_with_tag(pool, start, tag, &cell);
 	if (!result) {
 		result = kpool_extent_cell_size(cell.extent);
 		kpool_cell_put(pool, cell);
 	}
-	return result;
-}
-
-ssize_t kpool_owned_free(struct kpool *pool, unsigned long start, u16 tag)
-{
-	ssize_t result;
-
-	kpool_lock(pool);
-	result = free_owned(pool, start, tag);
 	kpool_unlock(pool);
 	return result;
 }
@@ -172,20 +165,23 @@ ssize_t kpool_owned_free_rcu(struct kpool *pool, unsigned long start, u16 tag)
 int kpool_owned_free_many(struct kpool *pool, unsigned long base, const u64 *offsets,
 			  unsigned int count, u16 tag, struct kpool_freed *freed)
 {
-	ssize_t result = 0;
+	const u64 *offset = offsets, *end = offsets + count;
 	size_t bytes = 0;
-	unsigned int i;
+	int err = 0;
 
 	kpool_lock(pool);
-	for (i = 0; i < count; i++) {
-		result = free_owned(pool, base + offsets[i], tag);
-		if (result < 0)
+	for (; offset < end; offset++) {
+		struct kpool_cell cell;
+
+		err = find_with_tag(pool, base + *offset, tag, &cell);
+		if (unlikely(err))
 			break;
-		bytes += result;
+		bytes += kpool_extent_cell_size(cell.extent);
+		kpool_cell_put(pool, cell);
 	}
 	kpool_unlock(pool);
-	*freed = (struct kpool_freed){ .cells = i, .bytes = bytes };
-	return min_t(ssize_t, result, 0);
+	*freed = (struct kpool_freed){ .cells = offset - offsets, .bytes = bytes };
+	return err;
 }
 
 int kpool_owned_find(struct kpool *pool, unsigned long start, u16 *tag, size_t *size)
@@ -206,14 +202,20 @@ int kpool_owned_find(struct kpool *pool, unsigned long start, u16 *tag, size_t *
 static __always_inline int retag_owned(struct kpool *pool, unsigned long start, u16 old, u16 new,
 				       struct kpool_owned_cell *owned)
 {
+	struct kpool_owned_cell found;
 	struct kpool_cell cell;
-	int err = find_with_tag(pool, start, old, &cell);
 
-	if (!err) {
-		describe_cell(pool, cell, owned);
-		WRITE_ONCE(*owned->tag, new);
-	}
-	return err;
+	if (!kpool_cell_find(pool, start, &cell))
+		return -EINVAL;
+	found = (struct kpool_owned_cell){
+		start, kpool_extent_cell_size(cell.extent), tag_of(pool, cell),
+	};
+	/* As in find_with_tag(). */
+	if (smp_load_acquire(found.tag) != old)
+		return -EPERM;
+	WRITE_ONCE(*found.tag, new);
+	*owned = found;
+	return 0;
 }
 
 int kpool_owned_retag(struct kpool *pool, unsigned long start, u16 old, u16 new,

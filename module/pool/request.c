@@ -322,14 +322,8 @@ bool kpool_serve(struct kpool *pool, struct kpool_request *request)
 /* A run of one cell has the same descriptor as a large cell. */
 static void turn_into_large(struct kpool *pool, struct kpool_extent *run)
 {
-	struct kpool_stock *stock = &pool->runs.stock[run->class];
-
-	if (stock->idle == run)
-		stock->idle = NULL;
-	stock->cells--;
+	kpool_run_dissolve(&pool->runs, run);
 	WRITE_ONCE(run->class, KPOOL_CLASS_LARGE);
-	if (pool->runs.owned)
-		kpool_claim_of(&pool->runs, run)->home = NULL;
 	pool->large_cells++;
 	pool->large_bytes += run->size;
 }

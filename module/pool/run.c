@@ -17,6 +17,8 @@
 #define OWNER_SPARES	2
 /* Beyond that fraction, so many runs' worth may be free, divided by the number of shelves. */
 #define SPARE_RUNS	4
+/* The height of a stack of resting runs, all of which one hold of the lock may pop. */
+#define RESTING_MAX	128
 
 u16 kpool_class_sizes[KPOOL_CLASSES] __ro_after_init;
 unsigned long kpool_dma_masks[KPOOL_CLASSES] __ro_after_init;
@@ -31,6 +33,8 @@ static struct kpool_shape shape_for(size_t cells, enum layout layout)
 
 	if (layout == OWNED)
 		bytes += offsetof(struct kpool_claim, tags) + cells * sizeof(u16);
+	if (layout == OWNED && cells == 1)
+		bytes = ALIGN(bytes, sizeof(void *)) + sizeof(void *);
 	if (layout == DMA)
 		bytes = roundup_pow_of_two(bytes + sizeof(dma_addr_t));
 	/* Whole cache lines, so that two CPUs' runs do not share one. */
@@ -113,6 +117,7 @@ void kpool_descriptor_init(const struct kpool_runs *runs, struct kpool_extent *e
 	extent->class = class;
 	extent->solo = false;
 	extent->mixed = false;
+	extent->resting = false;
 	extent->first_word = 0;
 	extent->cells = cells;
 	extent->free = 0;
@@ -208,23 +213,95 @@ static struct kpool_extent *replace_idle(struct kpool_stock *stock, struct kpool
 	return idle && idle != run && idle->free == idle->cells ? idle : NULL;
 }
 
-void kpool_run_reshelve(struct kpool_runs *runs, struct kpool_extent *run)
+/* In a medium run's descriptor, the link of the stack follows the one tag. */
+static struct kpool_extent **next_resting(struct kpool_runs *runs, struct kpool_extent *run)
+{
+	unsigned long end = (unsigned long)(kpool_claim_of(runs, run)->tags + 1);
+
+	return (void *)ALIGN(end, sizeof(void *));
+}
+
+/* Returns false if the empty @run may not rest. */
+static __always_inline bool let_rest(struct kpool_runs *runs, struct kpool_extent *run)
+{
+	unsigned int medium = run->class - KPOOL_FIRST_MEDIUM;
+
+	if (medium >= KPOOL_MEDIUM_CLASSES || !runs->owned ||
+	    runs->nr_resting[medium] == RESTING_MAX || runs->stock[run->class].idle == run)
+		return false;
+	*next_resting(runs, run) = runs->resting[medium];
+	runs->resting[medium] = run;
+	runs->nr_resting[medium]++;
+	run->resting = true;
+	return true;
+}
+
+/* Takes the run that @link leads to off its stack. */
+static struct kpool_extent *end_rest(struct kpool_runs *runs, struct kpool_extent **link)
+{
+	struct kpool_extent *run = *link;
+
+	*link = *next_resting(runs, run);
+	runs->nr_resting[run->class - KPOOL_FIRST_MEDIUM]--;
+	run->resting = false;
+	return run;
+}
+
+/* Takes an empty run that is still on a shelf, as the idle one or at rest, off that shelf. */
+static struct kpool_extent *take_shelved(struct kpool_runs *runs, unsigned int class)
+{
+	struct kpool_extent *run = replace_idle(runs->stock + class, NULL);
+
+	while (!run && class >= KPOOL_FIRST_MEDIUM && runs->resting[class - KPOOL_FIRST_MEDIUM]) {
+		run = end_rest(runs, &runs->resting[class - KPOOL_FIRST_MEDIUM]);
+		if (!run->free)
+			run = NULL;
+	}
+	if (run)
+		unshelve_empty(runs, run);
+	return run;
+}
+
+void kpool_run_dissolve(struct kpool_runs *runs, struct kpool_extent *run)
+{
+	struct kpool_extent **link = &runs->resting[run->class - KPOOL_FIRST_MEDIUM];
+	struct kpool_stock *stock = &runs->stock[run->class];
+
+	lockdep_assert_held(runs->map->lock);
+	if (stock->idle == run)
+		stock->idle = NULL;
+	stock->cells--;
+	if (runs->owned)
+		kpool_claim_of(runs, run)->home = NULL;
+	if (!run->resting)
+		return;
+	while (*link != run)
+		link = next_resting(runs, *link);
+	end_rest(runs, link);
+}
+
+static noinline void note_empty_run(struct kpool_runs *runs, struct kpool_extent *run)
 {
 	struct kpool_stock *stock = runs->stock + run->class;
 
-	if (hlist_unhashed(&run->shelf_link))
-		hlist_add_head(&run->shelf_link, kpool_shelf_list(home_of(runs, run), run->class));
-	if (run->free < run->cells)
+	__set_bit(run->class, runs->with_empty);
+	if (let_rest(runs, run))
 		return;
-
 	/* It keeps its place, so that allocating and freeing one cell moves nothing. */
 	run = replace_idle(stock, run);
-	__set_bit(stock - runs->stock, runs->with_empty);
 	if (run) {
 		unshelve_empty(runs, run);
 		hlist_add_head(&run->shelf_link, &stock->warm);
 		stock->nr_warm++;
 	}
+}
+
+void kpool_run_reshelve(struct kpool_runs *runs, struct kpool_extent *run)
+{
+	if (hlist_unhashed(&run->shelf_link))
+		hlist_add_head(&run->shelf_link, kpool_shelf_list(home_of(runs, run), run->class));
+	if (!run->resting && run->free == run->cells)
+		note_empty_run(runs, run);
 }
 
 static struct kpool_extent *take_warm(struct kpool_stock *stock)
@@ -249,14 +326,8 @@ struct kpool_extent *kpool_run_adopt(struct kpool_runs *runs, unsigned int class
 	if (run)
 		hlist_del(&run->shelf_link);
 	else
-		run = take_warm(stock);
-	if (!run) {
-		run = replace_idle(stock, NULL);
-		if (!run)
-			return NULL;
-		unshelve_empty(runs, run);
-	}
-	return shelve(runs, run, shelf);
+		run = take_warm(stock) ?: take_shelved(runs, class);
+	return run ? shelve(runs, run, shelf) : NULL;
 }
 
 struct kpool_extent *kpool_run_steal(struct kpool_runs *runs, unsigned int class,
@@ -327,19 +398,15 @@ void kpool_run_shorten(struct kpool_runs *runs, struct kpool_extent *run)
 	kpool_extent_resize(runs->space, run, in_frame);
 }
 
-static struct kpool_extent *take_empty(struct kpool_runs *runs, struct kpool_stock *stock,
-				       bool only_old)
+static struct kpool_extent *take_empty(struct kpool_runs *runs, unsigned int class, bool only_old)
 {
-	struct kpool_extent *run;
+	struct kpool_stock *stock = &runs->stock[class];
 
 	if (only_old ? stock->unneeded : stock->nr_warm) {
 		stock->unneeded -= !!stock->unneeded;
 		return take_warm(stock);
 	}
-	run = replace_idle(stock, NULL);
-	if (run)
-		unshelve_empty(runs, run);
-	return run;
+	return take_shelved(runs, class);
 }
 
 unsigned int kpool_runs_release(struct kpool_runs *runs, unsigned int most, bool only_old,
@@ -352,7 +419,7 @@ unsigned int kpool_runs_release(struct kpool_runs *runs, unsigned int most, bool
 		struct kpool_stock *stock = &runs->stock[class];
 		struct kpool_extent *run;
 
-		while ((run = take_empty(runs, stock, only_old))) {
+		while ((run = take_empty(runs, class, only_old))) {
 			stock->cells -= run->cells;
 			stock->free -= run->cells;
 			kpool_map_remove(runs->map, &run->key);

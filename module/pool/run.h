@@ -11,6 +11,11 @@
  * common one for the rest. An empty run stays warm for its class until its space
  * is needed or it grows old.
  *
+ * In a pool with owners, each medium cell that comes and goes would move its run
+ * off a shelf and back. So some such runs rest instead: they stay on their shelves,
+ * and go on a stack for others to find. Nobody takes a run off that stack when it
+ * is used again, so whoever pops one must see whether it is still empty.
+ *
  * Nothing here allocates or frees: the caller brings each descriptor, takes it
  * back when the run is released, and holds the pool's lock.
  */
@@ -24,6 +29,7 @@
 
 /* The classes from here on are longer than a frame, and are called medium. */
 #define KPOOL_FIRST_MEDIUM 56
+#define KPOOL_MEDIUM_CLASSES (KPOOL_CLASSES - KPOOL_FIRST_MEDIUM)
 #define KPOOL_RUN_CELLS	(KPOOL_FRAME / KPOOL_MIN_ALIGN)
 #define KPOOL_RUN_WORDS	(KPOOL_RUN_CELLS / KPOOL_LANES)
 
@@ -69,6 +75,8 @@ struct kpool_runs {
 	struct list_head mixed;		/* the runs that one owner has taken from another */
 	DECLARE_BITMAP(with_empty, KPOOL_CLASSES);	/* classes that may have an empty run */
 	struct kpool_stock stock[KPOOL_CLASSES];
+	struct kpool_extent *resting[KPOOL_MEDIUM_CLASSES];
+	u8 nr_resting[KPOOL_MEDIUM_CLASSES];
 	struct kpool_shelf common;
 };
 
@@ -191,6 +199,8 @@ struct kpool_extent *kpool_run_steal(struct kpool_runs *runs, unsigned int class
 /* Caches free cells in the slots from @slot up to @end at most, and returns the next slot. */
 struct kpool_slot *kpool_run_fill(struct kpool_runs *runs, struct kpool_extent *run,
 				  struct kpool_slot *slot, struct kpool_slot *end);
+/* The cell of a medium run has grown, and the run is one no longer. */
+void kpool_run_dissolve(struct kpool_runs *runs, struct kpool_extent *run);
 /* Drops a free cell that spills over, so that the page under it can go back. */
 void kpool_run_shorten(struct kpool_runs *runs, struct kpool_extent *run);
 

@@ -464,6 +464,43 @@ TEST(waits_time_out_end_on_signals_and_survive_stops)
 	}
 }
 
+/* How often @child has gone to sleep, or -1 if it is not asleep now. */
+static long sleeps_of(pid_t child)
+{
+	const char *label = "\nvoluntary_ctxt_switches:", *status;
+	char path[32];
+
+	snprintf(path, sizeof(path), "/proc/%d/status", child);
+	status = read_text(path);
+	return strstr(status, "State:\tS") ?
+		       strtol(strstr(status, label) + strlen(label), NULL, 10) :
+		       -1;
+}
+
+/* The waiter would also find the room by itself, a little later. */
+TEST(unkeep_sweep_and_a_higher_limit_wake_alloc_wait)
+{
+	for (int way = 0; way < 3; way++) {
+		struct kpool *pool = open_pool(8 * MIB);
+		struct kpool_ref ref = share_new(pool, 5 * MIB, KPOOL_SHARE_KEEP);
+		long sleeps;
+		pid_t child;
+
+		assert_zero(kpool_drop(pool, &ref));
+		assert_zero(kpool_gc_begin(pool));
+		child = start_waiter(wait_for_memory, pool, -1, 0);
+		assert_eventually((sleeps = sleeps_of(child)) >= 0);
+		if (way == 0)
+			assert_zero(kpool_unkeep(pool, &ref));
+		else if (way == 1)
+			assert_int_equal(kpool_gc_sweep(pool, NULL), 1);
+		else
+			assert_zero(kpool_set_limit(pool, 16 * MIB));
+		assert_int_not_equal(sleeps_of(child), sleeps);
+		join(child);
+	}
+}
+
 TEST(alloc_wait_gets_what_others_free)
 {
 	struct kpool *pool = open_pool(8 * MIB), *other = open_handle(pool, 0, 0);

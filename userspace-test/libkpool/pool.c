@@ -261,3 +261,12 @@ TEST(realloc_drops_its_headroom_rather_than_fail)
 	assert_true(all_bytes_are(kpool_realloc(pool, cell, 3 * MIB + 200 * KIB), 3 * MIB, 'r'));
 	assert_int_equal(heap_info(pool).failures, 0);
 }
+
+TEST(a_buffer_grows_in_place_past_a_limit_that_another_handle_has_raised)
+{
+	struct kpool *pool = open_pool(8 * MIB);
+	void *buffer = kpool_alloc(pool, 7 * MIB);
+
+	assert_zero(kpool_set_limit(open_handle(pool, 0, 0), 12 * MIB));
+	assert_ptr_equal(kpool_realloc(pool, buffer, 10 * MIB), buffer);
+}

@@ -154,3 +154,19 @@ TEST(an_array_may_be_longer_than_the_kernel_takes)
 	assert_int_equal(kpool_gc_sweep(pool, NULL), 0);
 	free(offsets);
 }
+
+/* With more than 262,144 nodes, the kernel's tables use all of their levels. */
+TEST(the_tables_of_very_many_shared_cells_come_and_go, .only_in = "crowd")
+{
+	static struct kpool_ref refs[270000];
+	const size_t count = sizeof(refs) / sizeof(*refs);
+	struct kpool *pool = open_pool(64 * MIB);
+	uint64_t bare = heap_info(pool).usage;
+
+	for (size_t i = 0; i < count; i++)
+		require(!kpool_share(pool, kpool_alloc(pool, 16), 0, &refs[i]));
+	assert_zero(kpool_check(pool));
+	assert_zero(kpool_drop_bulk(pool, count, refs, NULL));
+	assert_zero(kpool_trim(pool));
+	assert_int_equal(heap_info(pool).usage, bare);
+}

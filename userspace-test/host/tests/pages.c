@@ -384,3 +384,39 @@ TEST(a_leaving_owner_visits_only_its_own_runs)
 	end_pool(pool);
 	fake_backing_exit(&fake);
 }
+
+TEST(medium_runs_that_rest_serve_others_and_can_grow_or_go)
+{
+	struct kpool_owned_cell first[200], cell;
+	struct kpool_owner sender, other;
+	struct fake_backing fake;
+	struct kpool *pool;
+	size_t bare, usage;
+
+	fake_backing_init(&fake);
+	pool = kpool_create_on(&fake.origin, "", CONFIG(.chunk_size = SZ_4M), GFP_KERNEL);
+	bare = kpool_usage(pool);
+	kpool_owner_join(pool, &sender, 1);
+	kpool_owner_join(pool, &other, 2);
+	for (size_t i = 0; i < ARRAY_SIZE(first); i++)
+		assert_zero(kpool_owned_alloc(pool, &sender, SZ_16K, 1, 1, GFP_KERNEL, &first[i]));
+	usage = kpool_usage(pool);
+	for (size_t i = ARRAY_SIZE(first); i--;)
+		assert_int_equal(kpool_owned_free(pool, first[i].start, 1), SZ_16K);
+	for (size_t i = 0; i < ARRAY_SIZE(first); i++)
+		assert_true(kpool_owned_take(pool, &other, SZ_16K, 1, 2, &cell));
+	assert_int_equal(kpool_usage(pool), usage);
+
+	/* The last cell has the chunk's gap behind it, and its run is still on the stack. */
+	cell = first[ARRAY_SIZE(first) - 1];
+	assert_int_equal(kpool_owned_free(pool, cell.start, 2), SZ_16K);
+	assert_true(kpool_owned_take(pool, &other, SZ_16K, 1, 2, &cell));
+	assert_int_equal(kpool_owned_grow(pool, cell.start, 2, SZ_64K, GFP_KERNEL), SZ_64K);
+	assert_zero(kpool_check(pool));
+	kpool_owner_leave(pool, &other, NULL, NULL);
+	kpool_owner_leave(pool, &sender, NULL, NULL);
+	kpool_trim(pool);
+	assert_int_equal(kpool_usage(pool), bare);
+	end_pool(pool);
+	fake_backing_exit(&fake);
+}
