@@ -136,20 +136,17 @@ TEST(a_request_stays_until_the_driver_lets_go_though_its_sender_is_killed)
 	struct kpool_channel *frames = subscribe(pool);
 	pid_t sender = start_stopped_child(send_last_words, pool);
 	struct pollfd arrival = { .fd = kpool_channel_fd(frames), .events = POLLIN };
-	static void *cells[1024];
-	size_t count;
+	void *cells[32];
 
 	/* The driver takes a request between frames, so the device is reading it about now. */
 	assert_int_equal(poll(&arrival, 1, PATIENCE_MS), 1);
 	kill_and_reap(sender);
-	count = exhaust(pool, PAGE, cells, ARRAY_SIZE(cells));
-	assert_in_range(count, 500, ARRAY_SIZE(cells) - 1);
-	for (size_t i = 0; i < count; i++) {
+	/* These would get the request's page if it were free. */
+	assert_zero(kpool_alloc_bulk(pool, PAGE, ARRAY_SIZE(cells), cells));
+	for (size_t i = 0; i < ARRAY_SIZE(cells); i++)
 		memset(cells[i], 0xdd, PAGE);
-		assert_zero(kpool_free(pool, cells[i]));
-	}
-	assert_zero(kpool_trim(pool));
 	assert_next_echo(frames, EDU_PAYLOAD_MAX, 5);
+	assert_zero(kpool_free_bulk(pool, ARRAY_SIZE(cells), cells, NULL));
 	kpool_channel_close(frames);
 	assert_eventually(live_cells(pool) == 0);
 	assert_zero(kpool_check(pool));

@@ -2,17 +2,18 @@
 # SPDX-License-Identifier: GPL-2.0
 # The sample driver behind an IOMMU, which refuses any access that was not mapped.
 # The devices have their default mask of 28 bits, which most of the memory lies beyond.
+# The IOMMU needs ACPI, whose tables take minutes to load under kmemleak.
 # kernels: 6.12 debug
 # modules: samples/kpool_edu tests/kpool_importer
 # programs: edu-test
+# cpus: 1
 # memory: 512
 # machine: q35
 # device: intel-iommu
 # device: edu
 # device: edu
-# append: intel_iommu=on iommu.strict=1 dma_debug_entries=1024
+# append: intel_iommu=on iommu.strict=1 kmemleak=off dma_debug_entries=1024
 # timeout: 600
-# expect: kmemleak: Cannot allocate a scan area
 
 . /usr/share/tap.sh
 # shellcheck source=userspace-test/vm/guest/usr/share/steps.sh
