@@ -153,17 +153,6 @@ TEST(a_request_stays_until_the_driver_lets_go_though_its_sender_is_killed)
 	kpool_close(pool);
 }
 
-static int export_frame(struct kpool *pool, const struct kpool_message *frame)
-{
-	struct kpool_ioc_export request = {
-		.size = sizeof(request),
-		.ref = { frame->ref.offset, frame->ref.ticket, 0 },
-	};
-
-	assert_sys(ioctl(kpool_fd(pool), KPOOL_IOC_EXPORT, &request));
-	return request.fd;
-}
-
 static int import(int buffer, enum importer_action action, struct importer_request *request)
 {
 	int importer = assert_sys(open("/dev/kpool_importer", O_RDWR)), result;
@@ -181,7 +170,7 @@ static int orphan_frame(unsigned int flags, unsigned char *copy)
 	struct kpool *pool = attach(flags);
 	struct kpool_channel *frames = subscribe(pool);
 	struct kpool_message message = next_frame(frames);
-	int buffer = export_frame(pool, &message);
+	int buffer = assert_ok(kpool_export(pool, &message.ref, 0));
 
 	memcpy(copy, message.data, IMPORTER_BYTES);
 	kpool_channel_close(frames);
@@ -250,7 +239,7 @@ static void outlive_driver(void (*remove)(const char *device), const char *devic
 	struct kpool *pool = attach(KPOOL_OPEN_READ_ONLY), *none;
 	struct kpool_channel *frames = subscribe(pool);
 	struct kpool_message first = next_frame(frames), later;
-	int buffer = export_frame(pool, &first), error;
+	int buffer = assert_ok(kpool_export(pool, &first.ref, 0)), error;
 	struct importer_request request;
 
 	remove(device);
