@@ -224,6 +224,7 @@ TEST(a_limit_that_is_not_as_asked_is_noticed)
 	assert_zero(kpool_open(&pool, "noticed", OPTIONS(.limit = 5000000)));
 	assert_non_null(strstr(kpool_limit_notice(track(pool)),
 			       "4 MiB was kept in place of 5000000 bytes"));
+	assert_null(kpool_limit_notice(open_pool(5000000)));
 	assert_true(most < UINT64_C(1) << 40);
 	assert_non_null(
 		strstr(kpool_limit_notice(open_pool(UINT64_C(1) << 40)), "lowered from 1 TiB"));
