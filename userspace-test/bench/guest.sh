@@ -15,6 +15,6 @@ if [ -e /modules/kpool_bench.ko ]; then
 	dmesg | sed -n 's/.*bench://p'
 	rmmod kpool_bench
 else
-	/bin/bench-* "$turns" "$@"
+	"$(echo /bin/bench-*)" "$turns" "$@"
 fi
 rmmod kpool
