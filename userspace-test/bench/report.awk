@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 # Reads the targets, and then the figures: for each run a line "run, NAME, TITLE", and lines
 # "WORKLOAD, ROW, ALLOCATOR, VALUE, UNIT".  Prints Markdown tables, and writes the charts' data
-# into the directory 'out'.
+# and the rows for page.awk into the directory 'out'.
 
 function figure(value) {
 	return sprintf(value >= 100 || value == int(value) ? "%.0f" : value >= 10 ? "%.1f" : "%.2f", value)
@@ -117,6 +117,7 @@ function print_run(    i, table) {
 			table = table sprintf("| %s | %s | %s | %s |\n", name_of(i), shown(keys[i]),
 				peers_of(i), targets_of(i))
 	}
+	printf "run\t%s\t%s\n%s%s\n", run, title, table, sweep >(out "/rows")
 	if (count)
 		print "### " title "\n"
 	if (table)
@@ -151,6 +152,8 @@ $1 == "run" {
 
 END {
 	print_run()
-	print verdicts[1] + 0 " targets met, " verdicts[0] + 0 " missed."
+	total = verdicts[1] + 0 " targets met, " verdicts[0] + 0 " missed."
+	print total
+	print "total\t" total >(out "/rows")
 	exit broken
 }
