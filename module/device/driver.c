@@ -55,17 +55,30 @@ static gfp_t usable_flags(gfp_t gfp)
 	return gfp & ~__GFP_DIRECT_RECLAIM;
 }
 
+/*
+ * The place of a frame that has just been released is warm, and spares growth. But small
+ * messages are much cheaper to take by the batch, as sends do, while the pool has room.
+ */
+static bool releases_can_wait(struct kpool_driver *driver, size_t size)
+{
+	size_t all, used;
+
+	kpool_owned_space(driver->shared->pool, &all, &used);
+	return size <= KPOOL_MEDIUM_MAX && used + size < all / 4;
+}
+
 static noinline bool take_cell_for_driver(struct kpool_driver *driver, size_t size, size_t align,
 					  gfp_t gfp, struct kpool_owned_cell *cell)
 {
 	struct kpool_handle *handle = driver->handle;
 	unsigned int round = 0, releases = 0;
-	bool more;
+	bool more, waiting = releases_can_wait(driver, size);
 
 	gfp = usable_flags(gfp);
 	do {
-		/* The place of a frame that has just been released is warm, and spares growth. */
-		more = kpool_driver_take_releases(driver) && releases++ < RELEASE_ROUNDS;
+		more = waiting ||
+		       (kpool_driver_take_releases(driver) && releases++ < RELEASE_ROUNDS);
+		waiting = false;
 		if (!kpool_owned_alloc(driver->shared->pool, &handle->owner, size, align,
 				       handle->tag, gfp, cell))
 			return true;

@@ -12,6 +12,9 @@
 #include "heap/trace.h"
 #include "pool.h"
 
+/* A cell of more than this fraction of the reserve is worth placing with care. */
+#define LARGE_PART 16
+
 static __always_inline u16 *tag_of(struct kpool *pool, struct kpool_cell cell)
 {
 	return &kpool_claim_of(&pool->runs, cell.extent)->tags[cell.index];
@@ -38,6 +41,10 @@ int kpool_owned_alloc(struct kpool *pool, struct kpool_owner *owner, size_t size
 
 	if (!size || !is_power_of_2(align) || align > PAGE_SIZE)
 		return -EINVAL;
+	/* If it lay behind empty runs, a good part of the reserve would be cut in two. */
+	if (!gfpflags_allow_blocking(gfp) && size > KPOOL_MEDIUM_MAX &&
+	    size > kpool_hint(pool->reserve) / LARGE_PART)
+		kpool_release_runs_for(pool, &request);
 	if (size > KPOOL_SIZE_MAX || !kpool_serve(pool, &request))
 		return -ENOMEM;
 	describe_cell(pool, request.cell, cell);

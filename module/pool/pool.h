@@ -378,6 +378,8 @@ struct kpool_request {
 
 /* Any context that the request's flags allow. The caller counts a refusal. */
 bool __must_check kpool_serve(struct kpool *pool, struct kpool_request *request);
+/* Turns as many empty runs into gaps as @request calls for. Returns whether there were any. */
+bool kpool_release_runs_for(struct kpool *pool, const struct kpool_request *request);
 /*
  * Grows a cell to @size bytes, a multiple of the granule, without copying it. Call
  * it with the lock, which it may drop. With @extend it may also lengthen the

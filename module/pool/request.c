@@ -198,6 +198,23 @@ static bool should_keep_runs(struct kpool *pool)
 	return free < spare;
 }
 
+/*
+ * A pool with owners cannot grow for a caller that may not sleep, and a long gap may need
+ * every empty run. Others may empty runs meanwhile, so the rounds are counted.
+ */
+bool kpool_release_runs_for(struct kpool *pool, const struct kpool_request *request)
+{
+	unsigned long rounds = kpool_hint(pool->map.extents);
+	bool cannot_grow = pool->runs.owned && !gfpflags_allow_blocking(request->gfp);
+
+	if (!kpool_release_some_runs(pool, false))
+		return false;
+	while (cannot_grow && request->size > KPOOL_FRAME && rounds-- &&
+	       kpool_release_some_runs(pool, false))
+		;
+	return true;
+}
+
 static bool fetch_space(struct kpool *pool, struct attempt *attempt)
 {
 	struct kpool_request *request = attempt->request;
@@ -206,7 +223,7 @@ static bool fetch_space(struct kpool *pool, struct attempt *attempt)
 	bool recycle = large || attempt->thorough || !should_keep_runs(pool);
 
 	if (recycle && attempt->release_rounds < RELEASE_ROUNDS &&
-	    kpool_release_some_runs(pool, false)) {
+	    kpool_release_runs_for(pool, request)) {
 		attempt->release_rounds++;
 		return true;
 	}
