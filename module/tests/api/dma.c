@@ -17,15 +17,6 @@ struct dma_cell {
 	size_t size;
 };
 
-static struct device *new_dma_device(struct kunit *test, unsigned int bits)
-{
-	struct device *dev = new_device(test);
-
-	if (dma_coerce_mask_and_coherent(dev, DMA_BIT_MASK(bits)))
-		kunit_skip(test, "no memory lies within the mask");
-	return dev;
-}
-
 static void destroy_dma_pool(struct kunit *test, void *pool)
 {
 	KUNIT_EXPECT_EQ(test, kpool_check(pool), 0);

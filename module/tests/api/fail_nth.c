@@ -3,9 +3,12 @@
  * Fails each of the system allocations and user copies of a call in turn. The
  * call must then succeed all the same or fail cleanly, and lose nothing.
  */
+#include <linux/dma-buf.h>
 #include <linux/dma-mapping.h>
+#include <linux/file.h>
 #include <linux/uaccess.h>
 
+#include "compat.h"
 #include "fixture.h"
 
 #define BULK_COUNT 24
@@ -284,9 +287,8 @@ static int call_range(struct trial *trial)
 
 static void sweep_drivers_calls(struct kunit *test)
 {
-	struct device *dev = new_device(test);
+	struct device *dev = new_dma_device(test, 32);
 
-	KUNIT_ASSERT_EQ(test, dma_coerce_mask_and_coherent(dev, DMA_BIT_MASK(32)), 0);
 	sweep(test, (struct trial){ .call = call_dma_pool, .data = dev });
 	sweep(test, (struct trial){ .call = call_range, .data = dev });
 }
@@ -308,3 +310,171 @@ DEFINE_SUITES_FOR_BOTH(fail_nth,
 		       KUNIT_CASE(alloc_fails_cleanly),
 		       KUNIT_CASE(growing_ahead_fails_cleanly),
 		       KUNIT_CASE(the_other_calls_fail_cleanly));
+
+/* Shared pools. The suite's script checks that no heap is left. */
+
+/* Each attempt has a new pool, which ends with as much as it began with. */
+static void sweep_shared(struct kunit *test, struct trial trial)
+{
+	unsigned int nth = 0;
+	bool injected;
+
+	require_injection(test);
+	do {
+		trial.heap.pool = new_shared_pool(test, NULL);
+		injected = attempt(test, &trial, ++nth);
+		undo_now(test, trial.heap.pool);
+	} while (injected);
+	KUNIT_ASSERT_GT(test, nth, 1);
+}
+
+static int call_create_shared(struct trial *trial)
+{
+	struct device *dev = trial->data;
+	int err;
+
+	if (!devres_open_group(dev, NULL, GFP_KERNEL))
+		return -ENOMEM;
+	err = made(devm_kpool_create_shared(dev, "fail_nth", CONFIG(.reserve = 3 * PAGE_SIZE)));
+	devres_release_group(dev, NULL);
+	return err;
+}
+
+static void creating_a_shared_pool_fails_cleanly(struct kunit *test)
+{
+	sweep_shared(test, (struct trial){ .call = call_create_shared, .data = new_device(test) });
+}
+
+static void growing_a_shared_pool_fails_cleanly(struct kunit *test)
+{
+	struct trial trial = { .call = call_alloc, .size = 72, .gfp = GFP_KERNEL };
+
+	sweep_shared(test, trial);
+	trial.size = 40000;
+	sweep_shared(test, trial);
+	trial.size = 9000;
+	trial.call = call_reserve;
+	sweep_shared(test, trial);
+	trial.prepare = prepare_cell;
+	trial.call = call_realloc;
+	sweep_shared(test, trial);
+	/* A chunk of its own, in vmalloc space. */
+	trial = (struct trial){ .call = call_alloc, .size = SZ_2M + 1, .gfp = GFP_KERNEL };
+	sweep_shared(test, trial);
+}
+
+static int prepare_chunk(struct trial *trial)
+{
+	return kpool_add_chunk(trial->heap.pool, SZ_128K, GFP_KERNEL);
+}
+
+static void an_atomic_shared_cell_fails_cleanly(struct kunit *test)
+{
+	struct trial trial = { .prepare = prepare_chunk, .call = call_alloc, .gfp = GFP_ATOMIC };
+
+	for (trial.size = 72; trial.size < SZ_128K; trial.size *= 1000)
+		sweep_shared(test, trial);
+}
+
+/* It leaves out dma_buf_vmap(), which warns of any failure. */
+static int map_and_put(struct dma_buf *buffer, struct device *dev)
+{
+	struct dma_buf_attachment *attachment;
+	int err;
+
+	if (IS_ERR(buffer))
+		return PTR_ERR(buffer);
+	attachment = dma_buf_attach(buffer, dev);
+	err = PTR_ERR_OR_ZERO(attachment);
+	if (!err) {
+		struct sg_table *table = dma_buf_map_attachment_unlocked(attachment, DMA_TO_DEVICE);
+
+		err = PTR_ERR_OR_ZERO(table);
+		if (!err)
+			dma_buf_unmap_attachment_unlocked(attachment, table, DMA_TO_DEVICE);
+		dma_buf_detach(buffer, attachment);
+	}
+	__fput_sync(buffer->file);
+	return err;
+}
+
+static int call_export(struct trial *trial)
+{
+	struct kpool *pool = trial->heap.pool;
+	void *cell = kpool_alloc(pool, PAGE_SIZE, GFP_KERNEL);
+	struct dma_buf *buffer;
+	struct sg_table table;
+	int err = made(cell) ?: kpool_sg_table(pool, cell, trial->data, &table, GFP_KERNEL);
+
+	if (!err)
+		sg_free_table(&table);
+	buffer = err ? ERR_PTR(err) : kpool_export(pool, cell, 0);
+	if (IS_ERR(buffer))
+		err = kpool_free(pool, cell);
+	return map_and_put(buffer, trial->data) ?: err;
+}
+
+static int pass_message(struct kpool_channel *sender, struct kpool_channel *subscriber,
+			struct trial *trial)
+{
+	struct kpool_message message;
+	struct dma_buf *buffer;
+	struct sg_table table;
+	void *cell;
+	int err;
+
+	err = made(sender) ?: made(subscriber);
+	cell = err ? NULL : kpool_alloc(trial->heap.pool, PAGE_SIZE, GFP_KERNEL);
+	if (!cell)
+		return -ENOMEM;
+	if (kpool_channel_send(sender, cell, 1) != 1 ||
+	    kpool_channel_receive(subscriber, &message, 0))
+		return -EIO;
+	err = kpool_message_sg_table(subscriber, &message, trial->data, &table, GFP_ATOMIC);
+	if (err)
+		return err;
+	sg_free_table(&table);
+	buffer = kpool_message_export(subscriber, &message, 0);
+	if (!IS_ERR(buffer))
+		__fput_sync(buffer->file);
+	return made(buffer);
+}
+
+static int call_channel(struct trial *trial)
+{
+	struct kpool *pool = trial->heap.pool;
+	struct device *dev = trial->data;
+	int err;
+
+	if (!devres_open_group(dev, NULL, GFP_KERNEL))
+		return -ENOMEM;
+	err = pass_message(devm_kpool_channel_open(dev, pool, "test", NULL),
+			   devm_kpool_channel_subscribe(dev, pool, "test", CHANNEL(.depth = 1)),
+			   trial);
+	devres_release_group(dev, NULL);
+	return err;
+}
+
+/* Growth has been swept already. */
+static int prepare_warm_page(struct trial *trial)
+{
+	void *cell = kpool_alloc(trial->heap.pool, PAGE_SIZE, GFP_KERNEL);
+
+	return made(cell) ?: kpool_free(trial->heap.pool, cell);
+}
+
+static void exports_and_messages_fail_cleanly(struct kunit *test)
+{
+	struct trial trial = { .prepare = prepare_warm_page, .data = new_dma_device(test, 64) };
+
+	trial.call = call_export;
+	sweep_shared(test, trial);
+	trial.call = call_channel;
+	sweep_shared(test, trial);
+}
+
+DEFINE_SUITE(shared_fail_nth,
+	     KUNIT_CASE(creating_a_shared_pool_fails_cleanly),
+	     KUNIT_CASE(growing_a_shared_pool_fails_cleanly),
+	     KUNIT_CASE(an_atomic_shared_cell_fails_cleanly),
+	     KUNIT_CASE(exports_and_messages_fail_cleanly));

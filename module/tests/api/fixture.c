@@ -1,9 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <linux/device.h>
+#include <linux/dma-mapping.h>
+#include <linux/irq_work.h>
 #include <linux/kthread.h>
 #include <linux/mman.h>
 #include <linux/module.h>
 #include <linux/tracepoint.h>
+#include <linux/vmalloc.h>
 
 #include "fixture.h"
 
@@ -82,6 +85,18 @@ void defer(struct kunit *test, void (*undo)(struct kunit *test, void *data), voi
 	fixture->deferred = deferred;
 }
 
+void undo_now(struct kunit *test, void *data)
+{
+	struct deferred *found, **link = &((struct fixture *)test->priv)->deferred;
+
+	while ((found = *link) && found->data != data)
+		link = &found->next;
+	KUNIT_ASSERT_NOT_NULL(test, found);
+	*link = found->next;
+	found->undo(test, data);
+	kfree(found);
+}
+
 static void free_scratch(struct kunit *test, void *memory)
 {
 	kvfree(memory);
@@ -134,13 +149,45 @@ static void destroy_pool(struct kunit *test, void *pool)
 	kpool_destroy(pool);
 }
 
-struct kpool *new_pool(struct kunit *test, const struct kpool_config *config)
+static struct kpool *track_pool(struct kunit *test, struct kpool *pool)
 {
-	struct kpool *pool = kpool_create("test", config);
-
 	KUNIT_ASSERT_EQ(test, PTR_ERR_OR_ZERO(pool), 0);
 	defer(test, destroy_pool, pool);
 	return pool;
+}
+
+struct kpool *new_pool(struct kunit *test, const struct kpool_config *config)
+{
+	return track_pool(test, kpool_create("test", config));
+}
+
+struct kpool *new_shared_pool(struct kunit *test, const struct kpool_config *config)
+{
+	return track_pool(test, kpool_create_shared("", config));
+}
+
+static void close_channel(struct kunit *test, void *channel)
+{
+	kpool_channel_close(channel);
+}
+
+static struct kpool_channel *track_channel(struct kunit *test, struct kpool_channel *channel)
+{
+	KUNIT_ASSERT_EQ(test, PTR_ERR_OR_ZERO(channel), 0);
+	defer(test, close_channel, channel);
+	return channel;
+}
+
+struct kpool_channel *new_sender(struct kunit *test, struct kpool *pool,
+				 const struct kpool_channel_config *config)
+{
+	return track_channel(test, kpool_channel_open(pool, "test", config));
+}
+
+struct kpool_channel *new_subscriber(struct kunit *test, struct kpool *pool,
+				     const struct kpool_channel_config *config)
+{
+	return track_channel(test, kpool_channel_subscribe(pool, "test", config));
 }
 
 struct heap new_heap(struct kunit *test, const struct kpool_config *config)
@@ -161,6 +208,15 @@ struct device *new_device(struct kunit *test)
 
 	KUNIT_ASSERT_NOT_ERR_OR_NULL(test, dev);
 	defer(test, unregister_device, dev);
+	return dev;
+}
+
+struct device *new_dma_device(struct kunit *test, unsigned int bits)
+{
+	struct device *dev = new_device(test);
+
+	if (dma_coerce_mask_and_coherent(dev, DMA_BIT_MASK(bits)))
+		kunit_skip(test, "no memory lies within the mask");
 	return dev;
 }
 
@@ -265,6 +321,38 @@ void move_to_cpu(struct kunit *test, unsigned int nth)
 	if (cpu >= nr_cpu_ids)
 		kunit_skip(test, "too few CPUs");
 	KUNIT_ASSERT_EQ(test, set_cpus_allowed_ptr(current, cpumask_of(cpu)), 0);
+}
+
+struct interrupt {
+	struct irq_work work;
+	void (*body)(void *arg);
+	void *arg;
+	bool hard;
+};
+
+static void handle_interrupt(struct irq_work *work)
+{
+	struct interrupt *interrupt = container_of(work, struct interrupt, work);
+
+	interrupt->hard = in_hardirq();
+	interrupt->body(interrupt->arg);
+}
+
+void in_an_interrupt(struct kunit *test, void (*body)(void *arg), void *arg)
+{
+	struct interrupt interrupt = { IRQ_WORK_INIT(handle_interrupt), body, arg };
+
+	irq_work_queue(&interrupt.work);
+	irq_work_sync(&interrupt.work);
+	/* On PREEMPT_RT the thread still touches the work for a moment, in a read section. */
+	if (IS_ENABLED(CONFIG_PREEMPT_RT))
+		synchronize_rcu_expedited();
+	KUNIT_ASSERT_EQ(test, interrupt.hard, !IS_ENABLED(CONFIG_PREEMPT_RT));
+}
+
+struct page *page_of(const void *memory)
+{
+	return is_vmalloc_addr(memory) ? vmalloc_to_page(memory) : virt_to_page(memory);
 }
 
 /* A failed assertion in @body leaks a reference to the mm; the run has failed anyway. */

@@ -17,6 +17,7 @@
 #include "pattern.h"
 
 #define CONFIG(...) (&(const struct kpool_config){ __VA_ARGS__ })
+#define CHANNEL(...) (&(const struct kpool_channel_config){ __VA_ARGS__ })
 /* What KASAN adds to a cell. */
 #define REDZONE (IS_ENABLED(CONFIG_KASAN_GENERIC) ? 8 : 0)
 
@@ -35,7 +36,8 @@ struct heap {
 extern struct kunit_suite arena_rules_suite, pool_rules_suite, arena_kernel_suite,
 	pool_kernel_suite, arena_kasan_suite, pool_kasan_suite, arena_suite, arena_rewind_suite,
 	arena_helpers_suite, pool_suite, pool_chunks_suite, pool_gc_suite, arena_fail_nth_suite,
-	pool_fail_nth_suite, pool_pages_suite, pool_helpers_suite, dma_suite, range_suite;
+	pool_fail_nth_suite, pool_pages_suite, pool_helpers_suite, dma_suite, range_suite,
+	shared_suite, channels_suite, export_suite, shared_fail_nth_suite;
 
 /* The module's parameters. */
 extern bool provoke_reports, slow_tests;
@@ -61,14 +63,25 @@ void tear_down(struct kunit *test);
 		pool_##name##_suite = SUITE("pool_" #name, set_up_for_pools, __VA_ARGS__)
 
 void defer(struct kunit *test, void (*undo)(struct kunit *test, void *data), void *data);
+/* Undoes now what was deferred for @data. */
+void undo_now(struct kunit *test, void *data);
 void *scratch(struct kunit *test, size_t count, size_t size);
 struct rnd_state *randomness(struct kunit *test);
 struct kpool_arena *new_arena(struct kunit *test, const struct kpool_config *config);
 struct kpool_arena *new_unlisted_arena(struct kunit *test, void *buf, size_t len,
 				       const struct kpool_config *config);
 struct kpool *new_pool(struct kunit *test, const struct kpool_config *config);
+/* Its name is empty. */
+struct kpool *new_shared_pool(struct kunit *test, const struct kpool_config *config);
 struct heap new_heap(struct kunit *test, const struct kpool_config *config);
 struct device *new_device(struct kunit *test);
+/* Skips the test if no memory lies within a mask of so many @bits. */
+struct device *new_dma_device(struct kunit *test, unsigned int bits);
+/* Both are on the channel "test". */
+struct kpool_channel *new_sender(struct kunit *test, struct kpool *pool,
+				 const struct kpool_channel_config *config);
+struct kpool_channel *new_subscriber(struct kunit *test, struct kpool *pool,
+				     const struct kpool_channel_config *config);
 bool testing_pools(struct kunit *test);
 struct kpool_stats arena_stats(struct kpool_arena *arena);
 struct kpool_stats pool_stats(struct kpool *pool);
@@ -91,6 +104,12 @@ void heap_empty(struct heap heap);
 
 /* Pins the test to the @nth online CPU; skips it if there is none. */
 void move_to_cpu(struct kunit *test, unsigned int nth);
+
+/* Runs @body in an interrupt, which on PREEMPT_RT is a thread, as a driver's handler would be. */
+void in_an_interrupt(struct kunit *test, void (*body)(void *arg), void *arg);
+
+/* The page of an address in the linear map or in vmalloc space. */
+struct page *page_of(const void *memory);
 
 /* The process that is loading the module. Open files from its root: a kthread's may be empty. */
 extern struct task_struct *loader;

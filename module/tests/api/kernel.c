@@ -227,9 +227,7 @@ static void fragmented_ram_is_no_reason_to_fail(struct kunit *test)
 
 static int node_of(const void *memory)
 {
-	if (is_vmalloc_addr(memory))
-		return page_to_nid(vmalloc_to_page(memory));
-	return page_to_nid(virt_to_page(memory));
+	return page_to_nid(page_of(memory));
 }
 
 static void memory_comes_from_the_chosen_node(struct kunit *test)

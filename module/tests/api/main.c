@@ -13,14 +13,16 @@ MODULE_PARM_DESC(slow_tests, "Run the tests that wait half a minute for a pool's
 kunit_test_suites(&arena_rules_suite, &arena_suite, &arena_rewind_suite, &arena_helpers_suite,
 		  &pool_rules_suite, &pool_suite, &pool_chunks_suite, &pool_gc_suite,
 		  &pool_pages_suite, &pool_helpers_suite, &dma_suite, &range_suite,
+		  &shared_suite, &channels_suite, &export_suite,
 		  &arena_kernel_suite, &pool_kernel_suite
 #ifdef CONFIG_KASAN_GENERIC
 		  , &arena_kasan_suite, &pool_kasan_suite
 #endif
 #ifdef CONFIG_FAILSLAB
-		  , &arena_fail_nth_suite, &pool_fail_nth_suite
+		  , &arena_fail_nth_suite, &pool_fail_nth_suite, &shared_fail_nth_suite
 #endif
 );
 
+MODULE_INFO(import_ns, "DMA_BUF");
 MODULE_DESCRIPTION("Tests of kpool's kernel API");
 MODULE_LICENSE("GPL");
