@@ -4,8 +4,9 @@
 
 int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 {
-	static void (*const models[])(struct script *) = { model_pool,	model_pool, model_arena,
-							   model_owned, model_dma,  model_range };
+	static void (*const models[])(struct script *) = { model_pool,	model_pool,  model_arena,
+							   model_owned, model_agent, model_dma,
+							   model_range };
 	struct script script = { data, data + size };
 
 	PICK_FROM(&script, models)(&script);

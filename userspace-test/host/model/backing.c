@@ -3,9 +3,6 @@
 #include "machine.h"
 #include "backing.h"
 
-/* Not canonical. */
-#define BASE ((1UL << 60) + 3 * PAGE_SIZE)
-
 static struct fake_backing *fake_of(struct kpool_heap *heap)
 {
 	return heap->backing_data;
@@ -15,7 +12,7 @@ static struct fake_backing *fake_of(struct kpool_heap *heap)
 static unsigned long get(struct kpool_heap *heap, size_t size, gfp_t gfp)
 {
 	struct fake_backing *fake = fake_of(heap);
-	unsigned long start = BASE;
+	unsigned long start = FAKE_BASE;
 	const struct piece *other;
 
 	might_sleep();

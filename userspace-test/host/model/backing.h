@@ -6,6 +6,9 @@
 #include "ledger.h"
 #include "pool/owned.h"
 
+/* The lowest address. It is not canonical. */
+#define FAKE_BASE ((1UL << 60) + 3 * PAGE_SIZE)
+
 struct fake_backing {
 	struct kpool_origin origin;
 	struct kpool_backing backing; /* a test may change its properties before it makes a heap */

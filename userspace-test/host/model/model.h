@@ -12,6 +12,7 @@
 void model_arena(struct script *script);
 void model_pool(struct script *script);
 void model_owned(struct script *script);
+void model_agent(struct script *script);
 void model_dma(struct script *script);
 void model_range(struct script *script);
 /* One pool under several threads, and under interrupts on each. */

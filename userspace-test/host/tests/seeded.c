@@ -24,6 +24,11 @@ UNBOOTED_TEST(owned_pool_follows_its_model)
 	run_seeds(model_owned, 100);
 }
 
+UNBOOTED_TEST(shared_pool_follows_its_model)
+{
+	run_seeds(model_agent, 40);
+}
+
 UNBOOTED_TEST(dma_pool_follows_its_model)
 {
 	run_seeds(model_dma, 40);
@@ -68,6 +73,11 @@ UNBOOTED_TEST(pool_survives_each_failed_allocation)
 UNBOOTED_TEST(owned_pool_survives_each_failed_allocation)
 {
 	fail_each_for_seeds(model_owned, 6);
+}
+
+UNBOOTED_TEST(shared_pool_survives_each_failed_allocation)
+{
+	fail_each_for_seeds(model_agent, 4);
 }
 
 UNBOOTED_TEST(dma_pool_survives_each_failed_allocation)
