@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * Fails each allocation and user copy of an operation in turn, on an idle debug
- * kernel.  Every failure must be a clean error that leaves sound books and no leak.
+ * kernel with kpool_mock loaded.  Every failure must be a clean error that leaves sound books and no leak.
  */
 #include <sys/syscall.h>
 
+#include "support/mock.h"
 #include "support/scenes.h"
 #include "support/test.h"
 
@@ -252,8 +253,19 @@ TEST(mmap_and_page_faults)
 	}
 }
 
-/* A queue is mapped, its message is held by its reference, and its handle departs. */
-TEST(a_message_from_start_to_end)
+static int export_and_map(int fd, struct kpool_ioc_ref ref)
+{
+	int buffer = try_export(fd, ref, 0), result;
+
+	if (buffer < 0)
+		return buffer;
+	result = try_map(buffer, PAGE, PROT_READ, MAP_SHARED, 0);
+	close(buffer);
+	return result;
+}
+
+/* A queue is mapped, its message is used by its reference, and its handle departs. */
+static void sweep_message(int (*use)(int fd, struct kpool_ioc_ref ref))
 {
 	struct sweep sweep = { 0 };
 
@@ -265,20 +277,58 @@ TEST(a_message_from_start_to_end)
 		int result;
 
 		note("fault %u", sweep.nth);
-		assert_ok(try_send(pool, sender, alloc(pool, 100)));
+		assert_ok(try_send(pool, sender, alloc(pool, PAGE)));
 		arm(&sweep);
 		queue = mmap(NULL, KPOOL_QUEUE_SIZE(4), PROT_READ, MAP_SHARED, end, 0);
 		result = queue == MAP_FAILED ? -errno : 0;
 		if (!result) {
 			const struct kpool_queue_entry *entry = (void *)(queue + 1);
 
-			result = try_hold(
-				reader, (struct kpool_ioc_ref){ entry->offset, entry->ticket, 0 });
+			result = use(reader,
+				     (struct kpool_ioc_ref){ entry->offset, entry->ticket, 0 });
 			munmap(queue, KPOOL_QUEUE_SIZE(4));
 		}
 		close(reader);
 		was_refused(&sweep, result);
 		assert_zero(info_of(pool).cells);
+		assert_nothing_left();
+	}
+	assert_true(sweep.refusals);
+}
+
+TEST(a_message_from_start_to_end)
+{
+	sweep_message(try_hold);
+	sweep_message(export_and_map);
+}
+
+/* The heap has to grow for the cell. */
+static int64_t use_drivers_handle(int mock)
+{
+	int fd = tell_mock(mock, MOCK_GET_FD);
+	int64_t result;
+
+	if (fd < 0)
+		return fd;
+	result = try_alloc(fd, 5 * PAGE);
+	close(fd);
+	return result;
+}
+
+TEST(a_handle_from_a_driver)
+{
+	struct sweep sweep = { 0 };
+
+	for_each_fault(&sweep) {
+		int mock = assert_ok(try_open_mock(MOCK(.limit = TEST_LIMIT, .hold_cap = MIB)));
+		int witness = assert_ok(tell_mock(mock, MOCK_GET_FD));
+		struct kpool_ioc_info before = info_of(witness);
+
+		note("fault %u", sweep.nth);
+		track_heap(before.id);
+		arm(&sweep);
+		was_refused(&sweep, use_drivers_handle(mock));
+		assert_unchanged(witness, &before);
 		assert_nothing_left();
 	}
 	assert_true(sweep.refusals);
@@ -376,7 +426,7 @@ static bool load_with_fault(struct sweep *sweep, int module, int trace)
 	return ran;
 }
 
-/* Backwards from the last point, until the faults fall in the kernel's loader. */
+/* Backwards from the last point, until the faults fall in the kernel's loader. It unloads the mock. */
 TEST(loading_the_module)
 {
 	int module = assert_sys(open(MODULE_FILE, O_RDONLY));
@@ -385,6 +435,7 @@ TEST(loading_the_module)
 	unsigned int stride = scaled(100) < 100 ? 5 : 1;
 	struct sweep sweep = { .nth = NEVER };
 
+	assert_sys(syscall(SYS_delete_module, "kpool_mock", O_NONBLOCK));
 	assert_ok(try_write_text(TRACING "events/module/module_load/enable", "1"));
 	unload();
 	arm(&sweep);

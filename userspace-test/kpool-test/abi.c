@@ -194,6 +194,13 @@ TEST(sharing_structs_keep_their_layout)
 	FIELD(gc_sweep, cells, 8, 8);
 	FIELD(gc_sweep, bytes, 16, 8);
 	END(gc_sweep, 24);
+
+	FIELD(export, size, 0, 4);
+	FIELD(export, flags, 4, 4);
+	FIELD(export, ref, 8, 24);
+	FIELD(export, fd, 32, 4);
+	FIELD(export, reserved, 36, 4);
+	END(export, 40);
 }
 
 TEST(ioctls_keep_their_numbers)
@@ -231,6 +238,7 @@ TEST(ioctls_keep_their_numbers)
 	assert_int_equal(KPOOL_IOC_SET_LIMIT, 0xbb24);
 	assert_int_equal(KPOOL_IOC_REFUSAL, 0xbb25);
 	assert_int_equal(KPOOL_IOC_TRIM_HEAP, 0xbb26);
+	assert_int_equal(KPOOL_IOC_EXPORT, 0xbb2f);
 	assert_int_equal(sizeof(struct kpool_ioc_refusal), 232);
 	assert_int_equal(KPOOL_JOURNAL_OFFSET(0x80000000U), 0x100010000);
 	assert_int_equal(KPOOL_JOURNAL_EMPTY(1025), 0x4010);
@@ -312,4 +320,5 @@ TEST(constants_keep_their_values)
 	assert_int_equal(KPOOL_HANDLE_READ_ONLY, 1);
 	assert_int_equal(KPOOL_SHARE_KEEP, 1);
 	assert_int_equal(KPOOL_LOOKUP_HOLD, 1);
+	assert_int_equal(KPOOL_EXPORT_READ_ONLY, 1);
 }

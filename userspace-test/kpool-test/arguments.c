@@ -76,6 +76,7 @@ TEST(reserved_fields_must_be_zero)
 	assert_errno(try_open(&arg), EOPNOTSUPP);
 	assert_errno(call(new_pool(), KPOOL_IOC_NEW_HANDLE, &ARG(new_handle, .reserved = 1)),
 		     EOPNOTSUPP);
+	assert_errno(call(new_pool(), KPOOL_IOC_EXPORT, &ARG(export, .reserved = 1)), EOPNOTSUPP);
 	assert_errno(call(new_pool(), KPOOL_IOC_NUDGE, &ARG(on_end, .reserved = 1)), EOPNOTSUPP);
 }
 

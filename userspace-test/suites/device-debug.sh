@@ -4,7 +4,8 @@
 # calls, in one guest because this kernel is slow to boot.  'make soak-ioctls'
 # sets SOAK_SECONDS and SEED, and gets every test at full length.
 # kernels: debug
-# programs: kpool-test kpool-fail-nth kpool-ioctl-fuzzer
+# modules: tests/kpool_mock
+# programs: driver-test kpool-test kpool-fail-nth kpool-ioctl-fuzzer
 # append: init_on_alloc=0
 # timeout: 900
 # expect: kmemleak: Cannot allocate a scan area
@@ -20,11 +21,14 @@ check "faults can be injected" test -e /sys/kernel/debug/failslab -a -e /sys/ker
 allow_fault_injection
 check "kpool loads" insmod /modules/kpool.ko
 relay kpool-test kpool-test "$@"
+check "the mock driver loads" insmod /modules/kpool_mock.ko
+relay driver driver-test
 relay fail-nth kpool-fail-nth "$@"
+check "the mock driver loads again" insmod /modules/kpool_mock.ko
 # Low enough for the fuzzer to meet it.
 echo 8M >/sys/module/kpool/parameters/user_limit
 check "random calls" kpool-ioctl-fuzzer --seed "${SEED:-1}" --seconds "${SOAK_SECONDS:-0}"
-check "kpool unloads" rmmod kpool
+check "both unload" rmmod kpool_mock kpool
 # So that the closing scan also covers what a loaded module holds.
 check "kpool loads again" insmod /modules/kpool.ko
 finish

@@ -1,10 +1,11 @@
 #!/bin/sh
 # SPDX-License-Identifier: GPL-2.0
-# The device and /proc, with the long tests shortened.  The suites
+# The device, /proc and a driver's pool, with the long tests shortened.  The suites
 # kpool-test-full and device-debug have the other two kernels.
 # Debian's init_on_alloc would hide pages that kpool failed to zero.
 # kernels: 6.1 6.12-rt newest i386 arm64
-# programs: kpool-test
+# modules: tests/kpool_mock
+# programs: kpool-test driver-test
 # append: init_on_alloc=0
 # timeout: 900
 
@@ -12,5 +13,7 @@
 
 check "kpool loads" insmod /modules/kpool.ko
 relay kpool-test kpool-test --quick
-check "kpool unloads" rmmod kpool
+check "the mock driver loads" insmod /modules/kpool_mock.ko
+relay driver driver-test
+check "both unload" rmmod kpool_mock kpool
 finish

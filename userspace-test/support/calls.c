@@ -53,6 +53,7 @@ const struct ioctl_spec ioctl_specs[IOCTL_COUNT] = {
 	SPEC(SET_LIMIT, limit, ANY, WRITERS),
 	SPEC(REFUSAL, refusal, ANY, REPLIES),
 	SPEC(TRIM_HEAP, trim_heap, ANY, WRITERS, .fresh_only = true),
+	SPEC(EXPORT, export, POOL, REPLIES, .flags = KPOOL_EXPORT_READ_ONLY),
 	SPEC(OPEN_SENDER, end, POOL, WRITERS, REPLIES, .flags = KPOOL_CHANNEL_LOSSY),
 	SPEC(SUBSCRIBE, end, POOL, REPLIES),
 	SPEC(SEND, send, POOL, WRITERS, REPLIES),
@@ -208,6 +209,13 @@ int try_hold(int fd, struct kpool_ioc_ref ref)
 int try_drop(int fd, struct kpool_ioc_ref ref)
 {
 	return call_array(fd, KPOOL_IOC_DROP, &ref, 1, NULL);
+}
+
+int try_export(int fd, struct kpool_ioc_ref ref, uint32_t flags)
+{
+	struct kpool_ioc_export arg = ARG(export, .flags = flags, .ref = ref);
+
+	return call(fd, KPOOL_IOC_EXPORT, &arg) ?: arg.fd;
 }
 
 int try_set_root(int fd, struct kpool_ioc_ref expected, struct kpool_ioc_ref root)

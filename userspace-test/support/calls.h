@@ -39,6 +39,7 @@ union any_arg {
 	struct kpool_ioc_limit limit;
 	struct kpool_ioc_refusal refusal;
 	struct kpool_ioc_trim_heap trim_heap;
+	struct kpool_ioc_export export;
 	struct kpool_ioc_end end;
 	struct kpool_ioc_send send;
 	struct kpool_ioc_on_end on_end;
@@ -57,7 +58,7 @@ struct ioctl_spec {
 	bool replies; /* a successful call writes to its struct */
 };
 
-#define IOCTL_COUNT 40
+#define IOCTL_COUNT 41
 
 extern const struct ioctl_spec ioctl_specs[IOCTL_COUNT];
 /* NULL if there is no such ioctl. */
@@ -97,6 +98,8 @@ int try_share(int fd, uint64_t offset, uint32_t flags, struct kpool_ioc_ref *ref
 int try_lookup(int fd, uint64_t offset, uint32_t flags, struct kpool_ioc_ref *ref);
 int try_hold(int fd, struct kpool_ioc_ref ref);
 int try_drop(int fd, struct kpool_ioc_ref ref);
+/* Returns a descriptor. */
+int try_export(int fd, struct kpool_ioc_ref ref, uint32_t flags);
 int try_set_root(int fd, struct kpool_ioc_ref expected, struct kpool_ioc_ref root);
 int try_mark(int fd, uint64_t offset);
 /* Returns the number of cells freed. */

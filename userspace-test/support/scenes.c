@@ -143,6 +143,9 @@ static void stage_argument(struct scene *scene, struct payload *payload)
 	case KPOOL_IOC_KEEP:
 		arg->cell.ref = new_shared(fd, 100);
 		break;
+	case KPOOL_IOC_EXPORT:
+		arg->export.ref = new_shared(fd, PAGE);
+		break;
 	case KPOOL_IOC_UNKEEP:
 	case KPOOL_IOC_LOOKUP:
 		arg->cell = ARG(cell, .flags = scene->spec->flags, .ref = new_kept(fd, 100));

@@ -23,7 +23,7 @@ static const struct argp_option options[] = {
 
 static const char summary[] =
 	"Make random calls on /dev/kpool, valid and not. For a test machine, on which nothing "
-	"else uses kpool.\v"
+	"else uses kpool. It needs root and the module kpool_mock, a driver that shares one of the pools.\v"
 	"After each round everything is closed, and /proc/kpool/stats must be as it was. The run "
 	"goes on until every ioctl has both succeeded and failed. A seed fixes the random numbers "
 	"of each thread, but not how the threads interleave.";
@@ -62,6 +62,7 @@ static void run_round(void)
 	unsigned int numbers[MAX_THREADS];
 	pthread_t threads[MAX_THREADS];
 
+	begin_round(seed);
 	for (unsigned int i = 0; i < thread_count; i++) {
 		numbers[i] = i;
 		expect(!pthread_create(&threads[i], NULL, make_moves, &numbers[i]));
@@ -76,7 +77,7 @@ static bool every_outcome_seen(void)
 	for (size_t i = 0; i < IOCTL_COUNT; i++)
 		if (!tallies[i].succeeded || !tallies[i].failed)
 			return false;
-	return true;
+	return driver_delivered && driver_received;
 }
 
 int main(int argc, char **argv)
@@ -95,6 +96,8 @@ int main(int argc, char **argv)
 
 	printf("%" PRIu64 " rounds, %" PRIu64 " moves\n", rounds,
 	       rounds * thread_count * MOVES_PER_ROUND);
+	printf("The driver delivered %lu messages and received %lu\n", driver_delivered,
+	       driver_received);
 	for (size_t i = 0; i < IOCTL_COUNT; i++)
 		printf("%-12s %9lu succeeded %9lu failed\n", ioctl_specs[i].name,
 		       tallies[i].succeeded, tallies[i].failed);

@@ -12,6 +12,7 @@
 #include <sys/wait.h>
 
 #include "requests.h"
+#include "support/mock.h"
 #include "world.h"
 
 #define READ_WRITE (PROT_READ | PROT_WRITE)
@@ -67,7 +68,7 @@ static void pass_messages(int fd, char *room)
 		if (queue == MAP_FAILED || guarded_copy(&entry, queue + 1, sizeof(entry)))
 			continue;
 		*random_shared_hint(hints->heap) = (struct hint){ entry.offset, entry.ticket };
-		random_request(fd, KPOOL_IOC_HOLD, room);
+		random_request(fd, one_in(4) ? KPOOL_IOC_EXPORT : KPOOL_IOC_HOLD, room);
 		guarded_copy(&queue->head, &word, sizeof(word));
 		for (int j = random_size(5); j; j--) {
 			word = one_in(2) ? entry.id : random_word();
@@ -106,6 +107,43 @@ static void open_handle(int unused_fd __attribute__((unused)), char *room)
 		return;
 	random_request(fd, KPOOL_IOC_OPEN, room);
 	map_window(fd, room);
+}
+
+static void get_drivers_handle(int victim, char *room)
+{
+	int fd;
+
+	close(victim);
+	fd = tell_mock(MOCK_FD, MOCK_GET_FD, .flags = one_in(4) ? KPOOL_HANDLE_READ_ONLY : 0);
+	expect(fd >= 0 || fd == -EMFILE || fd == -ENOMEM);
+	if (fd < 0)
+		return;
+	random_request(fd, KPOOL_IOC_INFO, room);
+	map_window(fd, room);
+	pass_messages(fd, room);
+}
+
+/* The dma-buf's mapping takes the place of some window's page, for other moves to find. */
+static void export_pages(int fd, char *room)
+{
+	struct handle_hints *hints = hints_of(fd);
+	int64_t offset = try_alloc_aligned(fd, random_size(3) * PAGE, PAGE);
+	struct kpool_ioc_ref ref;
+	int buffer;
+
+	if (offset < 0 || try_share(fd, offset, 0, &ref))
+		return;
+	hints->pages = (struct hint){ ref.offset, ref.ticket };
+	close(random_fd());
+	random_request(fd, KPOOL_IOC_EXPORT, room);
+	buffer = hints->buffer;
+	(void)mmap(window_of(hints->heap) + (offset % WINDOW_SIZE & -PAGE), PAGE,
+		   one_in(2) ? PROT_READ : READ_WRITE, MAP_SHARED | MAP_FIXED, buffer,
+		   random_below(2) * PAGE);
+	if (one_in(2))
+		try_drop(fd, ref);
+	if (buffer >= FIRST_FD && !one_in(4))
+		close(buffer);
 }
 
 static void close_handle(int fd, char *room __attribute__((unused)))
@@ -276,7 +314,8 @@ static const struct move {
 	{ pin_or_unpin, 15 },	  { open_proc, 8 },
 	{ read_on, 4 },		  { fork_and_maybe_kill, 1 },
 	{ write_in_journal, 40 }, { administer, 16 },
-	{ pass_messages, 20 },
+	{ pass_messages, 20 },	  { get_drivers_handle, 8 },
+	{ export_pages, 16 },
 };
 
 void random_move(char *room)

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "support/mock.h"
 #include "world.h"
 
 #define MAX_ENTRIES 80
@@ -104,7 +105,8 @@ static void compose_alloc_array(struct request *request, const char *place)
 
 static void compose_end(struct kpool_ioc_end *arg, bool sender)
 {
-	arg->name[0] = one_in(4) ? 'a' : 'b';
+	/* On a driver's pool, the driver is at the other end of each. */
+	strcpy(arg->name, one_in(sender ? 4 : 2) ? MOCK_OUT : MOCK_IN);
 	arg->depth = one_in(4) ? 0 : random_size(3);
 	arg->subscribers = sender && one_in(4) ? random_size(2) : 0;
 	arg->bytes = one_in(4) ? random_size(16) : 0;
@@ -191,6 +193,11 @@ static void compose(struct request *request, struct handle_hints *hints, unsigne
 		arg->cell.ref = some_ref(hints, number);
 		if (number == KPOOL_IOC_LOOKUP)
 			arg->cell.ref.offset = some_kept_offset(hints);
+		break;
+	case KPOOL_IOC_EXPORT:
+		arg->export.ref = recall(&hints->pages);
+		if (one_in(2))
+			arg->export.ref = some_ref(hints, number);
 		break;
 	case KPOOL_IOC_SET_ROOT:
 		if (one_in(2))
@@ -292,6 +299,9 @@ static void learn(const struct request *reply, int fd, unsigned long number)
 	case KPOOL_IOC_OPEN_SENDER:
 	case KPOOL_IOC_SUBSCRIBE:
 		hints->ends[number == KPOOL_IOC_SUBSCRIBE] = arg->end.fd;
+		break;
+	case KPOOL_IOC_EXPORT:
+		hints->buffer = arg->export.fd;
 		break;
 	case KPOOL_IOC_ALLOC:
 	case KPOOL_IOC_ALLOC_WAIT:

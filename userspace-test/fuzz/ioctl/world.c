@@ -11,6 +11,8 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 
+#include "support/mock.h"
+
 /* Far from where the kernel places mappings, so that nothing else moves into a hole. */
 #define REGION_START 0x200000000000ULL
 #define FENCE (64 * MIB)
@@ -21,6 +23,7 @@
 #define BYSTANDER_WORD 0xb157a4de2b157a4dULL
 
 struct tally tallies[IOCTL_COUNT];
+unsigned long driver_delivered, driver_received;
 
 static struct handle_hints handle_hints[FD_COUNT];
 static struct hint shared_hints[HEAP_SLOTS][8];
@@ -141,6 +144,27 @@ void create_world(void)
 	read_stats(stats_at_rest, sizeof(stats_at_rest));
 }
 
+void begin_round(uint64_t seed)
+{
+	int mock = try_open_mock(MOCK(.name = "fuzzer-1-1", .limit = HEAP_LIMIT,
+				      .reserve = seed % 4 ? HEAP_LIMIT / 8 : 0));
+
+	if (mock < 0)
+		errx(2, "cannot create a pool on %s: %s", MOCK_DEVICE, strerror(-mock));
+	expect(mock == MOCK_FD && !tell_mock(mock, MOCK_START, .size = seed));
+}
+
+/* The threads' handles, ends and mappings are still there when the driver goes. */
+static void dismiss_driver(void)
+{
+	struct mock_call tally = { 0 };
+
+	expect(!call(MOCK_FD, MOCK_TALLY, &tally));
+	driver_delivered += tally.size;
+	driver_received += tally.count;
+	close(MOCK_FD);
+}
+
 /* Pinned pages are collected in the kernel's own time. */
 static void await_rest(void)
 {
@@ -170,6 +194,7 @@ static void unlink_all_heaps(void)
 
 void end_round(void)
 {
+	dismiss_driver();
 	for (int fd = FIRST_FD; fd < FIRST_FD + FD_COUNT; fd++)
 		expect(try_check(fd, 0) != -EUCLEAN);
 	closefrom(FIRST_FD);

@@ -14,8 +14,10 @@
 /* The ends of a pipe, to pin pages with. */
 #define PIPE_OUT 3
 #define PIPE_IN 4
+/* The mock driver, whose pool has one of the names that the threads open. */
+#define MOCK_FD 5
 /* RLIMIT_NOFILE keeps every descriptor that the threads make in this range. */
-#define FIRST_FD 5
+#define FIRST_FD 6
 #define FD_COUNT 12
 
 #define MAX_THREADS 64
@@ -34,6 +36,9 @@ struct handle_hints {
 	_Atomic uint64_t mark;
 	/* The descriptors of a sender and a subscriber. */
 	_Atomic int ends[2];
+	/* A shared cell of whole pages, and the descriptor of a dma-buf. */
+	struct hint pages;
+	_Atomic int buffer;
 	struct hint cells[8];
 	struct hint held[4];
 };
@@ -43,8 +48,12 @@ struct tally {
 };
 
 extern struct tally tallies[IOCTL_COUNT];
+/* Messages from the driver's interrupt to the threads, and the other way. */
+extern unsigned long driver_delivered, driver_received;
 
 void create_world(void);
+/* Has the mock driver create its pool, and use that from a timer's interrupt. */
+void begin_round(uint64_t seed);
 /* Closes and unmaps everything; checks that nothing is left and the bystander is unharmed. */
 void end_round(void);
 
