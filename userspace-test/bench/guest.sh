@@ -15,6 +15,8 @@ if [ -e /modules/kpool_bench.ko ]; then
 	dmesg | sed -n 's/.*bench://p'
 	rmmod kpool_bench
 else
+	[ ! -e /modules/kpool_bench_driver.ko ] || insmod /modules/kpool_bench_driver.ko
 	"$(echo /bin/bench-*)" "$turns" "$@"
+	[ ! -e /modules/kpool_bench_driver.ko ] || rmmod kpool_bench_driver
 fi
 rmmod kpool

@@ -43,6 +43,9 @@ $(BUILD)/bin/bench-messages: $(call objects,$(wildcard $(BENCH)/messages/*.c) $(
 	$(BUILD)/libkpool.a
 $(BUILD)/bin/bench-messages: private LDLIBS += -liceoryx_binding_c
 
+$(BUILD)/bin/bench-interrupts: $(call objects,$(BENCH)/interrupts/main.c $(BENCH)/measure.c) \
+	$(BUILD)/libkpool.a
+
 $(BUILD)/bin/bench-kills: $(call objects,$(BENCH)/kills/main.cc $(BENCH)/measure.c) $(BUILD)/libkpool.a
 $(BUILD)/bin/bench-kills: private LDLIBS += -lstdc++ -lm
 
