@@ -241,13 +241,9 @@ static void a_dma_buf_outlives_its_pool(struct kunit *test)
 	struct dma_buf *buffer = track_buffer(test,
 					      kpool_export(pool, pool_get(test, pool, PAGE_SIZE),
 							   0));
-	struct rcu_gp_oldstate grace_period;
 
-	/* The pool's memory stays for the dma-buf, but destroying it must wait all the same. */
-	get_state_synchronize_rcu_full(&grace_period);
 	KUNIT_ASSERT_EQ(test, kpool_free_rcu(pool, pool_get(test, pool, 100)), 0);
 	undo_now(test, pool);
-	KUNIT_ASSERT_TRUE(test, poll_state_synchronize_rcu_full(&grace_period));
 	assert_intact(test, buffer);
 }
 

@@ -106,7 +106,7 @@ static void compose_alloc_array(struct request *request, const char *place)
 static void compose_end(struct kpool_ioc_end *arg, bool sender)
 {
 	/* On a driver's pool, the driver is at the other end of each. */
-	strcpy(arg->name, one_in(sender ? 4 : 2) ? MOCK_OUT : MOCK_IN);
+	snprintf(arg->name, sizeof(arg->name), "%s", one_in(sender ? 4 : 2) ? MOCK_OUT : MOCK_IN);
 	arg->depth = one_in(4) ? 0 : random_size(3);
 	arg->subscribers = sender && one_in(4) ? random_size(2) : 0;
 	arg->bytes = one_in(4) ? random_size(16) : 0;

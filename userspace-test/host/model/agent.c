@@ -321,7 +321,7 @@ static void run(void)
 				     atomic_long_read(&model.pool->unpaid));
 	}
 
-	/* The driver goes, and the pool stays for the process. */
+	/* The driver goes with its cells, deferred ones too, and the pool stays for the process. */
 	kpool_destroy(model.pool);
 	kpool_stats(model.pool, &stats);
 	expect(stats.cells == model.foreign.count && !kpool_check(model.pool));
