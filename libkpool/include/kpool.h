@@ -708,9 +708,9 @@ struct kpool_message {
  * @name: 1 to 31 characters of [A-Za-z0-9._-].
  * @options: NULL for the defaults.
  *
- * Return: 0; -EUSERS if the pool has 1024 other channels, or this one has more
- * subscribers than @options allows; -EINVAL, -EOPNOTSUPP or -E2BIG for a bad name
- * or options; -EMFILE or -ENOMEM.
+ * Return: 0; -EUSERS if the pool has 1024 other channels, or this one has 1024
+ * senders, or more subscribers than @options allows; -EINVAL, -EOPNOTSUPP or -E2BIG
+ * for a bad name or options; -EMFILE or -ENOMEM.
  */
 int kpool_channel_open(struct kpool_channel **channel, struct kpool *pool, const char *name,
 		       const struct kpool_channel_options *options);

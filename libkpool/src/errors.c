@@ -59,7 +59,7 @@ static const char *const meanings[] = {
 	[EOVERFLOW] = "The cell is held too many times",
 	[EBUSY] = "A collection cycle, another writer, the root or memory in use is in the way",
 	[ESRCH] = "No such collection cycle is running",
-	[EUSERS] = "Too many channels in the pool, or subscribers on the channel",
+	[EUSERS] = "Too many channels in the pool, or senders or subscribers on the channel",
 	[EHWPOISON] = "The cell lies on a page with a memory error",
 	[EUCLEAN] = "The heap's books are inconsistent",
 };
@@ -195,7 +195,7 @@ static const char *cause_of_set_limit(int number, const struct kpool_ioc_limit *
 static const char *cause_of_new_end(int number, const struct kpool_ioc_end *end, bool sender)
 {
 	if (number == EUSERS && sender && !end->subscribers)
-		return "The pool has 1024 channels already";
+		return "The pool has 1024 channels already, or the channel 1024 senders";
 	if (number != EINVAL)
 		return NULL;
 	return fault_in_name(end->name) ?:

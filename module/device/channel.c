@@ -275,8 +275,10 @@ void kpool_channels_settle_own(struct kpool_handle *handle)
 	if (list_empty(&handle->ends))
 		return;
 	mutex_lock(&channels->lock);
-	list_for_each_entry(end, &handle->ends, of_handle)
+	list_for_each_entry(end, &handle->ends, of_handle) {
 		settle_channel(end->channel);
+		cond_resched();
+	}
 	mutex_unlock(&channels->lock);
 }
 

@@ -40,7 +40,8 @@ struct kpool_channels {
  * @lock: Taken with interrupts off. The lists change under the mutex as well.
  * @subscribers: The open ones.
  * @senders: Likewise.
- * @nr_subscribers: The length of the first list.
+ * @nr_senders: The length of that list. It has a bound, as it is walked under the lock.
+ * @nr_subscribers: The length of the other.
  * @most_subscribers: The bound on that.
  * @hangups: How often the last sender has gone.
  * @credit: What may be sent before the queues are surveyed again. A new end clears it.
@@ -62,6 +63,7 @@ struct kpool_shared_channel {
 	spinlock_t lock;		/* covers all down to @freeing */
 	struct list_head subscribers;
 	struct list_head senders;
+	u32 nr_senders;
 	u32 nr_subscribers;
 	u32 most_subscribers;
 	u64 hangups;

@@ -94,7 +94,7 @@ static struct kpool_channel *open_drivers_end(struct kpool *pool, const char *na
  *
  * Context: May sleep.
  * Return: The sender; or ERR_PTR() of -EINVAL for a bad name or config or a pool that
- * is not shared, -EUSERS for too many channels or subscribers, or -ENOMEM.
+ * is not shared, -EUSERS for too many channels or ends, or -ENOMEM.
  */
 struct kpool_channel *kpool_channel_open(struct kpool *pool, const char *name,
 					 const struct kpool_channel_config *config)

@@ -77,6 +77,14 @@ static void review_senders(struct kpool_shared_channel *channel)
 	}
 }
 
+static bool channel_admits(const struct kpool_shared_channel *channel, const struct kpool_end *end)
+{
+	if (!end->sender)
+		return channel->nr_subscribers < channel->most_subscribers;
+	return channel->nr_senders < KPOOL_SENDERS_MAX &&
+	       channel->nr_subscribers <= end->subscribers;
+}
+
 /* A new channel refuses no end, so a refusal leaves none empty. */
 static int join_channel(struct kpool_end *end, struct kpool_handle *handle, const char *name)
 {
@@ -84,8 +92,7 @@ static int join_channel(struct kpool_end *end, struct kpool_handle *handle, cons
 
 	if (IS_ERR(channel))
 		return PTR_ERR(channel);
-	if (end->sender ? channel->nr_subscribers > end->subscribers :
-			  channel->nr_subscribers >= channel->most_subscribers) {
+	if (!channel_admits(channel, end)) {
 		refcount_dec(&channel->refs);
 		return -EUSERS;
 	}
@@ -98,6 +105,7 @@ static int join_channel(struct kpool_end *end, struct kpool_handle *handle, cons
 	channel->credit = 0;
 	if (end->sender) {
 		list_add_tail(&end->link, &channel->senders);
+		channel->nr_senders++;
 		review_senders(channel);
 	} else {
 		list_add_tail(&end->link, &channel->subscribers);
@@ -185,10 +193,12 @@ static void close_end(struct kpool_end *end)
 	spin_lock_irq(&channel->lock);
 	WRITE_ONCE(end->handle, NULL);
 	list_del(&end->link);
-	if (end->sender)
+	if (end->sender) {
+		channel->nr_senders--;
 		review_senders(channel);
-	else
+	} else {
 		channel->nr_subscribers--;
+	}
 	spin_unlock_irq(&channel->lock);
 	list_del(&end->of_handle);
 
@@ -259,8 +269,10 @@ void kpool_channels_leave(struct kpool_handle *handle)
 
 	mutex_lock(&channels->lock);
 	suspect_all_messages(handle);
-	list_for_each_entry_safe(end, next, &handle->ends, of_handle)
+	list_for_each_entry_safe(end, next, &handle->ends, of_handle) {
 		close_end(end);
+		cond_resched();
+	}
 	mutex_unlock(&channels->lock);
 }
 

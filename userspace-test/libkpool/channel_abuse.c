@@ -254,6 +254,23 @@ TEST(a_pool_has_at_most_so_many_channels)
 	}
 }
 
+TEST(a_channel_has_at_most_so_many_senders)
+{
+	struct kpool *pool = open_pool(8 * MIB);
+	struct kpool_ioc_end request = ARG(end, .name = CHANNEL), extra = request;
+
+	if (in_child()) {
+		assert_sys(setrlimit(RLIMIT_NOFILE, &(struct rlimit){ 2048, 2048 }));
+		for (int i = 0; i < KPOOL_SENDERS_MAX; i++)
+			assert_zero(call(kpool_fd(pool), KPOOL_IOC_OPEN_SENDER, &request));
+		assert_errno(call(kpool_fd(pool), KPOOL_IOC_OPEN_SENDER, &extra), EUSERS);
+		assert_zero(call(kpool_fd(pool), KPOOL_IOC_SUBSCRIBE, &extra));
+		close(request.fd);
+		assert_zero(call(kpool_fd(pool), KPOOL_IOC_OPEN_SENDER, &extra));
+		_exit(0);
+	}
+}
+
 static int pin[2];
 
 static void pin_cell(const void *cell)

@@ -117,7 +117,7 @@ struct kpool_status {
  * - ESRCH: no such collection cycle is running.
  * - EAGAIN: not as things stand: the root is another, or the call would wait.
  * - ETIMEDOUT: the call has waited for as long as it might.
- * - EUSERS: too many channels in the heap, or subscribers on the channel.
+ * - EUSERS: too many channels in the heap, or senders or subscribers on the channel.
  * - EHWPOISON: the cell lies on a page with a memory error.
  * - EUCLEAN: the heap's books are inconsistent.
  * - EINTR: the caller is being killed, or a signal's handler has ended a wait.
@@ -819,8 +819,9 @@ struct kpool_ioc_export {
  * left to timeout_ns.
  */
 
-/* The most channels in a pool, and subscribers on a channel (EUSERS). */
+/* The most channels in a pool, and senders and subscribers on a channel (EUSERS). */
 #define KPOOL_CHANNELS_MAX	1024
+#define KPOOL_SENDERS_MAX	1024
 #define KPOOL_SUBSCRIBERS_MAX	1024
 /* A subscriber's depth: the default, and the most (EINVAL). */
 #define KPOOL_DEPTH_DEFAULT	256
