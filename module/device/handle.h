@@ -53,6 +53,11 @@ struct kpool_handle {
 	struct kpool_last_refusal refusal;
 };
 
+static inline struct kpool_handle *kpool_handle_of(struct kpool_holder *holder)
+{
+	return holder ? container_of(holder, struct kpool_handle, holder) : NULL;
+}
+
 static inline unsigned int kpool_handle_state(const struct kpool_handle *handle)
 {
 	/* Pairs with kpool_handle_publish(). */

@@ -29,11 +29,6 @@
 static_assert(KPOOL_JOURNAL_KEEP == KPOOL_ORDER_RETAG && KPOOL_JOURNAL_FREE == KPOOL_ORDER_FREE);
 static_assert(KPOOL_JOURNAL_BYTES <= PAGE_SIZE && KPOOL_CELL_ALIGN > KPOOL_ORDER_MASK);
 
-static struct kpool_handle *handle_of_holder(struct kpool_holder *holder)
-{
-	return container_of(holder, struct kpool_handle, holder);
-}
-
 /* The handle that has a private cell at @offset, if it has a journal too. */
 static struct kpool_handle *journal_owner_at(struct kpool_shared_heap *shared, u64 offset)
 {
@@ -46,7 +41,7 @@ static struct kpool_handle *journal_owner_at(struct kpool_shared_heap *shared, u
 	    kpool_owned_find(shared->pool, shared->window.base + offset, &tag, &size))
 		return NULL;
 	holder = xa_load(&shared->holders, tag);
-	return holder && handle_of_holder(holder)->journal ? handle_of_holder(holder) : NULL;
+	return holder && kpool_handle_of(holder)->journal ? kpool_handle_of(holder) : NULL;
 }
 
 /* Returns how many of @orders were carried out. The next one is no ordinary case. */
@@ -172,8 +167,8 @@ void kpool_journals_replay(struct kpool_shared_heap *shared)
 		return;
 	mutex_lock(&shared->lock);
 	xa_for_each(&shared->holders, tag, holder) {
-		if (kpool_journal_pending(handle_of_holder(holder))) {
-			replay_journal(handle_of_holder(holder), false);
+		if (kpool_journal_pending(kpool_handle_of(holder))) {
+			replay_journal(kpool_handle_of(holder), false);
 			step = KPOOL_PAUSE_STEPS - 1;
 		}
 		kpool_pause(&shared->lock, step++);

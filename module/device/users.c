@@ -23,6 +23,9 @@
 #include "device.h"
 #include "users.h"
 
+/* Anybody can start a search, so it looks at only so many of a task's descriptors at a time. */
+#define DESCRIPTOR_BATCH 64
+
 /* The caller has a reference to the pid. */
 static struct kpool_user user_of_task(struct task_struct *task)
 {
@@ -78,17 +81,47 @@ static bool is_orphan(const struct kpool_handle *handle)
 }
 
 /* The descriptor cannot be closed meanwhile, so the handle stays. */
-static int inherit_if_orphan(const void *heir, struct file *file, unsigned int fd)
+static void inherit_if_orphan(const struct kpool_user *heir, struct file *file)
 {
 	struct kpool_handle *handle = kpool_handle_in_file(file);
 
 	if (!handle || !(kpool_handle_state(handle) & KPOOL_BOUND))
-		return 0;
+		return;
 	xa_lock(&handle->shared->holders);
 	if (is_orphan(handle))
 		replace_user(handle, heir);
 	xa_unlock(&handle->shared->holders);
+}
+
+struct descriptor_batch {
+	struct kpool_user heir;
+	unsigned int first;
+};
+
+/* Past the end of the batch, it returns the descriptor at which the next one starts. */
+static int visit_descriptor(const void *data, struct file *file, unsigned int fd)
+{
+	const struct descriptor_batch *batch = data;
+
+	if (fd - batch->first >= DESCRIPTOR_BATCH)
+		return fd;
+	inherit_if_orphan(&batch->heir, file);
 	return 0;
+}
+
+static void give_orphans_to(struct task_struct *task)
+{
+	struct descriptor_batch batch = { .heir = user_of_task(task) };
+
+	if (!batch.heir.pid)
+		return;
+	do {
+		task_lock(task);
+		batch.first = iterate_fd(task->files, batch.first, visit_descriptor, &batch);
+		task_unlock(task);
+		cond_resched();
+	} while (batch.first);
+	put_pid(batch.heir.pid);
 }
 
 /* Returns a reference to the first task from *@number on that has descriptors of its own. */
@@ -126,15 +159,8 @@ static void search_for_heirs(void)
 	int number = 1;
 
 	while (!fatal_signal_pending(current) && (task = next_task_with_files(&number))) {
-		struct kpool_user heir = user_of_task(task);
-
-		task_lock(task);
-		if (heir.pid)
-			iterate_fd(task->files, 0, inherit_if_orphan, &heir);
-		task_unlock(task);
-		put_pid(heir.pid);
+		give_orphans_to(task);
 		put_task_struct(task);
-		cond_resched();
 	}
 }
 
@@ -168,11 +194,6 @@ static void copy_handle(const struct kpool_handle *handle, struct kpool_handle_r
 	memcpy(report->command, handle->user.command, sizeof(report->command));
 }
 
-static struct kpool_handle *handle_of_holder(struct kpool_holder *holder)
-{
-	return holder ? container_of(holder, struct kpool_handle, holder) : NULL;
-}
-
 /* Fills in all but the queued bytes. */
 static bool find_next_handle(struct kpool_shared_heap *shared, struct kpool_inquiry *inquiry,
 			     struct kpool_handle_report *report)
@@ -183,8 +204,8 @@ static bool find_next_handle(struct kpool_shared_heap *shared, struct kpool_inqu
 		bool search, found;
 
 		xa_lock(&shared->holders);
-		handle = handle_of_holder(xa_find_after(&shared->holders, &tag, ULONG_MAX,
-							XA_PRESENT));
+		handle = kpool_handle_of(xa_find_after(&shared->holders, &tag, ULONG_MAX,
+						       XA_PRESENT));
 		search = handle && !inquiry->searched && is_orphan(handle);
 		found = handle && !search && is_wanted(handle, inquiry);
 		if (found)
@@ -212,13 +233,15 @@ static size_t bytes_queued_for(struct kpool_shared_heap *shared, unsigned long t
 		return 0;
 	mutex_lock(&shared->channels.lock);
 	xa_lock(&shared->holders);
-	handle = handle_of_holder(xa_load(&shared->holders, tag));
+	handle = kpool_handle_of(xa_load(&shared->holders, tag));
 	if (handle && list_empty(&handle->ends))
 		handle = NULL;
 	xa_unlock(&shared->holders);
 	if (handle) {
-		list_for_each_entry(end, &handle->ends, of_handle)
+		list_for_each_entry(end, &handle->ends, of_handle) {
 			bytes += end->queue ? READ_ONCE(end->queue->bytes) : 0;
+			cond_resched();
+		}
 	}
 	mutex_unlock(&shared->channels.lock);
 	return bytes;
@@ -239,6 +262,7 @@ void kpool_handle_show_fdinfo(struct seq_file *file, struct kpool_handle *handle
 	const struct kpool_identity *identity = kpool_identity_of(shared);
 	struct kpool_handle_report report = { .tag = handle->tag };
 
+	kpool_shared_heap_catch_up(shared);
 	xa_lock(&shared->holders);
 	copy_handle(handle, &report);
 	xa_unlock(&shared->holders);
@@ -281,16 +305,15 @@ static void copy_end(const struct kpool_end *end, struct kpool_end_report *repor
 	*report = (struct kpool_end_report){
 		.channel_number = channel->number,
 		.number = end->number,
+		.senders = channel->nr_senders,
 		.subscribers = channel->nr_subscribers,
 		.handle.tag = end->handle->tag,
 		.sender = end->sender,
 		.depth = end->depth,
 	};
 	strscpy(report->channel, channel->name, sizeof(report->channel));
-	list_for_each_entry(sender, &channel->senders, link) {
-		report->senders++;
+	list_for_each_entry(sender, &channel->senders, link)
 		report->depth = min(report->depth, sender->depth);
-	}
 	xa_lock(&channel->shared->holders);
 	copy_handle(end->handle, &report->handle);
 	xa_unlock(&channel->shared->holders);

@@ -140,6 +140,24 @@ TEST(each_process_that_inherited_a_descriptor_is_named)
 		   second);
 }
 
+TEST(an_heir_is_found_whichever_descriptor_it_has)
+{
+	static const int numbers[] = { 63, 64, 65, 500 };
+
+	for (size_t i = 0; i < sizeof(numbers) / sizeof(*numbers); i++) {
+		struct kpool_ioc_open arg;
+		int fd = bare_pool(&arg, "");
+		char row[64];
+
+		assert_sys(dup2(fd, numbers[i]));
+		close(fd);
+		snprintf(row, sizeof(row), "\n%llu writer %d heir ", arg.id,
+			 start_heir(GUEST_BOB, "heir"));
+		close(numbers[i]);
+		assert_matches(text_of(run(ROOT, "cat /proc/kpool/owners")), row);
+	}
+}
+
 TEST(a_heap_that_only_a_mapping_keeps_names_its_process)
 {
 	struct kpool_ioc_open arg;

@@ -10,6 +10,7 @@
 #include <sys/wait.h>
 #include <time.h>
 
+#include "support/tables.h"
 #include "support/test.h"
 
 TEST(a_message_goes_to_all_and_is_freed_by_the_last)
@@ -519,4 +520,17 @@ TEST(alloc_wait_gets_what_others_free)
 	close_now(other);
 	join(child);
 	assert_int_equal(heap_info(pool).failures, 1);
+}
+
+TEST(fdinfo_shows_every_call_that_has_returned)
+{
+	struct kpool *pool = open_pool(8 * MIB);
+	struct kpool_channel *end = subscriber_on(pool, NULL);
+	char path[64];
+
+	snprintf(path, sizeof(path), "/proc/self/fdinfo/%d", kpool_fd(pool));
+	assert_int_equal(send_number(sender_on(pool, NULL), pool, 1, 64, 0), 1);
+	assert_non_null(strstr(read_text(path), "\nkpool_queued:\t64\n"));
+	assert_int_equal(consume_number(end, 0), 1);
+	assert_non_null(strstr(read_text(path), "\nkpool_queued:\t0\n"));
 }
