@@ -17,6 +17,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/eventfd.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -288,19 +289,20 @@ static const char *cause_of_request(int number, unsigned long request, const voi
 	}
 }
 
-/* The highest number is free, or else a copy of it shows whether a lower one is. */
+/* It opens a file of its own: closing a copy of the program's would drop its record locks. */
 static bool a_descriptor_is_free(void)
 {
-	struct rlimit files;
-	int copy;
+	int probe = eventfd(0, EFD_CLOEXEC), high = probe;
 
-	if (getrlimit(RLIMIT_NOFILE, &files) || files.rlim_cur <= STDERR_FILENO + 1)
-		return false;
-	copy = fcntl((int)files.rlim_cur - 1, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
-	if (copy < 0)
-		return errno == EBADF;
-	close(copy);
-	return true;
+	if (probe < 0)
+		return errno != EMFILE;
+	if (probe <= STDERR_FILENO) {
+		high = fcntl(probe, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+		close(probe);
+	}
+	if (high >= 0)
+		close(high);
+	return high >= 0;
 }
 
 static const char *cause_of_emfile(void)

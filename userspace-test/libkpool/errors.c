@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Mistakes that share an errno each get a message of their own, and a refusal names its limit. */
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 
@@ -199,6 +200,25 @@ TEST(the_machines_limits_are_named, .only_in = "users")
 	}
 	set_parameter("user_handles", 1);
 	assert_cause(try_open(NULL, NULL), EMFILE, "user_handles of 1 ");
+}
+
+TEST(finding_a_cause_leaves_the_programs_record_locks_alone, .only_in = "users")
+{
+	struct flock lock = { .l_type = F_WRLCK };
+	const int highest = 63;
+
+	open_pool(MIB);
+	set_parameter("user_handles", 1);
+	if (in_child()) {
+		assert_sys(setrlimit(RLIMIT_NOFILE, &(struct rlimit){ highest + 1, highest + 1 }));
+		assert_sys(dup2(memfd_create("locked", 0), highest));
+		assert_sys(fcntl(highest, F_SETLK, &lock));
+		assert_cause(try_open(NULL, NULL), EMFILE, "user_handles of 1 ");
+		/* A lock of the process stands in the way of an open file's. */
+		assert_sys(fcntl(highest, F_OFD_GETLK, &lock));
+		assert_int_equal(lock.l_type, F_WRLCK);
+		_exit(0);
+	}
 }
 
 TEST(the_cgroup_that_refuses_is_named, .only_in = "users")
