@@ -140,7 +140,7 @@ void kpool_heap_note_refusal(struct kpool_heap *heap, size_t size, bool no_gap)
 	} else if (!range && size > KPOOL_SIZE_MAX) {
 		refusal.cause = KPOOL_REFUSED_SIZE;
 		refusal.limit = KPOOL_SIZE_MAX;
-	} else if (!range && kpool_heap_room(heap) < size + GROWTH_EXTRAS) {
+	} else if (kpool_heap_room(heap) < (range ? 0 : size) + GROWTH_EXTRAS) {
 		refusal.cause = KPOOL_REFUSED_HEAP;
 		refusal.limit = READ_ONCE(heap->limit);
 		refusal.usage = READ_ONCE(heap->usage);

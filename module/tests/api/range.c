@@ -301,6 +301,18 @@ static void proc_shows_its_chunks_and_pieces(struct kunit *test)
 			   "\n2 0 8 used\n2 8 24 free\n1 0 48 free\n1 48 16 used\n");
 }
 
+static void proc_names_what_refused_it(struct kunit *test)
+{
+	struct kpool_range *range = new_range(test, 1, 0, SZ_4G);
+	u64 number;
+
+	KUNIT_ASSERT_EQ(test, kpool_range_alloc(range, SZ_8G, 0, GFP_KERNEL, &number), -ENOSPC);
+	KUNIT_ASSERT_NOT_NULL(test, strstr(read_proc(test, "/proc/kpool/refusals"), " gap "));
+	KUNIT_ASSERT_EQ(test, kpool_range_set_limit(range, range_stats(range).usage), 0);
+	KUNIT_ASSERT_EQ(test, kpool_range_alloc(range, SZ_2G, 0, GFP_KERNEL, &number), -ENOMEM);
+	KUNIT_ASSERT_NOT_NULL(test, strstr(read_proc(test, "/proc/kpool/refusals"), " heap -"));
+}
+
 /* The suite's script checks that no heap is left. */
 static void a_managed_range_goes_with_its_device(struct kunit *test)
 {
@@ -323,4 +335,5 @@ DEFINE_SUITE(range,
 	     KUNIT_CASE(the_limit_bounds_the_books),
 	     KUNIT_CASE(interrupts_may_use_it_too),
 	     KUNIT_CASE(proc_shows_its_chunks_and_pieces),
+	     KUNIT_CASE(proc_names_what_refused_it),
 	     KUNIT_CASE(a_managed_range_goes_with_its_device));
