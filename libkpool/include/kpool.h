@@ -40,13 +40,14 @@ extern "C" {
  *
  * Any thread may make any call, and free any of the handle's cells. Only
  * kpool_close(), kpool_arena_rewind() and kpool_arena_reset() must not overlap
- * with other threads' use of the handle. No call is async-signal-safe.
+ * with other threads' use of the handle. An end of a channel is for one thread at
+ * a time. No call is async-signal-safe.
  *
  * Each thread caches free cells of up to 64 KiB, and bumps through a leased piece
  * of an arena, so most calls do not enter the kernel. A cache is drained when its
  * thread ends, and all shrink as the heap fills. To the kernel a cached cell is a
- * private one, so a crash loses nothing. Past 1023 threads, the further ones make
- * a system call each time.
+ * private one, so a crash loses nothing. Only 1023 threads get caches, and any
+ * others make a system call each time.
  *
  * After fork(2) the child has a handle of its own and empty caches, at the same
  * addresses. That handle exists before fork(2) returns in the parent, whose
@@ -76,7 +77,8 @@ struct kpool;
  *	module's heap_limit is the default and the maximum. The window takes four
  *	times as much address space.
  * @reserve: Creation: bytes backed at once and kept to the end.
- * @chunk_size: Creation: a fixed size for chunks or blocks. Default: they grow.
+ * @chunk_size: Creation: the size that the heap grows by. Default: it rises as the
+ *	heap grows.
  * @hold_cap: The most bytes this handle may hold (EDQUOT). Default: no cap.
  * @cache_size: The most bytes that one thread caches or leases. The default and
  *	the maximum is 4 MiB, or a sixteenth of the limit if that is less. Give 1
@@ -111,8 +113,9 @@ struct kpool_ref {
 /**
  * kpool_open() - Create a pool, or attach to it if it exists.
  * @pool: Receives the handle, or NULL on failure.
- * @name: Up to 31 characters of [A-Za-z0-9._-]. Each user has names of their own.
- *	NULL or "" creates an anonymous heap, to share by fork(2) or kpool_send().
+ * @name: Up to 31 characters of [A-Za-z0-9._-]. Each user has names of their own
+ *	in each IPC namespace. NULL or "" creates an anonymous heap, to share by
+ *	fork(2) or kpool_send().
  * @options: NULL for the defaults.
  *
  * Return: 0; -ENODEV if the module is not loaded; -EACCES if the device or the
@@ -193,7 +196,8 @@ struct kpool *kpool_handle_of(const void *address);
  * kpool_created() - Tell whether opening this handle created the heap.
  * @heap: The handle.
  *
- * Return: True for one of the processes that race to open a name, and its children.
+ * Return: True in the process that created it, and in that one's children. Of
+ * processes that race to open a name, exactly one creates the heap.
  */
 bool kpool_created(const struct kpool *heap);
 
@@ -306,7 +310,7 @@ int kpool_set_limit(struct kpool *heap, uint64_t limit);
 int kpool_set_limit_id(uint64_t id, uint64_t limit);
 
 /**
- * kpool_trim() - Drain this handle's caches, and return the pool's empty chunks.
+ * kpool_trim() - Drain this handle's caches, and return the pool's free pages.
  * @heap: The handle. The caches of all its threads are drained.
  *
  * Return: 0 or a negative errno.
@@ -393,7 +397,7 @@ void *kpool_calloc(struct kpool *pool, size_t count, size_t size);
  * kpool_alloc_aligned() - kpool_alloc() at a given alignment.
  * @pool: The pool.
  * @size: Bytes wanted.
- * @align: A power of two up to the page size. Up to 64 KiB, the size is rounded
+ * @align: A power of two up to the page size. A @size of up to 64 KiB is rounded
  *	up to a multiple of it.
  *
  * Return: As kpool_alloc(); EINVAL for a bad alignment.
@@ -650,8 +654,8 @@ int kpool_gc_abort(struct kpool *pool);
  *
  * A channel gives cells away. It has a name within its pool, and lasts while it
  * has an end: a sender or a subscriber. Each message goes to all who are subscribed
- * when it is sent, and all see one order. It outlives its sender, no sweep frees
- * it, and it is freed when each subscriber has released it or gone.
+ * when it is sent, and all see the messages in the same order. A message outlives its
+ * sender, and no sweep frees it. It is freed when each subscriber has released it or gone.
  *
  * A subscriber is full when its waiting and unreleased messages reach its depth,
  * its bytes or its handle's hold cap. A sender then waits, unless it is lossy.
@@ -659,9 +663,9 @@ int kpool_gc_abort(struct kpool *pool);
  * A timeout of 0 never waits (-EAGAIN), -1 waits for ever, and expiry is
  * -ETIMEDOUT. A signal's handler ends a wait (-EINTR), even with SA_RESTART.
  *
- * An end is for one thread at a time. It goes with its handle, and stays the
- * parent's at a fork(2). After either, calls on it give -EBADF, as do calls meant
- * for the other kind of end; kpool_channel_close() still frees it.
+ * An end is for one thread at a time. Once its handle is closed, and in the child of
+ * a fork(2), calls on it give -EBADF, but kpool_channel_close() still frees it. A call
+ * that is meant for the other kind of end gives -EBADF too.
  */
 
 struct kpool_channel;
@@ -672,8 +676,9 @@ struct kpool_channel;
  * @flags: For a sender, KPOOL_CHANNEL_LOSSY: it never waits. It replaces a full
  *	subscriber's oldest waiting messages, or skips it if that would not make room.
  *	The messages of a sender that is not lossy are never replaced.
- * @depth: The most waiting and unreleased messages, up to 4096: of this
- *	subscriber (256), or of each that this sender sends to (no bound).
+ * @depth: The most waiting and unreleased messages that a subscriber may have, up
+ *	to 4096. A subscriber sets its own bound, by default 256. A sender may set
+ *	one on all of its subscribers.
  * @subscribers: For a sender: the most that the channel may have, up to 1024.
  * @bytes: As @depth, for the sum of the cells' sizes. Default: no bound.
  */
@@ -688,8 +693,8 @@ struct kpool_channel_options {
 /**
  * struct kpool_message - A message that has been received, and is to be released.
  * @data: The cell.
- * @length: What the sender gave. The kernel has checked that the cell is so long.
- * @ref: Until the release, kpool_hold() takes this, to have the cell for longer.
+ * @length: What the sender gave. The kernel has checked that the cell holds that much.
+ * @ref: To use the cell after the release, give this to kpool_hold() before it.
  * @missed: Messages that lossy senders replaced or skipped just before this one.
  * @id: For kpool_channel_release().
  */

@@ -8,6 +8,7 @@
  *
  * An arena hands out memory by bumping a pointer, and frees all of it at once.
  * A pool hands out cells of any size, which are freed one by one or by a sweep.
+ * Drivers also have DMA pools, pools that they share with processes, and ranges.
  */
 #ifndef _LINUX_KPOOL_H
 #define _LINUX_KPOOL_H
@@ -475,8 +476,9 @@ struct dma_buf *__must_check kpool_export(struct kpool *pool, void *cell, unsign
 
 /**
  * struct kpool_channel_config - A driver's end of a channel. Zero is every field's default.
- * @depth: The most waiting and unreleased messages, up to 4096: of this subscriber,
- *	or of each that this sender sends to. Default: 256, or what each asked for.
+ * @depth: The most waiting and unreleased messages that a subscriber may have, up to
+ *	4096. A subscriber sets its own bound, by default 256. A sender may set one
+ *	on all of its subscribers.
  * @subscribers: Senders: the most subscribers, up to 1024, which is the default.
  * @bytes: As @depth, for the sum of the cells' sizes. Default: no bound.
  * @lossless: Senders: refuse a message while a subscriber is full. By default it
@@ -497,7 +499,7 @@ struct kpool_channel_config {
  * struct kpool_message - A cell that a driver has received. It stays put until it is released.
  * @data: Its first byte. A process that may write can still change it, so read it once.
  * @length: What the sender gave, which is never more than the cell holds.
- * @missed: How many messages a lossy sender kept from this subscriber just before this one.
+ * @missed: Messages that lossy senders replaced or skipped just before this one.
  * @id: Private.
  * @ticket: Private.
  */

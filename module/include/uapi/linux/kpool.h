@@ -20,7 +20,9 @@
  *
  * Memory that a departed handle could use is not handed out again while I/O or
  * a pipe still pins it. Its pinned pages are replaced, or else the dead cells on
- * them wait, and count as pinned. So pin only memory that stays allocated.
+ * them wait, and count as pinned. So pin only memory that stays allocated. A
+ * driver's pool differs: it replaces no page, and no cell waits for the pins of
+ * a read-only handle.
  *
  * A driver can create a pool too. Its name is root's, in the first IPC namespace, and
  * the driver may also hand out bound handles itself. The driver is one more owner of
@@ -31,9 +33,10 @@
  * mappings it inherited stay good.
  *
  * A handle is read-only if it was asked to be, or if the device was opened
- * O_RDONLY. It can map for reading, hold, drop, look up, read the root and the
- * figures, check, and make further read-only handles. Its holds and handles are
- * charged to the heap, so give a hold cap to a reader that is not trusted.
+ * O_RDONLY. It can map for reading, hold, drop, look up, subscribe, export for
+ * reading, read the root and the figures, check, and make further read-only handles.
+ * Its holds, ends and handles are charged to the heap. A hold cap bounds the cells
+ * that it keeps alive, so give one to a reader that is not trusted.
  */
 
 /**
@@ -188,8 +191,8 @@ struct kpool_ioc_plain {
  * @reserve: Creation: bytes backed at once and kept to the end; at most the
  *	limit and KPOOL_ALLOC_MAX. It is lowered to leave room for metadata, and
  *	its unused pages are traded for a request that would otherwise be refused.
- * @chunk_size: Creation: a fixed size for chunks or blocks, from a page to
- *	KPOOL_ALLOC_MAX. Default: they grow with the heap.
+ * @chunk_size: Creation: the size that the heap grows by, from a page to
+ *	KPOOL_ALLOC_MAX. Default: it rises as the heap grows.
  * @hold_cap: As in &struct kpool_ioc_new_handle.
  * @id: Out: the heap's number in /proc/kpool.
  * @window: Out: the window's size: four times the limit, rounded up to 2 MiB.
@@ -567,7 +570,7 @@ struct kpool_ioc_gc_sweep {
  *
  * Rewind frees what was allocated since the save, and puts the root back as it
  * was then. A mark can be used again and again, until a reset or a rewind to an
- * earlier mark (ESTALE); so long, it takes a few bytes of the limit. Two saves
+ * earlier mark (ESTALE). Until then it takes a few bytes of the limit. Two saves
  * with no change between them give the same mark.
  *
  * Rewind and reset give EBUSY while another writable handle exists. So the only
