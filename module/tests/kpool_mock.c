@@ -122,11 +122,14 @@ static enum hrtimer_restart make_traffic(struct hrtimer *timer)
 {
 	struct mock *mock = container_of(timer, struct mock, timer);
 	unsigned int slot = random_below(&mock->random, TIMER_CELLS);
+	ktime_t begun = ktime_get(), now;
 
 	replace_timer_cell(mock, &mock->cells[slot]);
 	replace_timer_message(mock, &mock->messages[slot]);
-	/* From the end of this step, however slow the machine is. */
-	hrtimer_set_expires(timer, ktime_get() + TIMER_PERIOD);
+	/* On a slow machine the steps are fewer, or they would starve the processes. */
+	now = ktime_get();
+	hrtimer_set_expires(timer, now + clamp_t(s64, 16 * (now - begun), TIMER_PERIOD,
+						 16 * TIMER_PERIOD));
 	return HRTIMER_RESTART;
 }
 
