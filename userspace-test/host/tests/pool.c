@@ -293,16 +293,17 @@ TEST(a_steady_mix_of_sizes_stops_remaking_its_runs)
 	struct kpool *pool = new_pool(NULL);
 	unsigned short seed[3] = { 1, 2, 3 };
 	unsigned long runs_made = 0;
-	u8 *cells[512] = {};
+	u8 *cells[2048] = {};
 
-	for (int step = 0; step < 40000; step++) {
+	for (int step = 0; step < 120000; step++) {
 		u8 **victim = &cells[nrand48(seed) % ARRAY_SIZE(cells)];
+		size_t least = 16UL << nrand48(seed) % 11;
 
-		if (step == 30000)
+		if (step == 100000)
 			runs_made = pool->runs_made;
 		assert_zero(kpool_free(pool, *victim));
-		*victim = new_cell(pool, SZ_4K + nrand48(seed) % (3 * SZ_4K));
+		*victim = new_cell(pool, least + nrand48(seed) % least);
 	}
-	assert_in_range(pool->runs_made - runs_made, 0, 100);
+	assert_in_range(pool->runs_made - runs_made, 0, 200);
 	end_pool(pool);
 }
