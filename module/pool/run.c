@@ -221,19 +221,24 @@ static struct kpool_extent **next_resting(struct kpool_runs *runs, struct kpool_
 	return (void *)ALIGN(end, sizeof(void *));
 }
 
-/* Returns false if the empty @run may not rest. */
-static __always_inline bool let_rest(struct kpool_runs *runs, struct kpool_extent *run)
+static bool class_rests(const struct kpool_runs *runs, unsigned int class)
 {
-	unsigned int medium = run->class - KPOOL_FIRST_MEDIUM;
+	return runs->owned && class >= KPOOL_FIRST_MEDIUM;
+}
 
-	if (medium >= KPOOL_MEDIUM_CLASSES || !runs->owned ||
-	    runs->nr_resting[medium] == RESTING_MAX || runs->stock[run->class].idle == run)
-		return false;
-	*next_resting(runs, run) = runs->resting[medium];
-	runs->resting[medium] = run;
-	runs->nr_resting[medium]++;
+/* Puts the empty @run on its class's stack, or else returns it. */
+static struct kpool_extent *let_rest(struct kpool_runs *runs, struct kpool_extent *run)
+{
+	u8 *height = &runs->nr_resting[run->class - KPOOL_FIRST_MEDIUM];
+	struct kpool_stock *stock = runs->stock + run->class;
+
+	if (*height == RESTING_MAX)
+		return run;
+	*next_resting(runs, run) = stock->idle;
+	stock->idle = run;
+	++*height;
 	run->resting = true;
-	return true;
+	return NULL;
 }
 
 /* Takes the run that @link leads to off its stack. */
@@ -250,10 +255,11 @@ static struct kpool_extent *end_rest(struct kpool_runs *runs, struct kpool_exten
 /* Takes an empty run that is still on a shelf, as the idle one or at rest, off that shelf. */
 static struct kpool_extent *take_shelved(struct kpool_runs *runs, unsigned int class)
 {
-	struct kpool_extent *run = replace_idle(runs->stock + class, NULL);
+	struct kpool_stock *stock = runs->stock + class;
+	struct kpool_extent *run = class_rests(runs, class) ? NULL : replace_idle(stock, NULL);
 
-	while (!run && class >= KPOOL_FIRST_MEDIUM && runs->resting[class - KPOOL_FIRST_MEDIUM]) {
-		run = end_rest(runs, &runs->resting[class - KPOOL_FIRST_MEDIUM]);
+	while (!run && stock->idle) {
+		run = end_rest(runs, &stock->idle);
 		if (!run->free)
 			run = NULL;
 	}
@@ -264,11 +270,11 @@ static struct kpool_extent *take_shelved(struct kpool_runs *runs, unsigned int c
 
 void kpool_run_dissolve(struct kpool_runs *runs, struct kpool_extent *run)
 {
-	struct kpool_extent **link = &runs->resting[run->class - KPOOL_FIRST_MEDIUM];
 	struct kpool_stock *stock = &runs->stock[run->class];
+	struct kpool_extent **link = &stock->idle;
 
 	lockdep_assert_held(runs->map->lock);
-	if (stock->idle == run)
+	if (stock->idle == run && !run->resting)
 		stock->idle = NULL;
 	stock->cells--;
 	if (runs->owned)
@@ -285,10 +291,8 @@ static noinline void note_empty_run(struct kpool_runs *runs, struct kpool_extent
 	struct kpool_stock *stock = runs->stock + run->class;
 
 	__set_bit(run->class, runs->with_empty);
-	if (let_rest(runs, run))
-		return;
 	/* It keeps its place, so that allocating and freeing one cell moves nothing. */
-	run = replace_idle(stock, run);
+	run = class_rests(runs, run->class) ? let_rest(runs, run) : replace_idle(stock, run);
 	if (run) {
 		unshelve_empty(runs, run);
 		hlist_add_head(&run->shelf_link, &stock->warm);

@@ -57,7 +57,7 @@ struct kpool_claim {
 struct kpool_stock {
 	unsigned long cells;
 	unsigned long free;		/* not counting cached ones */
-	struct kpool_extent *idle;	/* the run last emptied, still on its shelf */
+	struct kpool_extent *idle;	/* the run last emptied, still shelved; or a stack's top */
 	struct hlist_head warm;		/* the other empty runs */
 	u32 nr_warm;
 	u32 unneeded;			/* the least that @nr_warm has been in this epoch */
@@ -75,7 +75,6 @@ struct kpool_runs {
 	struct list_head mixed;		/* the runs that one owner has taken from another */
 	DECLARE_BITMAP(with_empty, KPOOL_CLASSES);	/* classes that may have an empty run */
 	struct kpool_stock stock[KPOOL_CLASSES];
-	struct kpool_extent *resting[KPOOL_MEDIUM_CLASSES];
 	u8 nr_resting[KPOOL_MEDIUM_CLASSES];
 	struct kpool_shelf common;
 };
