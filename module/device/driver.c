@@ -102,11 +102,12 @@ static void *driver_alloc(struct kpool_agent *agent, size_t size, size_t align, 
 	align = max(align, driver->unit);
 	size = ALIGN(size, driver->unit);
 	for (;;) {
-		if (!kpool_owned_take(shared->pool, &handle->owner, size, align, handle->tag,
-				      &cell) &&
-		    !take_cell_for_driver(driver, size, align, gfp, &cell))
-			return NULL;
-		memory = kpool_owned_pointer(shared->pool, cell.start);
+		memory = kpool_owned_take_pointer(shared->pool, &handle->owner, size, align, &cell);
+		if (!memory) {
+			if (!take_cell_for_driver(driver, size, align, gfp, &cell))
+				return NULL;
+			memory = kpool_owned_pointer(shared->pool, cell.start);
+		}
 		if (!kpool_window_damaged(&shared->window) ||
 		    !kpool_fixed_poisoned(memory, cell.size))
 			break;
@@ -150,14 +151,9 @@ static void *driver_grow(struct kpool_agent *agent, const void *cell, size_t siz
 	return (void *)cell;
 }
 
-static bool free_drivers_cell(struct kpool_driver *driver, unsigned long start, bool after_rcu)
+/* @size is what a call that frees has returned. */
+static bool count_if_freed(struct kpool_driver *driver, ssize_t size)
 {
-	struct kpool *pool = driver->shared->pool;
-	u16 tag = driver->handle->tag;
-	ssize_t size;
-
-	size = after_rcu ? kpool_owned_free_rcu(pool, start, tag) :
-			   kpool_owned_free(pool, start, tag);
 	if (size < 0)
 		return false;
 	kpool_handle_count_private(driver->handle, -1, -size);
@@ -165,13 +161,28 @@ static bool free_drivers_cell(struct kpool_driver *driver, unsigned long start, 
 	return true;
 }
 
+static bool free_drivers_cell(struct kpool_driver *driver, unsigned long start, bool after_rcu)
+{
+	struct kpool *pool = driver->shared->pool;
+	u16 tag = driver->handle->tag;
+
+	return count_if_freed(driver, after_rcu ? kpool_owned_free_rcu(pool, start, tag) :
+						  kpool_owned_free(pool, start, tag));
+}
+
 static int driver_free(struct kpool_agent *agent, const void *cell, bool after_rcu)
 {
 	struct kpool_driver *driver = driver_of_agent(agent);
+	unsigned long guess = (unsigned long)cell - READ_ONCE(driver->shift);
+	struct kpool *pool = driver->shared->pool;
+	u16 tag = driver->handle->tag;
 
+	/* Most cells lie in the same chunk as the last, and then one lock does for all of it. */
+	if (!after_rcu && count_if_freed(driver, kpool_owned_free_pointer(pool, cell, guess, tag)))
+		return 0;
 	if (free_drivers_cell(driver, kpool_driver_address(driver, cell), after_rcu))
 		return 0;
-	kpool_owned_note_bad_free(driver->shared->pool);
+	kpool_owned_note_bad_free(pool);
 	return -EINVAL;
 }
 

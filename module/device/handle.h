@@ -53,7 +53,7 @@ struct kpool_handle {
 	struct kpool_last_refusal refusal;
 };
 
-static inline struct kpool_handle *kpool_handle_of(struct kpool_holder *holder)
+static inline struct kpool_handle *kpool_holder_handle(struct kpool_holder *holder)
 {
 	return holder ? container_of(holder, struct kpool_handle, holder) : NULL;
 }

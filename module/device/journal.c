@@ -41,7 +41,7 @@ static struct kpool_handle *journal_owner_at(struct kpool_shared_heap *shared, u
 	    kpool_owned_find(shared->pool, shared->window.base + offset, &tag, &size))
 		return NULL;
 	holder = xa_load(&shared->holders, tag);
-	return holder && kpool_handle_of(holder)->journal ? kpool_handle_of(holder) : NULL;
+	return holder && kpool_holder_handle(holder)->journal ? kpool_holder_handle(holder) : NULL;
 }
 
 /* Returns how many of @orders were carried out. The next one is no ordinary case. */
@@ -167,8 +167,8 @@ void kpool_journals_replay(struct kpool_shared_heap *shared)
 		return;
 	mutex_lock(&shared->lock);
 	xa_for_each(&shared->holders, tag, holder) {
-		if (kpool_journal_pending(kpool_handle_of(holder))) {
-			replay_journal(kpool_handle_of(holder), false);
+		if (kpool_journal_pending(kpool_holder_handle(holder))) {
+			replay_journal(kpool_holder_handle(holder), false);
 			step = KPOOL_PAUSE_STEPS - 1;
 		}
 		kpool_pause(&shared->lock, step++);

@@ -204,8 +204,8 @@ static bool find_next_handle(struct kpool_shared_heap *shared, struct kpool_inqu
 		bool search, found;
 
 		xa_lock(&shared->holders);
-		handle = kpool_handle_of(xa_find_after(&shared->holders, &tag, ULONG_MAX,
-						       XA_PRESENT));
+		handle = kpool_holder_handle(xa_find_after(&shared->holders, &tag, ULONG_MAX,
+							   XA_PRESENT));
 		search = handle && !inquiry->searched && is_orphan(handle);
 		found = handle && !search && is_wanted(handle, inquiry);
 		if (found)
@@ -233,7 +233,7 @@ static size_t bytes_queued_for(struct kpool_shared_heap *shared, unsigned long t
 		return 0;
 	mutex_lock(&shared->channels.lock);
 	xa_lock(&shared->holders);
-	handle = kpool_handle_of(xa_load(&shared->holders, tag));
+	handle = kpool_holder_handle(xa_load(&shared->holders, tag));
 	if (handle && list_empty(&handle->ends))
 		handle = NULL;
 	xa_unlock(&shared->holders);

@@ -151,7 +151,7 @@ void kpool_heap_note_refusal(struct kpool_heap *heap, size_t size, bool no_gap)
 }
 
 /* Only vmalloc() gives an exact number of pages, and it may sleep. */
-size_t kpool_books_size(size_t size, gfp_t gfp)
+static size_t kernel_memory_size(size_t size, gfp_t gfp)
 {
 	if (size > 2 * PAGE_SIZE && gfpflags_allow_blocking(gfp))
 		return PAGE_ALIGN(size);
@@ -207,7 +207,7 @@ static size_t slab_round(const struct kpool_heap *heap, size_t size, gfp_t gfp)
 	if (size <= KMALLOC_MAX_SIZE && (brief || contiguous - size <= size / 8) &&
 	    contiguous <= kpool_heap_room(heap) / 2)
 		return contiguous;
-	return kpool_books_size(size, gfp);
+	return kernel_memory_size(size, gfp);
 }
 
 /* An arena counts on init_on_alloc, which a slab cache that poisons its objects ignores. */

@@ -133,7 +133,6 @@ static inline size_t kpool_heap_room(const struct kpool_heap *heap)
 }
 
 /* Kernel memory for a heap's books, charged to it. @size is as the system rounds it. */
-size_t kpool_books_size(size_t size, gfp_t gfp);
 void *kpool_books_get(struct kpool_heap *heap, size_t size, gfp_t gfp);
 void kpool_books_put(struct kpool_heap *heap, const void *memory, size_t size);
 

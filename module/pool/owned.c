@@ -108,6 +108,21 @@ bool kpool_owned_take(struct kpool *pool, struct kpool_owner *owner, u64 size, s
 	return taken;
 }
 
+void *kpool_owned_take_pointer(struct kpool *pool, struct kpool_owner *owner, size_t size,
+			       size_t align, struct kpool_owned_cell *cell)
+{
+	struct taking taking;
+	void *pointer = NULL;
+
+	if (!plan_taking(pool, size, align, &taking))
+		return NULL;
+	kpool_lock(pool);
+	if (take_owned(pool, owner, &taking, owner->tag, cell))
+		pointer = kpool_pointer_to(pool, cell->start);
+	kpool_unlock(pool);
+	return pointer;
+}
+
 unsigned int kpool_owned_take_many(struct kpool *pool, struct kpool_owner *owner, const u64 *sizes,
 				   size_t align, u16 tag, struct kpool_owned_cell *cells,
 				   unsigned int count)
@@ -138,17 +153,36 @@ static __always_inline int find_with_tag(struct kpool *pool, unsigned long start
 	return smp_load_acquire(tag_of(pool, *cell)) == tag ? 0 : -EPERM;
 }
 
-ssize_t kpool_owned_free(struct kpool *pool, unsigned long start, u16 tag)
+static __always_inline ssize_t free_owned(struct kpool *pool, unsigned long start, u16 tag)
 {
 	struct kpool_cell cell;
-	ssize_t result;
+	ssize_t result = find_with_tag(pool, start, tag, &cell);
 
-	kpool_lock(pool);
-	result = find_with_tag(pool, start, tag, &cell);
 	if (!result) {
 		result = kpool_extent_cell_size(cell.extent);
 		kpool_cell_put(pool, cell);
 	}
+	return result;
+}
+
+ssize_t kpool_owned_free(struct kpool *pool, unsigned long start, u16 tag)
+{
+	ssize_t result;
+
+	kpool_lock(pool);
+	result = free_owned(pool, start, tag);
+	kpool_unlock(pool);
+	return result;
+}
+
+ssize_t kpool_owned_free_pointer(struct kpool *pool, const void *pointer, unsigned long start,
+				 u16 tag)
+{
+	ssize_t result = -EINVAL;
+
+	kpool_lock(pool);
+	if (kpool_pointer_to(pool, start) == pointer)
+		result = free_owned(pool, start, tag);
 	kpool_unlock(pool);
 	return result;
 }

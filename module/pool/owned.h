@@ -108,6 +108,12 @@ void kpool_set_agent(struct kpool *pool, struct kpool_agent *agent);
 struct kpool_agent *kpool_agent_of(const struct kpool *pool);
 /* Where the backing has mapped @address for a driver, or NULL if it lies in no chunk. */
 void *kpool_owned_pointer(struct kpool *pool, unsigned long address);
+/* As kpool_owned_take() with the owner's tag, and then that, under one lock. NULL on failure. */
+void *kpool_owned_take_pointer(struct kpool *pool, struct kpool_owner *owner, size_t size,
+			       size_t align, struct kpool_owned_cell *cell);
+/* As kpool_owned_free(), but only if @start is where @pointer leads. */
+ssize_t kpool_owned_free_pointer(struct kpool *pool, const void *pointer, unsigned long start,
+				 u16 tag);
 /* As kpool_next_chunk() and kpool_next_cell(), but with the pool's addresses, never a driver's. */
 bool kpool_step_to_chunk(struct kpool *pool, struct kpool_chunk_info *info);
 bool kpool_step_to_cell(struct kpool *pool, struct kpool_cell_info *info);

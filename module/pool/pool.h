@@ -168,6 +168,14 @@ static inline dma_addr_t kpool_dma_of(struct kpool *pool, unsigned long address)
 	return chunk->dma + (address - chunk->start);
 }
 
+/* With the lock. As kpool_owned_pointer(). */
+static inline void *kpool_pointer_to(struct kpool *pool, unsigned long address)
+{
+	const struct kpool_chunk *chunk = kpool_chunk_from(&pool->space, address);
+
+	return chunk && chunk->start <= address ? (void *)(address + chunk->shift) : NULL;
+}
+
 static inline bool kpool_sanitizes_on_free(const struct kpool *pool)
 {
 	return kpool_must_sanitize_on_free() && pool->heap.backing->touchable;

@@ -127,13 +127,10 @@ bool kpool_step_to_chunk(struct kpool *pool, struct kpool_chunk_info *info)
 
 void *kpool_owned_pointer(struct kpool *pool, unsigned long address)
 {
-	struct kpool_chunk *chunk;
-	void *pointer = NULL;
+	void *pointer;
 
 	kpool_lock(pool);
-	chunk = kpool_chunk_from(&pool->space, address);
-	if (chunk && chunk->start <= address)
-		pointer = (void *)(address + chunk->shift);
+	pointer = kpool_pointer_to(pool, address);
 	kpool_unlock(pool);
 	return pointer;
 }

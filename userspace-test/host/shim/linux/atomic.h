@@ -71,7 +71,6 @@ typedef struct {
 #define atomic_set(atomic, to) WRITE_ONCE((atomic)->value, to)
 #define atomic_add(amount, atomic) ((void)shim_add(atomic, amount, RELAXED))
 #define atomic_inc(atomic) atomic_add(1, atomic)
-#define atomic_dec(atomic) atomic_add(-1, atomic)
 #define atomic_inc_return(atomic) shim_add(atomic, 1, SEQ_CST)
 #define atomic_dec_return_release(atomic) shim_add(atomic, -1, RELEASE)
 #define atomic_dec_and_test(atomic) (!shim_add(atomic, -1, SEQ_CST))

@@ -8,7 +8,6 @@
 #define __ffs(word) ((unsigned long)__builtin_ctzl(word))
 #define __fls(word) ((unsigned long)(BITS_PER_LONG - 1 - __builtin_clzl(word)))
 #define ilog2(value) ((int)__fls(value))
-#define hweight_long __builtin_popcountl
 #define rounddown_pow_of_two(value) BIT(__fls(value))
 #define roundup_pow_of_two(value) rounddown_pow_of_two(2 * (value)-1)
 

@@ -40,24 +40,17 @@ typedef long long s64;
 #define __rcu
 #define __force
 #define __init
-#define __read_mostly
 #define array_index_nospec(index, size) (index)
 #define __ro_after_init
 #define __acquires(lock)
 #define __releases(lock)
 #define __must_hold(lock)
-#define __acquire(lock) ((void)0)
-#define __release(lock) ((void)0)
 #define __aligned(bytes) __attribute__((__aligned__(bytes)))
-#define __cleanup(function) __attribute__((__cleanup__(function)))
-#define __cold __attribute__((__cold__))
 #define __maybe_unused __attribute__((__unused__))
 #define __must_check __attribute__((__warn_unused_result__))
 #define __printf(format, first) __attribute__((__format__(__printf__, format, first)))
 #define noinline __attribute__((__noinline__))
-#define fallthrough __attribute__((__fallthrough__))
 #define L1_CACHE_BYTES 64
-#define SMP_CACHE_BYTES L1_CACHE_BYTES
 #define ____cacheline_aligned __aligned(L1_CACHE_BYTES)
 
 #define likely(condition) __builtin_expect(!!(condition), 1)

@@ -54,9 +54,6 @@ static __always_inline void *shim_copy_of(const volatile void *first, int cpu)
 #define this_cpu_sub(variable, amount) this_cpu_add(variable, -(amount))
 #define this_cpu_inc(variable) this_cpu_add(variable, 1)
 #define this_cpu_dec(variable) this_cpu_add(variable, -1)
-#define __this_cpu_read this_cpu_read
-#define __this_cpu_write this_cpu_write
-#define raw_cpu_read this_cpu_read
 
 void *shim_alloc_percpu(size_t size, gfp_t gfp);
 void free_percpu(void *first);

@@ -32,10 +32,8 @@ unsigned long start_poll_synchronize_rcu(void);
 bool poll_state_synchronize_rcu(unsigned long cookie);
 
 #define smp_processor_id() (SHIM_CHECKED ? shim_task.cpu : 0)
-#define raw_smp_processor_id smp_processor_id
 #define num_possible_cpus() ((unsigned int)nr_cpu_ids)
 #define for_each_possible_cpu(cpu) for ((cpu) = 0; (cpu) < nr_cpu_ids; (cpu)++)
-#define in_task() (!shim_task.interrupts)
 
 static __always_inline void preempt_disable(void)
 {
@@ -74,7 +72,6 @@ static __always_inline void preempt_enable(void)
 	(poll_state_synchronize_rcu(cookie) ? (void)0 : synchronize_rcu())
 #define rcu_assign_pointer(place, value) smp_store_release(&(place), value)
 #define RCU_INIT_POINTER WRITE_ONCE
-#define rcu_access_pointer READ_ONCE
 #define rcu_dereference(place) (SHIM_CHECKED ? smp_load_acquire(&(place)) : READ_ONCE(place))
 #define rcu_dereference_sched(place)                                           \
 	(shim_require(shim_task.preempt_count, "readers have preemption off"), \

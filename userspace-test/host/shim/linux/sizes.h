@@ -2,10 +2,6 @@
 #ifndef SHIM_LINUX_SIZES_H
 #define SHIM_LINUX_SIZES_H
 
-#define SZ_64 64
-#define SZ_128 128
-#define SZ_256 256
-#define SZ_512 512
 #define SZ_1K (1 << 10)
 #define SZ_2K (2 << 10)
 #define SZ_4K (4 << 10)

@@ -59,12 +59,9 @@ static __always_inline void shim_drop(spinlock_t *lock)
 typedef spinlock_t raw_spinlock_t;
 
 #define DEFINE_SPINLOCK(name) spinlock_t name
-#define DEFINE_RAW_SPINLOCK DEFINE_SPINLOCK
 #define spin_lock_init(lock) memset(lock, 0, sizeof(spinlock_t))
 #define raw_spin_lock_init spin_lock_init
 
-#define raw_spin_lock(lock) (preempt_disable(), (void)shim_take(lock, true))
-#define raw_spin_unlock(lock) (shim_drop(lock), preempt_enable())
 #define raw_spin_lock_irqsave(lock, flags)  \
 	({                                  \
 		unsigned long shim_saved;   \

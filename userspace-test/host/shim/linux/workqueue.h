@@ -11,7 +11,6 @@ extern unsigned long shim_jiffies;
 
 #define jiffies READ_ONCE(shim_jiffies)
 #define time_before(a, b) ((long)((a) - (b)) < 0)
-#define time_after(a, b) time_before(b, a)
 #define time_after_eq(a, b) (!time_before(a, b))
 
 #define WQ_UNBOUND 1
