@@ -57,6 +57,6 @@ bench: ## Measure kpool beside its peers; RUNS= and ONLY= pick runs and workload
 	@needs=$$($(BENCH_RUN) needs) && $(MAKE) -s $(PARALLEL) $$needs
 	@$(BENCH_RUN) measure
 
-bench-docs: ## Put the latest figures of 'make bench' into docs/performance.md
+bench-docs: ## Put the latest figures of 'make bench' into the README and docs/performance.md
 	@$(INSTALL_PACKAGES) gnuplot-nox
 	@$(BENCH)/run publish
