@@ -15,11 +15,10 @@ HOST_CPPFLAGS = -D_GNU_SOURCE -I$(HOST)/shim -I$(BUILD)/host/include -Imodule/in
 	-I$(HOST) -fno-strict-aliasing \
 	-Wno-unused-parameter -Wno-sign-compare -Wno-missing-field-initializers
 
-# Each kernel header that the core names and the shim lacks stands for the whole shim.
+# Each kernel header that the allocators include is forwarded to the shim's linux/kernel.h.
 # Those that glibc includes too stay the system's.
 HOST_HEADERS := linux/kpool.h linux/kpool_inline.h uapi/linux/kpool.h \
-	linux/errno.h linux/limits.h linux/types.h \
-	$(subst $(HOST)/shim/,,$(wildcard $(HOST)/shim/linux/*.h))
+	linux/errno.h linux/limits.h linux/types.h linux/kernel.h
 HOST_FORWARDED := $(addprefix $(BUILD)/host/include/,$(filter-out $(HOST_HEADERS),$(sort \
 	$(shell sed -n 's/^.include <\(.*\)>/\1/p' $(HOST_DIRS:%=%/*.[ch]) module/include/linux/*.h))))
 
@@ -36,7 +35,7 @@ $(BENCH_NATIVE): | $(HOST_FORWARDED)
 $(BUILD)/bin/bench-native: $(call objects,$(HOST_KERNEL))
 
 # The checked builds, each in $(BUILD)/host/VARIANT.  'asan' runs the production
-# fast paths; 'kasan' has the core poison what is not handed out, as under KASAN.
+# fast paths; 'kasan' has the allocators poison what is not handed out, as under KASAN.
 HOST_ASAN := -fsanitize=address,undefined -fno-sanitize-recover=all
 HOST_CC_asan := clang -O1 $(HOST_ASAN)
 HOST_CC_kasan := $(HOST_CC_asan) -DCONFIG_KASAN_GENERIC=1
@@ -62,7 +61,7 @@ $(BUILD)/host/$(1)/tests: $(call host_objects,$(1),$(HOST_MODELS) $(2) \
 	$(Q)$(HOST_CC_$(1)) -pthread -o $$@ $$^ -lcmocka
 
 ifneq ($(3),)
-# The core's branches guide the fuzzer.  Tracing its comparisons too would cost more than it finds.
+# The allocators' branches guide the fuzzer.  Tracing their comparisons too would cost more than it finds.
 $(BUILD)/host/$(1)/module/%.o: HOST_GUIDANCE := -fsanitize-coverage=inline-8bit-counters,pc-table
 $(BUILD)/host/$(1)/fuzzer: $(call host_objects,$(1),$(HOST_MODELS) $(3))
 	@echo "==> Linking $$@"
@@ -86,10 +85,10 @@ $(HOST_FUZZ)/run: | $(HOST_FUZZERS)
 
 .PHONY: soak-host coverage
 
-soak-host: ## Run the core's three fuzzers side by side for SOAK_SECONDS=
+soak-host: ## Run the allocators' three fuzzers side by side for SOAK_SECONDS=
 	@$(INSTALL_PACKAGES) $(HOST_PACKAGES)
 	@$(MAKE) -s $(PARALLEL) $(HOST_FUZZERS)
-	@echo "==> Fuzzing the core for $(SOAK_SECONDS) seconds"
+	@echo "==> Fuzzing the allocators for $(SOAK_SECONDS) seconds"
 	@$(HOST_FUZZ)/run $(SOAK_SECONDS)
 
 COVERAGE_TESTS := $(BUILD)/host/asan-coverage/tests $(BUILD)/host/kasan-coverage/tests

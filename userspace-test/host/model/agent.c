@@ -4,14 +4,12 @@
  *
  * The backings are made as a fixed window's are. Ordinary chunks are mapped in one long
  * stretch of memory, and go back by the page. The others are each a malloc() of their own,
- * so a pointer that outlives its chunk is noticed. The agent is the least that will do.
+ * so a pointer that outlives its chunk is noticed. The agent does no more than the pool needs.
  */
 #include <sys/mman.h>
 
-#include "machine.h"
 #include "model.h"
 #include "pool/pool.h"
-#include "backing.h"
 
 #define DRIVER 1
 #define PROCESS 2
@@ -58,12 +56,12 @@ static void *map_scattered(struct kpool_heap *heap, unsigned long start, size_t 
 
 static void unmap_scattered(const void *memory)
 {
-	struct piece *piece = ledger_at(&model.mapped, memory);
+	struct span *span = ledger_at(&model.mapped, memory);
 
 	might_sleep();
-	expect(piece && fake_backing_covers(&model.fake, piece->used_after, piece->size));
-	free(piece->start);
-	ledger_remove(&model.mapped, piece);
+	expect(span && fake_backing_covers(&model.fake, span->used_after, span->size));
+	free(span->start);
+	ledger_remove(&model.mapped, span);
 }
 
 static void set_up_backings(void)
@@ -89,7 +87,7 @@ static void set_up_backings(void)
 
 static unsigned long address_of(const void *memory)
 {
-	const struct piece *chunk = ledger_overlap(&model.mapped, memory, 1);
+	const struct span *chunk = ledger_overlap(&model.mapped, memory, 1);
 	unsigned long in_a_row = FAKE_BASE + ((size_t)memory - (size_t)model.rows);
 
 	if (chunk)
@@ -121,7 +119,7 @@ static void *agent_grow(struct kpool_agent *agent, const void *cell, size_t size
 										       (void *)cell;
 }
 
-static size_t size_if_tagged(const void *cell, u16 wanted)
+static size_t size_if_owned_by(const void *cell, u16 wanted)
 {
 	size_t size;
 	u16 tag;
@@ -133,7 +131,7 @@ static size_t size_if_tagged(const void *cell, u16 wanted)
 
 static size_t agent_measure(struct kpool_agent *agent, const void *cell)
 {
-	return size_if_tagged(cell, DRIVER);
+	return size_if_owned_by(cell, DRIVER);
 }
 
 static int agent_free(struct kpool_agent *agent, const void *cell, bool after_rcu)
@@ -196,7 +194,7 @@ static void admit(void *cell, size_t size)
 	ssize_t capacity = ATOMICALLY(kpool_cell_size(model.pool, cell));
 
 	expect(capacity >= (ssize_t)size && !ledger_overlap(&model.foreign, cell, capacity));
-	piece_paint(ledger_add(&model.live, cell, capacity));
+	span_paint(ledger_add(&model.live, cell, capacity));
 }
 
 static void step_alloc(void)
@@ -218,20 +216,20 @@ static void step_alloc(void)
 
 static void step_realloc(void)
 {
-	struct piece *piece = ledger_pick(&model.live, model.script);
+	struct span *span = ledger_pick(&model.live, model.script);
 	gfp_t gfp = pick_gfp(model.script) & ~__GFP_ZERO;
 	size_t size = pick_cell_size();
 	void *cell;
 
-	if (!piece)
+	if (!span)
 		return;
-	cell = IN_CONTEXT(gfp, kpool_realloc(model.pool, piece->start, size, gfp));
+	cell = IN_CONTEXT(gfp, kpool_realloc(model.pool, span->start, size, gfp));
 	if (!cell) {
-		piece_verify(piece);
+		span_verify(span);
 		return;
 	}
-	expect(all_bytes_are(cell, min(size, piece->size), piece->colour));
-	ledger_remove(&model.live, piece);
+	expect(all_bytes_are(cell, min(size, span->size), span->colour));
+	ledger_remove(&model.live, span);
 	admit(cell, size);
 }
 
@@ -239,41 +237,41 @@ static void step_free(void)
 {
 	struct ledger *from = one_in(model.script, 8) ? &model.foreign : &model.live;
 	u8 *cell = ledger_pick_address(from, model.script, model.stale);
-	struct piece *piece = ledger_at(&model.live, cell);
-	int refusal = piece || ZERO_OR_NULL_PTR(cell) ? 0 : -EINVAL;
+	struct span *span = ledger_at(&model.live, cell);
+	int refusal = span || ZERO_OR_NULL_PTR(cell) ? 0 : -EINVAL;
 
 	expect(ATOMICALLY(kpool_gc_mark(model.pool, cell)) == -EINVAL);
 	expect(ATOMICALLY(kpool_cell_size(model.pool, cell)) ==
-	       (piece ? (ssize_t)piece->size : refusal));
-	if (piece)
-		piece_verify(piece);
+	       (span ? (ssize_t)span->size : refusal));
+	if (span)
+		span_verify(span);
 	if (one_in(model.script, 8)) {
 		expect(ATOMICALLY(kpool_free_rcu(model.pool, cell)) == refusal);
 		model.deferred = true;
 	} else {
 		expect(ATOMICALLY(kpool_free(model.pool, cell)) == refusal);
 	}
-	if (piece) {
+	if (span) {
 		model.stale = cell;
-		ledger_remove(&model.live, piece);
+		ledger_remove(&model.live, span);
 	}
 }
 
 static void step_process(void)
 {
-	struct piece *piece = ledger_pick(&model.foreign, model.script);
+	struct span *span = ledger_pick(&model.foreign, model.script);
 	void *cell;
 
-	if (piece && one_in(model.script, 2)) {
-		piece_verify(piece);
-		expect(kpool_owned_free(model.pool, address_of(piece->start), PROCESS) ==
-		       (ssize_t)piece->size);
-		ledger_remove(&model.foreign, piece);
+	if (span && one_in(model.script, 2)) {
+		span_verify(span);
+		expect(kpool_owned_free(model.pool, address_of(span->start), PROCESS) ==
+		       (ssize_t)span->size);
+		ledger_remove(&model.foreign, span);
 		return;
 	}
 	cell = alloc_for(&model.process, pick_cell_size(), 1, GFP_KERNEL);
 	if (cell)
-		piece_paint(ledger_add(&model.foreign, cell, size_if_tagged(cell, PROCESS)));
+		span_paint(ledger_add(&model.foreign, cell, size_if_owned_by(cell, PROCESS)));
 }
 
 static void step_upkeep(void)
@@ -315,7 +313,7 @@ static void run(void)
 	kpool_owner_join(model.pool, &model.process, PROCESS);
 	kpool_set_agent(model.pool, &model.agent);
 	while (!script_over(model.script)) {
-		pick_weather(model.script);
+		pick_faults(model.script);
 		PICK_FROM(model.script, steps)();
 		fake_backing_compare(&model.fake, kpool_usage(model.pool),
 				     atomic_long_read(&model.pool->unpaid));
@@ -327,7 +325,7 @@ static void run(void)
 	expect(stats.cells == model.foreign.count && !kpool_check(model.pool));
 	kpool_trim(model.pool);
 	for (size_t i = 0; i < model.foreign.count; i++)
-		piece_verify(model.foreign.pieces[i]);
+		span_verify(model.foreign.spans[i]);
 	kpool_owner_leave(model.pool, &model.process, NULL, NULL);
 }
 

@@ -1,19 +1,21 @@
 // SPDX-License-Identifier: GPL-2.0
-/* An arena of any kind, against a stack of painted allocations. */
+/*
+ * The model of an arena: one that is created, one that is embedded in its user's struct, or one
+ * on a backing that cannot be touched. The ledger is a stack of painted allocations, and each
+ * records how much of the arena was used after it, so that a rewind knows which to forget.
+ */
 #include "arena/arena.h"
 #include "heap/sanitize.h"
-#include "machine.h"
 #include "model.h"
-#include "backing.h"
 
-#define MARKS_MAX 16
+#define SAVEPOINTS_MAX 16
 #define ACTIONS_MAX 64
 #define TEXT_MAX 400
 
 enum kind {
 	CREATED,
 	EMBEDDED,
-	OVER_SOURCE,
+	UNTOUCHABLE,
 	KINDS
 };
 
@@ -31,9 +33,9 @@ struct model {
 	u8 *buffer;
 	size_t bare_usage; /* as it was created */
 	struct ledger live;
-	struct kpool_arena_mark marks[MARKS_MAX];
+	struct kpool_arena_mark savepoints[SAVEPOINTS_MAX];
 	struct action actions[ACTIONS_MAX];
-	size_t nr_marks, nr_actions;
+	size_t nr_savepoints, nr_actions;
 	size_t used; /* before this call */
 	unsigned long injected; /* before this step */
 	unsigned long failures;
@@ -41,7 +43,7 @@ struct model {
 
 static bool has_memory(const struct model *model)
 {
-	return model->kind != OVER_SOURCE;
+	return model->kind != UNTOUCHABLE;
 }
 
 static gfp_t pick_flags(struct model *model)
@@ -67,14 +69,14 @@ static void expect_cause_to_refuse(struct model *model, size_t size, gfp_t gfp)
 static void admit(struct model *model, void *start, size_t size, size_t align)
 {
 	size_t used = kpool_arena_used(model->arena), growth = used - model->used;
-	struct piece *piece = ledger_add(&model->live, start, size);
+	struct span *span = ledger_add(&model->live, start, size);
 
 	expect(IS_ALIGNED((size_t)start, align));
 	expect(growth >= size && growth < size + align + (align > 1 ? 2 * KPOOL_REDZONE : 0));
-	piece->used_after = used;
+	span->used_after = used;
 	model->used = used;
 	if (has_memory(model))
-		piece_paint(piece);
+		span_paint(span);
 }
 
 static void judge_alloc(struct model *model, void *start, size_t size, size_t align, gfp_t gfp)
@@ -180,7 +182,7 @@ static void step_copy(struct model *model)
 	admit(model, copy, length + 1, helper < 2 ? KPOOL_MIN_ALIGN : 1);
 }
 
-/* Last first, and while the newest memory is still there. */
+/* Actions must run last first, and while the newest memory is still there. */
 static void run_action(void *data)
 {
 	struct action *action = data;
@@ -188,7 +190,7 @@ static void run_action(void *data)
 
 	expect(model->nr_actions && action == &model->actions[--model->nr_actions]);
 	if (model->live.count)
-		piece_verify(model->live.pieces[model->live.count - 1]);
+		span_verify(model->live.spans[model->live.count - 1]);
 }
 
 static void step_add_action(struct model *model)
@@ -209,17 +211,17 @@ static void step_add_action(struct model *model)
 
 static void step_save(struct model *model)
 {
-	if (model->nr_marks < MARKS_MAX)
-		model->marks[model->nr_marks++] = kpool_arena_save(model->arena);
+	if (model->nr_savepoints < SAVEPOINTS_MAX)
+		model->savepoints[model->nr_savepoints++] = kpool_arena_save(model->arena);
 }
 
 static void verify_all(const struct model *model)
 {
 	for (size_t i = 0; has_memory(model) && i < model->live.count; i++)
-		piece_verify(model->live.pieces[i]);
+		span_verify(model->live.spans[i]);
 }
 
-/* Which actions must be left once the arena has gone back to @used. */
+/* Returns how many actions must be left once the arena has gone back to @used. */
 static size_t actions_within(const struct model *model, size_t used)
 {
 	size_t count = model->nr_actions;
@@ -233,21 +235,21 @@ static void forget_after(struct model *model, size_t used)
 {
 	struct ledger *live = &model->live;
 
-	while (live->count && live->pieces[live->count - 1]->used_after > used)
-		ledger_remove(live, live->pieces[live->count - 1]);
-	while (model->nr_marks && model->marks[model->nr_marks - 1].used > used)
-		model->nr_marks--;
+	while (live->count && live->spans[live->count - 1]->used_after > used)
+		ledger_remove(live, live->spans[live->count - 1]);
+	while (model->nr_savepoints && model->savepoints[model->nr_savepoints - 1].used > used)
+		model->nr_savepoints--;
 }
 
-/* A made-up mark must do no damage either. */
+/* A made-up savepoint must do no damage either. */
 static void step_rewind(struct model *model)
 {
-	bool saved = model->nr_marks && !one_in(model->script, 4);
+	bool saved = model->nr_savepoints && !one_in(model->script, 4);
 	struct kpool_arena_mark mark;
 	size_t actions;
 
 	if (saved)
-		mark = model->marks[pick(model->script, model->nr_marks)];
+		mark = model->savepoints[pick(model->script, model->nr_savepoints)];
 	else
 		mark.used = model->used - pick(model->script, min(model->used, 9000UL) + 1) + 1;
 	if (mark.used > model->used) {
@@ -297,11 +299,11 @@ static void compare_blocks(struct model *model)
 	kpool_arena_stats(model->arena, &stats);
 	expect(blocks == stats.chunks && filled.bytes >= stats.in_use);
 	for (size_t i = 0; i < model->live.count; i++) {
-		const struct piece *piece = model->live.pieces[i];
-		const struct piece *block = ledger_overlap(&filled, piece->start, 1);
+		const struct span *span = model->live.spans[i];
+		const struct span *block = ledger_overlap(&filled, span->start, 1);
 
 		expect(block &&
-		       (size_t)piece->start + piece->size <= (size_t)block->start + block->size);
+		       (size_t)span->start + span->size <= (size_t)block->start + block->size);
 	}
 	ledger_clear(&filled);
 }
@@ -344,7 +346,7 @@ static void run(struct model *model)
 
 	model->bare_usage = kpool_arena_usage(model->arena);
 	while (!script_over(model->script)) {
-		pick_weather(model->script);
+		pick_faults(model->script);
 		model->injected = shim_faults.injected;
 		model->used = kpool_arena_used(model->arena);
 		PICK_FROM(model->script, steps)(model);

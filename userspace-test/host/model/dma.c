@@ -3,10 +3,6 @@
  * A DMA pool, against a set of painted cells. This checks what sets it apart from the pool of
  * pool.c: the device's addresses, the boundary, and memory that goes back whole, from a task.
  */
-#include <linux/dma-mapping.h>
-
-#include "ledger.h"
-#include "machine.h"
 #include "model.h"
 
 struct model {
@@ -27,7 +23,7 @@ static void admit(struct model *model, u8 *cell, dma_addr_t address, size_t size
 	expect(room >= (ssize_t)size && shim_dma_target(address, room) == cell);
 	expect(IS_ALIGNED(address, model->config.cell_unit ?: KPOOL_MIN_ALIGN));
 	expect(!boundary || (address ^ (address + room - 1)) < boundary);
-	piece_paint(ledger_add(&model->live, cell, room));
+	span_paint(ledger_add(&model->live, cell, room));
 }
 
 static void look_up_and_admit(struct model *model, u8 *cell, size_t size)
@@ -45,7 +41,7 @@ static void expect_cause_to_refuse(const struct model *model, size_t size)
 	       size > (shim_faults.longest_contiguous ?: KMALLOC_MAX_SIZE) / 2);
 }
 
-/* Several of one size, so that some come from the cache. */
+/* Allocates several cells of one size, so that some come from the cache. */
 static void step_alloc(struct model *model)
 {
 	size_t size = pick_size(model->script);
@@ -71,27 +67,29 @@ static void step_alloc_aligned(struct model *model)
 	size_t size = pick_size(model->script), align = pick_align(model->script);
 	u8 *cell = kpool_alloc_aligned(model->pool, size, align, GFP_KERNEL);
 
-	if (!ZERO_OR_NULL_PTR(cell))
-		look_up_and_admit(model, cell, size);
+	if (ZERO_OR_NULL_PTR(cell))
+		return;
+	expect(align_is_valid(align) && IS_ALIGNED((size_t)cell, align));
+	look_up_and_admit(model, cell, size);
 }
 
 static void step_realloc(struct model *model)
 {
-	struct piece *piece = ledger_pick(&model->live, model->script);
+	struct span *span = ledger_pick(&model->live, model->script);
 	gfp_t gfp = pick_gfp(model->script);
 	size_t size;
 	u8 *cell;
 
-	if (!piece)
+	if (!span)
 		return;
-	size = 1 + piece->size * pick(model->script, 12) / 6;
-	cell = IN_CONTEXT(gfp, kpool_realloc(model->pool, piece->start, size, gfp));
+	size = 1 + span->size * pick(model->script, 12) / 6;
+	cell = IN_CONTEXT(gfp, kpool_realloc(model->pool, span->start, size, gfp));
 	if (!cell) {
 		expect_cause_to_refuse(model, size);
 		return;
 	}
-	expect(all_bytes_are(cell, min(size, piece->size), piece->colour));
-	ledger_remove(&model->live, piece);
+	expect(all_bytes_are(cell, min(size, span->size), span->colour));
+	ledger_remove(&model->live, span);
 	look_up_and_admit(model, cell, size);
 }
 
@@ -99,18 +97,18 @@ static void step_free(struct model *model)
 {
 	for (size_t left = 1 + pick(model->script, 8); left; left--) {
 		u8 *cell = ledger_pick_address(&model->live, model->script, model->stale);
-		struct piece *piece = ledger_at(&model->live, cell);
+		struct span *span = ledger_at(&model->live, cell);
 		dma_addr_t address;
 
-		expect(kpool_dma_address(model->pool, cell, &address) == (piece ? 0 : -EINVAL));
-		if (piece) {
-			expect(shim_dma_target(address, piece->size) == cell);
-			piece_verify(piece);
-			ledger_remove(&model->live, piece);
+		expect(kpool_dma_address(model->pool, cell, &address) == (span ? 0 : -EINVAL));
+		if (span) {
+			expect(shim_dma_target(address, span->size) == cell);
+			span_verify(span);
+			ledger_remove(&model->live, span);
 			model->stale = cell;
 		}
 		expect(ATOMICALLY(kpool_free(model->pool, cell)) ==
-		       (piece || ZERO_OR_NULL_PTR(cell) ? 0 : -EINVAL));
+		       (span || ZERO_OR_NULL_PTR(cell) ? 0 : -EINVAL));
 	}
 }
 
@@ -164,7 +162,7 @@ static void run(struct model *model)
 
 	model->bare_usage = kpool_usage(model->pool);
 	while (!script_over(model->script)) {
-		pick_weather(model->script);
+		pick_faults(model->script);
 		model->injected = shim_faults.injected;
 		PICK_FROM(model->script, steps)(model);
 		kpool_stats(model->pool, &stats);

@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
-/* A pool with owners, against a set of tagged cells. */
-#include "machine.h"
+/*
+ * The model of a pool with owners, as the device uses it. The pool is on the fake backing, so
+ * the ledger has only each cell's place and tag. Callers claim cells rightly and wrongly, and
+ * owners leave and join again.
+ */
 #include "model.h"
 #include "pool/pool.h"
-#include "backing.h"
 
 #define OWNERS 3
 /* Tags that belong to no owner. */
@@ -78,7 +80,7 @@ static void step_take(struct model *model)
 
 static void step_take_many(struct model *model)
 {
-	const struct piece *like = ledger_pick(&model->live, model->script);
+	const struct span *like = ledger_pick(&model->live, model->script);
 	unsigned int count = pick(model->script, BATCH_MAX), taken;
 	struct kpool_owned_cell cells[BATCH_MAX];
 	struct kpool_owner *owner = pick_owner(model);
@@ -98,36 +100,33 @@ static void step_take_many(struct model *model)
 struct claim {
 	unsigned long start;
 	u16 tag;
-	struct piece *piece;
+	struct span *span;
 	int err;
 };
 
 static struct claim judge(struct model *model, unsigned long start, u16 tag)
 {
-	struct piece *piece = ledger_at(&model->live, (void *)start);
+	struct span *span = ledger_at(&model->live, (void *)start);
 
-	return (struct claim){ start, tag, piece,
-			       !piece		 ? -EINVAL :
-			       piece->tag == tag ? 0 :
-						   -EPERM };
+	return (struct claim){ start, tag, span, !span ? -EINVAL : span->tag == tag ? 0 : -EPERM };
 }
 
 static struct claim pick_claim(struct model *model)
 {
 	u8 *address = ledger_pick_address(&model->live, model->script, model->stale);
-	const struct piece *piece = ledger_at(&model->live, address);
+	const struct span *span = ledger_at(&model->live, address);
 
 	return judge(model, (size_t)address,
-		     piece && !one_in(model->script, 8) ? piece->tag : pick_tag(model));
+		     span && !one_in(model->script, 8) ? span->tag : pick_tag(model));
 }
 
 /* Returns the cell's size. */
-static size_t dismiss(struct model *model, struct piece *piece)
+static size_t dismiss(struct model *model, struct span *span)
 {
-	size_t size = piece->size;
+	size_t size = span->size;
 
-	model->stale = piece->start;
-	ledger_remove(&model->live, piece);
+	model->stale = span->start;
+	ledger_remove(&model->live, span);
 	return size;
 }
 
@@ -136,14 +135,14 @@ static void step_free(struct model *model)
 	struct claim claim = pick_claim(model);
 	ssize_t result = ATOMICALLY(kpool_owned_free(model->pool, claim.start, claim.tag));
 
-	expect(result == (claim.err ?: (ssize_t)dismiss(model, claim.piece)));
+	expect(result == (claim.err ?: (ssize_t)dismiss(model, claim.span)));
 }
 
 static void step_free_many(struct model *model)
 {
 	unsigned int count = min(pick(model->script, BATCH_MAX), model->live.count);
 	size_t first = pick(model->script, model->live.count - count + 1);
-	u16 tag = count ? model->live.pieces[first]->tag : 0;
+	u16 tag = count ? model->live.spans[first]->tag : 0;
 	struct kpool_freed freed, foreseen = {};
 	unsigned long base = pick(model->script, SZ_64K);
 	u64 offsets[BATCH_MAX];
@@ -151,7 +150,7 @@ static void step_free_many(struct model *model)
 	int err;
 
 	for (unsigned int i = 0; i < count; i++)
-		offsets[i] = (size_t)model->live.pieces[first + i]->start - base;
+		offsets[i] = (size_t)model->live.spans[first + i]->start - base;
 	if (count)
 		offsets[count - 1] = pick_claim(model).start - base;
 	err = ATOMICALLY(kpool_owned_free_many(model->pool, base, offsets, count, tag, &freed));
@@ -159,7 +158,7 @@ static void step_free_many(struct model *model)
 		claim = judge(model, base + offsets[foreseen.cells], tag);
 		if (claim.err)
 			break;
-		foreseen.bytes += dismiss(model, claim.piece);
+		foreseen.bytes += dismiss(model, claim.span);
 	}
 	expect(err == claim.err && freed.cells == foreseen.cells && freed.bytes == foreseen.bytes);
 }
@@ -171,8 +170,8 @@ static void step_find(struct model *model)
 	u16 tag;
 	int err = ATOMICALLY(kpool_owned_find(model->pool, claim.start, &tag, &size));
 
-	expect(err == (claim.piece ? 0 : -EINVAL));
-	expect(err || (tag == claim.piece->tag && size == claim.piece->size));
+	expect(err == (claim.span ? 0 : -EINVAL));
+	expect(err || (tag == claim.span->tag && size == claim.span->size));
 }
 
 static void step_retag(struct model *model)
@@ -185,14 +184,14 @@ static void step_retag(struct model *model)
 	       claim.err);
 	if (claim.err)
 		return;
-	expect(cell.start == claim.start && cell.size == claim.piece->size && *cell.tag == tag);
-	claim.piece->tag = tag;
+	expect(cell.start == claim.start && cell.size == claim.span->size && *cell.tag == tag);
+	claim.span->tag = tag;
 }
 
 static void step_grow(struct model *model)
 {
 	struct claim claim = pick_claim(model);
-	size_t size = (claim.piece ? claim.piece->size : 0) + pick(model->script, SZ_64K);
+	size_t size = (claim.span ? claim.span->size : 0) + pick(model->script, SZ_64K);
 	ssize_t result = kpool_owned_grow(model->pool, claim.start, claim.tag, size, GFP_KERNEL);
 
 	if (claim.err || result < 0) {
@@ -200,7 +199,7 @@ static void step_grow(struct model *model)
 		return;
 	}
 	expect(result >= (ssize_t)size && fake_backing_covers(&model->fake, claim.start, result));
-	ledger_remove(&model->live, claim.piece);
+	ledger_remove(&model->live, claim.span);
 	ledger_add(&model->live, (void *)claim.start, result)->tag = claim.tag;
 }
 
@@ -211,15 +210,15 @@ static size_t settle_stretch(struct model *model, unsigned long start, size_t si
 	size_t bytes = 0;
 
 	for (size_t i = model->live.count; i--;) {
-		struct piece *piece = model->live.pieces[i];
+		struct span *span = model->live.spans[i];
 
-		if (piece->tag != tag || (size_t)piece->start - start >= size)
+		if (span->tag != tag || (size_t)span->start - start >= size)
 			continue;
-		bytes += piece->size;
+		bytes += span->size;
 		if (new)
-			piece->tag = new;
+			span->tag = new;
 		else
-			dismiss(model, piece);
+			dismiss(model, span);
 	}
 	return bytes;
 }
@@ -307,7 +306,7 @@ static void run(struct model *model)
 	for (int i = 0; i < OWNERS; i++)
 		kpool_owner_join(model->pool, &model->owners[i], U16_MAX - i);
 	while (!script_over(model->script)) {
-		pick_weather(model->script);
+		pick_faults(model->script);
 		PICK_FROM(model->script, steps)(model);
 		kpool_stats(model->pool, &stats);
 		expect(stats.cells == model->live.count && stats.in_use == model->live.bytes);

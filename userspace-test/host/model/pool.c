@@ -1,8 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
-/* A pool of kernel memory, against a set of painted cells. */
+/*
+ * The model of a pool of kernel memory. One ledger has the live cells and another those that
+ * await a grace period. Each cell is painted, so that an overlap or an early reuse shows. A
+ * call may be refused only for a cause that the model knows of, and after each step the pool's
+ * figures must equal the model's.
+ */
 #include "heap/sanitize.h"
-#include "ledger.h"
-#include "machine.h"
 #include "model.h"
 #include "pool/pool.h"
 
@@ -23,7 +26,7 @@ struct model {
 	u8 *stale;
 };
 
-/* The books of a cell, and of the run and chunk that it may need. */
+/* Returns room enough for a cell and its books, and for the run and chunk that it may need. */
 static size_t most_needed_for(size_t size)
 {
 	return size + size / 32 + SZ_16K;
@@ -45,9 +48,9 @@ static void expect_cause_to_refuse(struct model *model, size_t size, gfp_t gfp)
 }
 
 /* Checks a new cell, whose first @kept bytes came from an old one. */
-static struct piece *admit(struct model *model, u8 *cell, size_t size, size_t kept, gfp_t gfp)
+static struct span *admit(struct model *model, u8 *cell, size_t size, size_t kept, gfp_t gfp)
 {
-	struct piece *piece;
+	struct span *span;
 	ssize_t room;
 
 	expect(IS_ALIGNED((size_t)cell, model->unit) && !shim_poisoned(cell, size));
@@ -56,16 +59,16 @@ static struct piece *admit(struct model *model, u8 *cell, size_t size, size_t ke
 	expect(room >= (ssize_t)size && IS_ALIGNED(room + KPOOL_REDZONE, model->unit));
 	if (want_init_on_alloc(gfp))
 		expect(all_bytes_are(cell + kept, room - kept, 0));
-	piece = ledger_overlap(&model->deferred, cell, room);
-	expect(!piece || shim_grace_periods > piece->used_after);
-	piece = ledger_add(&model->live, cell, room);
-	piece_paint(piece);
-	return piece;
+	span = ledger_overlap(&model->deferred, cell, room);
+	expect(!span || shim_grace_periods > span->used_after);
+	span = ledger_add(&model->live, cell, room);
+	span_paint(span);
+	return span;
 }
 
 static void judge_alloc(struct model *model, u8 *cell, size_t size, size_t align, gfp_t gfp)
 {
-	const struct piece *piece;
+	const struct span *span;
 
 	if (!cell) {
 		expect(size);
@@ -74,11 +77,11 @@ static void judge_alloc(struct model *model, u8 *cell, size_t size, size_t align
 		expect(cell == ZERO_SIZE_PTR);
 	} else {
 		expect(size <= KPOOL_SIZE_MAX && IS_ALIGNED((size_t)cell, align));
-		piece = admit(model, cell, size, 0, gfp);
+		span = admit(model, cell, size, 0, gfp);
 		if (size <= PAGE_SIZE && is_power_of_2(size))
 			align = max(align, size);
 		expect(IS_ALIGNED((size_t)cell, align));
-		expect(piece->size < size + size / 8 + 2 * max(align, model->unit) + 64);
+		expect(span->size < size + size / 8 + 2 * max(align, model->unit) + 64);
 	}
 }
 
@@ -133,37 +136,37 @@ static void step_alloc_bulk(struct model *model)
 	}
 }
 
-static bool is_still_held(struct kpool *pool, const struct piece *piece)
+static bool is_still_held(struct kpool *pool, const struct span *span)
 {
-	struct kpool_chunk_info chunk = { .start = piece->start };
+	struct kpool_chunk_info chunk = { .start = span->start };
 
-	return kpool_next_chunk(pool, &chunk) && (u8 *)chunk.start <= piece->start &&
-	       piece->start + piece->size <= (u8 *)chunk.start + chunk.size;
+	return kpool_next_chunk(pool, &chunk) && (u8 *)chunk.start <= span->start &&
+	       span->start + span->size <= (u8 *)chunk.start + chunk.size;
 }
 
-static void dismiss(struct model *model, struct piece *piece)
+static void dismiss(struct model *model, struct span *span)
 {
-	if (!is_still_held(model->pool, piece)) {
+	if (!is_still_held(model->pool, span)) {
 		/* A free gives pages back only to make room for a cache. */
 		expect(model->config.limit);
 	} else if (KPOOL_KASAN) {
-		expect(shim_poisoned(piece->start, 1));
-		expect(shim_poisoned(piece->start + piece->size - 1, 1));
+		expect(shim_poisoned(span->start, 1));
+		expect(shim_poisoned(span->start + span->size - 1, 1));
 	} else {
-		expect(!want_init_on_free() || all_bytes_are(piece->start, piece->size, 0));
+		expect(!want_init_on_free() || all_bytes_are(span->start, span->size, 0));
 		/* No book may lie in a free cell. */
-		memset(piece->start, 0xdd, min(piece->size, 256UL));
+		memset(span->start, 0xdd, min(span->size, 256UL));
 	}
-	model->stale = piece->start;
-	ledger_remove(&model->live, piece);
+	model->stale = span->start;
+	ledger_remove(&model->live, span);
 }
 
 /* Returns the errno that freeing @address must give. */
-static int foresee_free(struct model *model, const u8 *address, const struct piece *piece)
+static int foresee_free(struct model *model, const u8 *address, const struct span *span)
 {
-	if (piece)
-		piece_verify(piece);
-	if (piece || ZERO_OR_NULL_PTR(address))
+	if (span)
+		span_verify(span);
+	if (span || ZERO_OR_NULL_PTR(address))
 		return 0;
 	model->bad_frees++;
 	return -EINVAL;
@@ -177,86 +180,85 @@ static u8 *pick_address(struct model *model)
 static void step_free(struct model *model)
 {
 	u8 *address = pick_address(model);
-	struct piece *piece = ledger_at(&model->live, address);
-	int err = foresee_free(model, address, piece);
+	struct span *span = ledger_at(&model->live, address);
+	int err = foresee_free(model, address, span);
 	unsigned long lines = shim_log_lines;
 
 	expect(ATOMICALLY(kpool_free(model->pool, address)) == err);
 	expect(shim_log_lines == lines + !!err);
-	if (piece)
-		dismiss(model, piece);
+	if (span)
+		dismiss(model, span);
 }
 
-/* Neighbours in the ledger often share a run. One entry may be bad, or come twice. */
+/* Neighbours in the ledger often share a run. One address may be bad, or come twice. */
 static void step_free_bulk(struct model *model)
 {
 	size_t count = min(pick(model->script, BULK_MAX), model->live.count);
 	size_t first = pick(model->script, model->live.count - count + 1);
-	struct piece *pieces[BULK_MAX];
+	struct span *spans[BULK_MAX];
 	void *cells[BULK_MAX];
 	int err = 0;
 
 	for (size_t i = 0; i < count; i++)
-		cells[i] = model->live.pieces[first + i]->start;
+		cells[i] = model->live.spans[first + i]->start;
 	if (count && one_in(model->script, 3)) {
 		size_t odd = pick(model->script, count);
 
 		cells[odd] = pick_address(model);
 	}
 	for (size_t i = 0; i < count; i++) {
-		pieces[i] = ledger_at(&model->live, cells[i]);
-		if (pieces[i] && pieces[i]->tag++)
-			pieces[i] = NULL;
-		err = foresee_free(model, cells[i], pieces[i]) ?: err;
+		spans[i] = ledger_at(&model->live, cells[i]);
+		if (spans[i] && spans[i]->tag++)
+			spans[i] = NULL;
+		err = foresee_free(model, cells[i], spans[i]) ?: err;
 	}
 	expect(ATOMICALLY(kpool_free_bulk(model->pool, count, cells)) == err);
 	for (size_t i = 0; i < count; i++) {
-		if (pieces[i])
-			dismiss(model, pieces[i]);
+		if (spans[i])
+			dismiss(model, spans[i]);
 	}
 }
 
 static void step_free_rcu(struct model *model)
 {
 	u8 *address = pick_address(model);
-	struct piece *piece = ledger_at(&model->live, address), *waiting;
-	int err = foresee_free(model, address, piece);
+	struct span *span = ledger_at(&model->live, address), *waiting;
+	int err = foresee_free(model, address, span);
 
 	expect(ATOMICALLY(kpool_free_rcu(model->pool, address)) == err);
-	if (!piece)
+	if (!span)
 		return;
-	waiting = ledger_add(&model->deferred, address, piece->size);
-	waiting->colour = piece->colour;
+	waiting = ledger_add(&model->deferred, address, span->size);
+	waiting->colour = span->colour;
 	waiting->used_after = shim_grace_periods;
 	model->stale = address;
-	ledger_remove(&model->live, piece);
+	ledger_remove(&model->live, span);
 }
 
-static void judge_realloc(struct model *model, struct piece *piece, u8 *cell, size_t size,
-			  gfp_t gfp)
+static void judge_realloc(struct model *model, struct span *span, u8 *cell, size_t size, gfp_t gfp)
 {
-	size_t kept = min(size, piece->size);
-	struct piece old = *piece;
+	size_t kept = min(size, span->size);
+	struct span old = *span;
 
 	if (!cell) {
-		expect(size > piece->size);
+		expect(size > span->size);
 		expect_cause_to_refuse(model, size, gfp);
-		piece_verify(piece);
+		span_verify(span);
 		return;
 	}
 	expect(all_bytes_are(cell, kept, old.colour));
 	if (cell == old.start) {
-		ledger_remove(&model->live, piece);
-		piece = admit(model, cell, size, kept, gfp);
-		piece->white = old.white;
-		piece->marked = old.marked;
+		ledger_remove(&model->live, span);
+		span = admit(model, cell, size, kept, gfp);
+		span->white = old.white;
+		span->marked = old.marked;
 		return;
 	}
 	/* A solo chunk that is extended moves, and its old addresses are gone. */
-	if (size > piece->size && piece->size > SZ_4K)
-		ledger_remove(&model->live, piece);
+	if (size > span->size && span->size > SZ_4K)
+		ledger_remove(&model->live, span);
 	else
-		dismiss(model, piece);
+		dismiss(model, span);
 	if (size)
 		admit(model, cell, size, kept, gfp);
 	else
@@ -266,15 +268,15 @@ static void judge_realloc(struct model *model, struct piece *piece, u8 *cell, si
 static void step_realloc(struct model *model)
 {
 	u8 *address = pick_address(model), *cell;
-	struct piece *piece = ledger_at(&model->live, address);
+	struct span *span = ledger_at(&model->live, address);
 	size_t size = pick_size(model->script);
 	gfp_t gfp = pick_gfp(model->script);
 
-	if (piece && one_in(model->script, 2))
-		size = piece->size * pick(model->script, 9) / 6;
+	if (span && one_in(model->script, 2))
+		size = span->size * pick(model->script, 9) / 6;
 	cell = IN_CONTEXT(gfp, kpool_realloc(model->pool, address, size, gfp));
-	if (piece) {
-		judge_realloc(model, piece, cell, size, gfp);
+	if (span) {
+		judge_realloc(model, span, cell, size, gfp);
 	} else if (ZERO_OR_NULL_PTR(address)) {
 		judge_alloc(model, cell, size, 1, gfp);
 	} else {
@@ -288,20 +290,19 @@ static void step_gc_begin(struct model *model)
 	kpool_gc_begin(model->pool);
 	model->cycle_open = true;
 	for (size_t i = 0; i < model->live.count; i++) {
-		model->live.pieces[i]->white = true;
-		model->live.pieces[i]->marked = false;
+		model->live.spans[i]->white = true;
+		model->live.spans[i]->marked = false;
 	}
 }
 
 static void mark(struct model *model, u8 *address)
 {
-	struct piece *piece = ledger_at(&model->live, address);
+	struct span *span = ledger_at(&model->live, address);
 
-	expect(ATOMICALLY(kpool_gc_mark(model->pool, address)) ==
-	       (piece ? !piece->marked : -EINVAL));
-	if (piece) {
-		piece->marked = true;
-		piece->white = false;
+	expect(ATOMICALLY(kpool_gc_mark(model->pool, address)) == (span ? !span->marked : -EINVAL));
+	if (span) {
+		span->marked = true;
+		span->white = false;
 	}
 }
 
@@ -311,17 +312,17 @@ static void step_gc_mark(struct model *model)
 
 	mark(model, pick_address(model));
 	for (size_t i = 0; stride < 4 && i < model->live.count; i += stride)
-		mark(model, model->live.pieces[i]->start);
+		mark(model, model->live.spans[i]->start);
 }
 
 static void finalize(void *cell, void *arg)
 {
 	struct model *model = arg;
-	struct piece *piece = ledger_at(&model->live, cell);
+	struct span *span = ledger_at(&model->live, cell);
 
 	might_sleep();
-	expect(piece && piece->white && !piece->tag++);
-	piece_verify(piece);
+	expect(span && span->white && !span->tag++);
+	span_verify(span);
 	expect(kpool_gc_mark(model->pool, cell) == -EINVAL);
 }
 
@@ -336,19 +337,19 @@ static void step_gc_sweep(struct model *model)
 	}
 	model->cycle_open = false;
 	for (size_t i = model->live.count; i--;) {
-		struct piece *piece = model->live.pieces[i];
+		struct span *span = model->live.spans[i];
 
-		piece->marked = false;
-		if (piece->white) {
-			expect(piece->tag == finalizing);
-			dismiss(model, piece);
+		span->marked = false;
+		if (span->white) {
+			expect(span->tag == finalizing);
+			dismiss(model, span);
 			freed--;
 		}
 	}
 	expect(!freed);
 }
 
-/* With @every_page, a live cell touches each page of the linear chunks that may go. */
+/* Each chunk that may go back has a live cell, and with @every_page so has each of its pages. */
 static void expect_nothing_idle(struct model *model, bool every_page)
 {
 	struct kpool_chunk_info chunk = {};
@@ -365,7 +366,7 @@ static void expect_nothing_idle(struct model *model, bool every_page)
 		for (size_t at = 0; every_page && at < chunk.size; at += PAGE_SIZE)
 			bare += !ledger_overlap(&model->live, chunk.start + at - KPOOL_REDZONE,
 						PAGE_SIZE + KPOOL_REDZONE);
-		/* Only a solo chunk has any. */
+		/* Only a chunk that was made for one cell may have pages that no cell touches. */
 		expect(!bare || (bare <= chunk.size / PAGE_SIZE / 6 &&
 				 ledger_at(&model->live, chunk.start)));
 	}
@@ -439,9 +440,9 @@ static void step_add_chunk(struct model *model)
 static void step_audit(struct model *model)
 {
 	for (size_t i = 0; i < model->live.count; i++)
-		piece_verify(model->live.pieces[i]);
+		span_verify(model->live.spans[i]);
 	for (size_t i = 0; i < model->deferred.count; i++)
-		piece_verify(model->deferred.pieces[i]);
+		span_verify(model->deferred.spans[i]);
 	ledger_compare(&model->live, &model->deferred, KPOOL_REDZONE, model->pool);
 }
 
@@ -456,14 +457,14 @@ static void step_rare(struct model *model)
 	PICK_FROM(model->script, steps)(model);
 }
 
-static bool is_still_deferred(struct kpool *pool, const struct piece *piece)
+static bool is_still_deferred(struct kpool *pool, const struct span *span)
 {
 	struct kpool_cell cell;
 	unsigned long offset;
 	bool deferred;
 
 	kpool_lock(pool);
-	cell.extent = kpool_map_find(&pool->map, (size_t)piece->start, &offset);
+	cell.extent = kpool_map_find(&pool->map, (size_t)span->start, &offset);
 	deferred = cell.extent && kpool_cell_index(offset, cell.extent->reciprocal, &cell.index) &&
 		   (*kpool_cell_state(cell) & KPOOL_DEFERRED);
 	kpool_unlock(pool);
@@ -477,12 +478,12 @@ static void compare_figures(struct model *model)
 
 	kpool_stats(model->pool, &stats);
 	for (size_t i = model->deferred.count; i--;) {
-		struct piece *piece = model->deferred.pieces[i];
+		struct span *span = model->deferred.spans[i];
 
-		if (is_still_deferred(model->pool, piece))
+		if (is_still_deferred(model->pool, span))
 			continue;
-		expect(shim_grace_periods > piece->used_after);
-		ledger_remove(&model->deferred, piece);
+		expect(shim_grace_periods > span->used_after);
+		ledger_remove(&model->deferred, span);
 	}
 	cells = model->live.count + model->deferred.count;
 	expect(stats.cells == cells);
@@ -505,7 +506,7 @@ static void run(struct model *model)
 	model->unit = model->config.cell_unit ?: KPOOL_MIN_ALIGN;
 	model->bare_usage = kpool_usage(model->pool);
 	while (!script_over(model->script)) {
-		pick_weather(model->script);
+		pick_faults(model->script);
 		model->injected = shim_faults.injected;
 		PICK_FROM(model->script, steps)(model);
 		compare_figures(model);

@@ -9,7 +9,6 @@
  */
 #include <unistd.h>
 
-#include "machine.h"
 #include "model.h"
 
 #define ACTORS 3
@@ -196,6 +195,7 @@ static void observe(struct kpool *pool)
 static void step_upkeep(struct actor *actor, struct kpool *pool, struct cell **held)
 {
 	size_t amount = pick(&actor->script, 16);
+	int err;
 
 	switch (pick(&actor->script, 8)) {
 	case 0:
@@ -211,10 +211,12 @@ static void step_upkeep(struct actor *actor, struct kpool *pool, struct cell **h
 		shim_shrink(1 + amount);
 		break;
 	case 4:
-		expect(kpool_set_limit(pool, amount * SZ_64K) != -ENOMEM);
+		err = kpool_set_limit(pool, amount * SZ_64K);
+		expect(!err || (err == -EBUSY && amount));
 		break;
 	case 5:
-		expect(kpool_add_chunk(pool, 1 + amount * SZ_1K, GFP_KERNEL) != -EINVAL);
+		err = kpool_add_chunk(pool, 1 + amount * SZ_1K, GFP_KERNEL);
+		expect(!err || err == -ENOMEM);
 		break;
 	default:
 		shim_advance(amount * HZ / 8);
@@ -256,7 +258,7 @@ static void step(struct actor *actor)
 	struct race *race = actor->race;
 	struct cell **held = &actor->hand[pick(&actor->script, HAND)];
 
-	pick_weather(&actor->script);
+	pick_faults(&actor->script);
 	if (one_in(&actor->script, 64) && !pthread_mutex_trylock(&race->collector)) {
 		collect(race);
 		pthread_mutex_unlock(&race->collector);

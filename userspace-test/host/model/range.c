@@ -1,9 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * A range, against a table with an entry for each of a few hundred units. The table lies at the
+ * A range, against a table with a row for each of a few hundred units. The table lies at the
  * bottom of the 64-bit space, at its top or in between, and its units may be of any size.
  */
-#include "machine.h"
 #include "model.h"
 #include "range/range.h"
 
@@ -29,7 +28,7 @@ static u64 number_of(const struct model *model, size_t index)
 	return model->base + index * model->unit;
 }
 
-/* Mostly the start of a unit. */
+/* Returns a number in the table, which is mostly the start of a unit. */
 static u64 pick_number(struct model *model, size_t *index)
 {
 	*index = pick(model->script, UNITS);
@@ -114,7 +113,7 @@ static void judge_alloc(struct model *model, const struct wish *wish, int err, u
 	model->figures.in_use += wish->count * model->unit;
 }
 
-/* A size that rounds up to the wish's count. */
+/* Returns a size that rounds up to the wish's count. */
 static u64 pick_wish(struct model *model, struct wish *wish)
 {
 	size_t count = pick(model->script, one_in(model->script, 8) ? UNITS / 2 : 4);
@@ -227,7 +226,7 @@ static void run(struct model *model)
 	struct kpool_stats stats;
 
 	while (!script_over(model->script)) {
-		pick_weather(model->script);
+		pick_faults(model->script);
 		model->injected = shim_faults.injected;
 		if (one_in(model->script, 64))
 			step_set_limit(model);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Stands in for module/compat.h. */
+/* Stands in for module/compat.h, whose differences between kernels mean nothing on the shim. */
 #ifndef SHIM_COMPAT_H
 #define SHIM_COMPAT_H
 

@@ -5,7 +5,7 @@
 
 #include <linux/kernel.h>
 
-/* For each thread. All zero is a healthy machine. */
+/* Each thread has its own faults. All zero means a healthy machine. */
 struct shim_faults {
 	unsigned long fail_nth; /* counts allocations down; the one that reaches 0 fails */
 	bool fail_rest; /* and so do all after it */
@@ -35,7 +35,7 @@ void shim_run_on(int cpu);
 void shim_advance(unsigned long ticks);
 bool shim_work_pending(void);
 
-/* How many this thread has waited for. */
+/* How many grace periods this thread has waited for. */
 extern __thread unsigned long shim_grace_periods;
 
 /* Asks the shrinker for @pages, and returns how many it gave. */

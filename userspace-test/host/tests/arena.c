@@ -123,7 +123,7 @@ TEST(init_makes_the_best_of_a_bad_config)
 	assert_int_equal(kpool_arena_usage(&arena), 256);
 }
 
-TEST(a_listing_ends_when_a_block_goes)
+TEST(a_walk_ends_when_a_block_goes)
 {
 	struct kpool_arena *arena = new_arena(CONFIG(.keep = 1));
 	struct kpool_block_cursor cursor = {};

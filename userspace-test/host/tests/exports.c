@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The symbols that stand for the arena's inline calls. */
+/*
+ * The exported symbols that stand for the arena's inline calls. They need a file of their own,
+ * because the definition below hides the inline versions.
+ */
 #define KPOOL_DEFINES_ARENA_EXPORTS
 
 #include "test.h"

@@ -9,7 +9,6 @@
 #include <unistd.h>
 
 #include "arena/arena.h"
-#include "model/backing.h"
 #include "test.h"
 
 #define FEW 3
@@ -313,8 +312,7 @@ static long take_a_cell(int side)
 
 static void begin_owners(void)
 {
-	fake_backing_init(&fake);
-	pool = kpool_create_on(&fake.origin, "", NULL, GFP_KERNEL);
+	pool = new_pool_on(&fake, NULL);
 	for (int side = 0; side < 2; side++)
 		kpool_owner_join(pool, &owners[side], 1 + side);
 	take_a_cell(0);

@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Kinds of fault that other allocators have shipped. */
+/*
+ * Faults that other allocators have had: a size in the wrong bin, a forgotten header, a free
+ * extent that the search misses, figures that drift. Each test shows that kpool lacks one kind.
+ */
 #include "heap/sanitize.h"
-#include "model/backing.h"
 #include "test.h"
 
 /* Two cells of one size, which are likely neighbours, must both hold it. */
@@ -38,7 +40,7 @@ static struct kpool_owned_cell owned_cell(struct kpool *pool, size_t size, gfp_t
 	return cell;
 }
 
-/* On a backing where a gigabyte costs nothing. The one gap must be found, and no longer one. */
+/* The pool's one gap must be found for its own size, and must not serve a byte more. */
 static void refill_the_only_gap(struct kpool *pool, size_t size)
 {
 	struct kpool_owned_cell hole = owned_cell(pool, size, GFP_NOWAIT), rest, beyond;
@@ -57,9 +59,7 @@ TEST(sizes_at_the_edge_of_each_bin_find_their_gap)
 	struct fake_backing fake;
 	struct kpool *pool;
 
-	fake_backing_init(&fake);
-	pool = kpool_create_on(&fake.origin, "", CONFIG(.reserve = SZ_1G), GFP_KERNEL);
-	assert_false(IS_ERR(pool));
+	pool = new_pool_on(&fake, CONFIG(.reserve = SZ_1G));
 	kpool_owner_join(pool, &owner, 0);
 	for (size_t edge = SZ_32K + SZ_4K; edge < SZ_1G; edge += rounddown_pow_of_two(edge) / 8) {
 		refill_the_only_gap(pool, edge - 64);
@@ -172,11 +172,11 @@ TEST(single_bytes_do_not_overlap)
 	struct ledger bytes = {};
 
 	for (int i = 0; i < 10000; i++) {
-		piece_paint(ledger_add(&bytes, new_cell(pool, 1), 1));
-		piece_paint(ledger_add(&bytes, new_bytes(arena, 1), 1));
+		span_paint(ledger_add(&bytes, new_cell(pool, 1), 1));
+		span_paint(ledger_add(&bytes, new_bytes(arena, 1), 1));
 	}
 	for (size_t i = 0; i < bytes.count; i++)
-		piece_verify(bytes.pieces[i]);
+		span_verify(bytes.spans[i]);
 	assert_int_equal(kpool_arena_used(arena), 10000);
 	ledger_clear(&bytes);
 	kpool_arena_destroy(arena);
@@ -294,9 +294,8 @@ TEST(an_owners_cells_are_backed_and_their_memory_returns)
 	struct kpool *pool;
 	size_t cells = 0;
 
-	fake_backing_init(&fake);
+	pool = new_pool_on(&fake, NULL);
 	fake.cap = SZ_16M;
-	pool = kpool_create_on(&fake.origin, "", NULL, GFP_KERNEL);
 	kpool_owner_join(pool, &owner, 7);
 	for (struct kpool_owned_cell cell;
 	     !kpool_owned_alloc(pool, &owner, 24 << cells % 17, 16, 7, GFP_KERNEL, &cell);

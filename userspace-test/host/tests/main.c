@@ -10,6 +10,16 @@ struct kpool *new_pool(const struct kpool_config *config)
 	return pool;
 }
 
+struct kpool *new_pool_on(struct fake_backing *fake, const struct kpool_config *config)
+{
+	struct kpool *pool;
+
+	fake_backing_init(fake);
+	pool = kpool_create_on(&fake->origin, "", config, GFP_KERNEL);
+	assert_false(IS_ERR(pool));
+	return pool;
+}
+
 struct kpool_arena *new_arena(const struct kpool_config *config)
 {
 	struct kpool_arena *arena = kpool_arena_create("test", config);
@@ -82,7 +92,7 @@ static void boot(void)
 
 int main(int argc, char **argv)
 {
-	/* A failed test leaves the core unfit for the next. */
+	/* A failed test leaves the allocators unfit for the next. */
 	const struct fixture fixture = { .set_up = boot,
 					 .tear_down = machine_halt,
 					 .stop_at_failure = true };

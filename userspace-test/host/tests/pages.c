@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
 /* What a long-lived pool holds: memory goes back by the page, in time, and when it is needed. */
-#include "model/backing.h"
 #include "pool/pool.h"
 #include "test.h"
 
@@ -22,7 +21,7 @@ static int by_address(const void *a, const void *b)
 	return (left > right) - (left < right);
 }
 
-/* The bytes of the pages that the first @count cells touch. Freed ones are NULL. */
+/* Returns the bytes of the pages that the first @count cells touch. Freed ones are NULL. */
 static size_t touched_bytes(size_t count)
 {
 	static size_t spans[CELLS][2];
@@ -234,7 +233,7 @@ TEST(rising_sizes_leave_a_bounded_trail)
 	end_pool(pool);
 }
 
-/* How often a cell's allocation and its release take the pool's lock, in a hundred of each. */
+/* Returns how often a hundred allocations and frees take the pool's lock. */
 static unsigned long lockings_per_hundred(struct kpool *pool, size_t size)
 {
 	unsigned long before = 0;
@@ -282,7 +281,7 @@ TEST(one_cell_costs_little)
 	end_pool(pool);
 }
 
-/* Grows @count buffers in turn until @most or a refusal. Returns the bytes that were in moved ones. */
+/* Grows @count buffers in turn until @most or a refusal. Returns the bytes that moved. */
 static size_t grow_in_turn(struct kpool *pool, size_t count, size_t most, size_t *reached)
 {
 	size_t moved = 0;
@@ -367,8 +366,7 @@ TEST(a_leaving_owner_visits_only_its_own_runs)
 	unsigned long before;
 	struct kpool *pool;
 
-	fake_backing_init(&fake);
-	pool = kpool_create_on(&fake.origin, "", NULL, GFP_KERNEL);
+	pool = new_pool_on(&fake, NULL);
 	kpool_owner_join(pool, &many, 1);
 	kpool_owner_join(pool, &one, 2);
 	for (int i = 0; i < CELLS; i++) {
@@ -393,8 +391,7 @@ TEST(medium_runs_that_rest_serve_others_and_can_grow_or_go)
 	struct kpool *pool;
 	size_t bare, usage;
 
-	fake_backing_init(&fake);
-	pool = kpool_create_on(&fake.origin, "", CONFIG(.chunk_size = SZ_4M), GFP_KERNEL);
+	pool = new_pool_on(&fake, CONFIG(.chunk_size = SZ_4M));
 	bare = kpool_usage(pool);
 	kpool_owner_join(pool, &sender, 1);
 	kpool_owner_join(pool, &other, 2);

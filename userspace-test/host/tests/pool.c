@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The pool's rules that its model leaves open. */
 #include "heap/sanitize.h"
-#include "model/ledger.h"
 #include "pool/pool.h"
 #include "test.h"
 

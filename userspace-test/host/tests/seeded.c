@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The models on seeded scripts, in good weather and with each allocation failing in turn. */
-#include "model/model.h"
+/*
+ * The models, on scripts from fixed seeds. Each runs with the faults that its script picks, and
+ * then with each of the system's allocations failing in turn.
+ */
 #include "test.h"
 
 static void run_seeds(void (*model)(struct script *script), unsigned int seeds)
@@ -39,7 +41,7 @@ UNBOOTED_TEST(range_follows_its_model)
 	run_seeds(model_range, 200);
 }
 
-/* From the core's first allocation at load to the script's last. Returns how many there are. */
+/* Fails each allocation, from the first at load to the script's last. Returns their number. */
 static unsigned long fail_each(void (*model)(struct script *script), unsigned int seed, bool rest)
 {
 	for (unsigned long nth = 1;; nth++) {
@@ -56,7 +58,7 @@ static void fail_each_for_seeds(void (*model)(struct script *script), unsigned i
 
 	for (unsigned int seed = 0; seed < seeds; seed++)
 		points += fail_each(model, seed, seed % 2);
-	/* Loading the core makes only four. */
+	/* Loading the allocators makes only four. */
 	assert_true(points > 8 * seeds);
 }
 

@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
-/* What may happen at once. These also run under ThreadSanitizer. */
+/*
+ * Heaps under several threads at once, each of which plays a CPU. These tests also run under
+ * ThreadSanitizer. The scheduler picks their order of events; interleavings.c tries each in
+ * turn.
+ */
 #include "arena/arena.h"
-#include "model/model.h"
-#include "model/backing.h"
 #include "test.h"
 
 #define THREADS 3
@@ -183,8 +185,7 @@ TEST(one_thread_frees_an_owned_cell)
 	struct fake_backing fake;
 	struct kpool_owner owner;
 
-	fake_backing_init(&fake);
-	contest.pool = kpool_create_on(&fake.origin, "", NULL, GFP_KERNEL);
+	contest.pool = new_pool_on(&fake, NULL);
 	kpool_owner_join(contest.pool, &owner, SHARED_TAG + 1);
 	for (int i = 0; i < CONTESTED; i++) {
 		assert_zero(kpool_owned_alloc(contest.pool, &owner, 16 << i % 14, 16, SHARED_TAG,

@@ -1,11 +1,15 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The kernel's linked structures, as far as the core uses them. */
-#ifndef SHIM_LINUX_LIST_H
-#define SHIM_LINUX_LIST_H
+/*
+ * The kernel's lists and trees, as far as the allocators use them. library.c has the trees'
+ * code.
+ */
+#ifndef SHIM_CONTAINERS_H
+#define SHIM_CONTAINERS_H
 
+#include "cpu.h"
+
+/* This comes second, as it defines whichever annotations are still missing. */
 #include <bsd/sys/tree.h>
-
-#include <linux/preempt.h>
 
 /* What a removed node points to: any use faults. */
 #define SHIM_REMOVED ((void *)0x100)
@@ -133,4 +137,39 @@ void rb_add(struct rb_node *node, struct rb_root *root,
 	    bool (*less)(struct rb_node *a, const struct rb_node *b));
 void rb_erase(struct rb_node *node, struct rb_root *root);
 
-#endif /* SHIM_LINUX_LIST_H */
+/* Trees whose nodes each know the greatest of some value below them */
+
+#define rb_parent(node) RB_PARENT(node, bsd)
+
+struct rb_augment_callbacks {
+	/* Works out one node's maximum again, and returns whether it has changed. */
+	bool (*update)(struct rb_node *node);
+};
+
+#define RB_DECLARE_CALLBACKS_MAX(linkage, name, type, link, value_type, maximum, value_of) \
+	static bool name##_update(struct rb_node *at)                                      \
+	{                                                                                  \
+		typeof(type) *entry = rb_entry(at, type, link);                            \
+		value_type old = entry->maximum, most = value_of(entry);                   \
+                                                                                           \
+		if (at->rb_left)                                                           \
+			most = max(most, rb_entry(at->rb_left, type, link)->maximum);      \
+		if (at->rb_right)                                                          \
+			most = max(most, rb_entry(at->rb_right, type, link)->maximum);     \
+		entry->maximum = most;                                                     \
+		return most != old;                                                        \
+	}                                                                                  \
+	static void name##_propagate(struct rb_node *at, const struct rb_node *stop)       \
+	{                                                                                  \
+		while (at != stop && name##_update(at))                                    \
+			at = rb_parent(at);                                                \
+	}                                                                                  \
+	linkage const struct rb_augment_callbacks name = { name##_update };
+
+void rb_link_node(struct rb_node *node, struct rb_node *parent, struct rb_node **link);
+void rb_insert_augmented(struct rb_node *node, struct rb_root *root,
+			 const struct rb_augment_callbacks *callbacks);
+void rb_erase_augmented(struct rb_node *node, struct rb_root *root,
+			const struct rb_augment_callbacks *callbacks);
+
+#endif /* SHIM_CONTAINERS_H */

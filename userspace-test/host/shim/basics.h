@@ -1,7 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Types, annotations and arithmetic. */
-#ifndef SHIM_LINUX_COMPILER_H
-#define SHIM_LINUX_COMPILER_H
+/*
+ * The part of the shim that needs no state: the kernel's types, annotations, arithmetic, sizes
+ * and bit operations, as far as the allocators use them.
+ */
+#ifndef SHIM_BASICS_H
+#define SHIM_BASICS_H
 
 #include <errno.h>
 #include <limits.h>
@@ -19,10 +22,7 @@ typedef uint16_t u16;
 typedef uint32_t u32;
 typedef unsigned long long u64;
 typedef u64 dma_addr_t;
-typedef int32_t s32;
-typedef long long s64;
 
-#define U8_MAX UINT8_MAX
 #define U16_MAX UINT16_MAX
 #define U32_MAX UINT32_MAX
 #define U64_MAX ULLONG_MAX
@@ -38,8 +38,6 @@ typedef long long s64;
 #define __user
 #define __percpu
 #define __rcu
-#define __force
-#define __init
 #define array_index_nospec(index, size) (index)
 #define __ro_after_init
 #define __acquires(lock)
@@ -57,7 +55,6 @@ typedef long long s64;
 #define unlikely(condition) __builtin_expect(!!(condition), 0)
 #define OPTIMIZER_HIDE_VAR(variable) __asm__("" : "+r"(variable))
 #define static_assert(condition, ...) _Static_assert(condition, #condition)
-#define BUILD_BUG_ON(condition) static_assert(!(condition))
 #define EXPORT_SYMBOL_GPL(symbol) static_assert(sizeof(&(symbol)))
 
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof *(array))
@@ -86,7 +83,6 @@ typedef long long s64;
 #define min_t(type, a, b) ((type)min((type)(a), (type)(b)))
 #define max_t(type, a, b) ((type)max((type)(a), (type)(b)))
 #define clamp(value, low, high) min(max(value, low), high)
-#define clamp_t(type, value, low, high) min_t(type, max_t(type, value, low), high)
 
 #define ALIGN_DOWN(value, unit) ((value) & -(__typeof__(value))(unit))
 #define ALIGN(value, unit) ALIGN_DOWN((value) + ((__typeof__(value))(unit)-1), unit)
@@ -106,13 +102,86 @@ static inline size_t size_mul(size_t a, size_t b)
 	return check_mul_overflow(a, b, &a) ? SIZE_MAX : a;
 }
 
-#define struct_size(pointer, array, count) \
-	size_add(sizeof *(pointer), size_mul(count, sizeof *(pointer)->array))
-
 /* A broken rule of the kernel's ends the program. */
 __attribute__((__noreturn__)) void shim_broken(const char *rule, const char *file, int line);
 
 #define shim_require(condition, rule) \
 	(SHIM_CHECKED && !(condition) ? shim_broken(rule, __FILE__, __LINE__) : (void)0)
 
-#endif /* SHIM_LINUX_COMPILER_H */
+/* Sizes */
+
+#define SZ_1K (1 << 10)
+#define SZ_2K (2 << 10)
+#define SZ_4K (4 << 10)
+#define SZ_8K (8 << 10)
+#define SZ_16K (16 << 10)
+#define SZ_32K (32 << 10)
+#define SZ_64K (64 << 10)
+#define SZ_128K (128 << 10)
+#define SZ_256K (256 << 10)
+#define SZ_512K (512 << 10)
+#define SZ_1M (1 << 20)
+#define SZ_2M (2 << 20)
+#define SZ_4M (4 << 20)
+#define SZ_8M (8 << 20)
+#define SZ_16M (16 << 20)
+#define SZ_64M (64 << 20)
+#define SZ_1G (1 << 30)
+
+#define PAGE_SHIFT 12
+#define PAGE_SIZE (1UL << PAGE_SHIFT)
+#define PAGE_ALIGN(bytes) ALIGN(bytes, PAGE_SIZE)
+
+/* Bits */
+
+#define BIT(bit) (1UL << (bit))
+#define __ffs(word) ((unsigned long)__builtin_ctzl(word))
+#define __fls(word) ((unsigned long)(BITS_PER_LONG - 1 - __builtin_clzl(word)))
+#define ilog2(value) ((int)__fls(value))
+#define rounddown_pow_of_two(value) BIT(__fls(value))
+#define roundup_pow_of_two(value) rounddown_pow_of_two(2 * (value)-1)
+
+static inline bool is_power_of_2(unsigned long value)
+{
+	return value && !(value & (value - 1));
+}
+
+#define GOLDEN_RATIO_64 0x61c8864680b583ebULL
+
+#define BIT_WORD(bit) ((bit) / BITS_PER_LONG)
+#define BIT_MASK(bit) BIT((bit) % BITS_PER_LONG)
+#define BITMAP_FIRST_WORD_MASK(bit) (-BIT((bit) % BITS_PER_LONG))
+#define DECLARE_BITMAP(name, bits) unsigned long name[DIV_ROUND_UP(bits, BITS_PER_LONG)]
+
+static inline bool test_bit(unsigned long bit, const unsigned long *map)
+{
+	return map[bit / BITS_PER_LONG] & BIT(bit % BITS_PER_LONG);
+}
+
+static inline void __set_bit(unsigned long bit, unsigned long *map)
+{
+	map[bit / BITS_PER_LONG] |= BIT(bit % BITS_PER_LONG);
+}
+
+static inline void __clear_bit(unsigned long bit, unsigned long *map)
+{
+	map[bit / BITS_PER_LONG] &= ~BIT(bit % BITS_PER_LONG);
+}
+
+static inline unsigned long find_next_bit(const unsigned long *map, unsigned long bits,
+					  unsigned long bit)
+{
+	for (; bit < bits; bit = ALIGN(bit + 1, BITS_PER_LONG)) {
+		unsigned long rest = map[bit / BITS_PER_LONG] >> bit % BITS_PER_LONG;
+
+		if (rest)
+			return min(bit + __ffs(rest), bits);
+	}
+	return bits;
+}
+
+#define bitmap_empty(map, bits) (find_next_bit(map, bits, 0) == (bits))
+#define for_each_set_bit(bit, map, bits) \
+	for ((bit) = 0; ((bit) = find_next_bit(map, bits, bit)) < (bits); (bit)++)
+
+#endif /* SHIM_BASICS_H */
