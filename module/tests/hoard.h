@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Taking the machine's free pages away, and giving them back before anything is killed. */
+/*
+ * A hoard takes the machine's free pages away, to show how a heap fares in fragmented or
+ * exhausted RAM. It gives them back before the OOM killer would kill anything.
+ */
 #ifndef KPOOL_TESTS_HOARD_H
 #define KPOOL_TESTS_HOARD_H
 

@@ -17,6 +17,7 @@
 
 static unsigned int dma_bits = 28;
 module_param(dma_bits, uint, 0444);
+MODULE_PARM_DESC(dma_bits, "Address bits that the device has, as its dma_mask property says (28)");
 
 static struct device *importer;
 static void __iomem *registers;

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Memory filled so that an overlap, a wipe or an early reuse shows. */
+/*
+ * Patterns and seeded numbers for the test modules. Memory is filled with a byte that is never
+ * zero and depends on a tag, so that an overlap, a wipe or an early reuse shows.
+ */
 #ifndef KPOOL_TESTS_PATTERN_H
 #define KPOOL_TESTS_PATTERN_H
 

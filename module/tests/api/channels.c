@@ -1,5 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
-/* A shared pool's channels, with the driver at both ends. */
+/*
+ * A shared pool's channels, with the driver at both ends: what a message's life is, what a full
+ * queue does, when the driver's work runs, and what bad calls get. The tests that need a
+ * process at one end are in userspace-test/driver.
+ */
 #include <linux/device.h>
 #include <linux/sched/signal.h>
 #include <linux/workqueue.h>

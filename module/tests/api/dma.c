@@ -17,20 +17,10 @@ struct dma_cell {
 	size_t size;
 };
 
-static void destroy_dma_pool(struct kunit *test, void *pool)
-{
-	KUNIT_EXPECT_EQ(test, kpool_check(pool), 0);
-	kpool_destroy(pool);
-}
-
 static struct kpool *new_dma_pool(struct kunit *test, struct device *dev,
 				  const struct kpool_config *config)
 {
-	struct kpool *pool = kpool_dma_create(dev, "dma", config);
-
-	KUNIT_ASSERT_EQ(test, PTR_ERR_OR_ZERO(pool), 0);
-	defer(test, destroy_dma_pool, pool);
-	return pool;
+	return track_pool(test, kpool_dma_create(dev, "dma", config));
 }
 
 static phys_addr_t physical(void *memory)
@@ -221,13 +211,14 @@ static void bad_input_changes_nothing_and_logs_nothing(struct kunit *test)
 	KUNIT_ASSERT_EQ(test, atomic_read(lines), 0);
 }
 
-/* The suite's script checks that no heap is left. */
 static void a_managed_pool_goes_with_its_device(struct kunit *test)
 {
-	struct kpool *pool = devm_kpool_dma_create(new_dma_device(test, 32), "dma", NULL);
+	struct device *dev = new_dma_device(test, 32);
+	struct kpool *pool = devm_kpool_dma_create(dev, "managed", NULL);
 
 	KUNIT_ASSERT_NOT_ERR_OR_NULL(test, pool);
 	dma_get(test, pool, 100, GFP_KERNEL);
+	assert_heap_goes_with(test, dev, "managed");
 }
 
 DEFINE_SUITE(dma,

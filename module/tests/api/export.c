@@ -155,24 +155,6 @@ static void assert_intact(struct kunit *test, struct dma_buf *buffer)
 	KUNIT_ASSERT_TRUE(test, intact);
 }
 
-/* Returns the first address that @dev gets, or an errno. */
-static s64 map_for_device(struct dma_buf *buffer, struct device *dev,
-			  enum dma_data_direction direction)
-{
-	struct dma_buf_attachment *attachment = dma_buf_attach(buffer, dev);
-	struct sg_table *table;
-	s64 result;
-
-	if (IS_ERR(attachment))
-		return PTR_ERR(attachment);
-	table = dma_buf_map_attachment_unlocked(attachment, direction);
-	result = IS_ERR(table) ? PTR_ERR(table) : sg_dma_address(table->sgl);
-	if (!IS_ERR(table))
-		dma_buf_unmap_attachment_unlocked(attachment, table, direction);
-	dma_buf_detach(buffer, attachment);
-	return result;
-}
-
 static void a_dma_buf_takes_its_cell_over(struct kunit *test)
 {
 	struct kpool *pool = new_shared_pool(test, CONFIG(.cell_unit = PAGE_SIZE));

@@ -8,7 +8,6 @@
 #include <linux/file.h>
 #include <linux/uaccess.h>
 
-#include "compat.h"
 #include "fixture.h"
 
 #define BULK_COUNT 24
@@ -90,23 +89,13 @@ static int made(const void *memory)
 
 static int call_create(struct trial *trial)
 {
-	const struct kpool_config config = { .reserve = trial->size };
-	void *heap;
-
-	if (trial->heap.pool) {
-		heap = kpool_create("fail_nth", &config);
-		kpool_destroy(heap);
-	} else {
-		heap = kpool_arena_create("fail_nth", &config);
-		kpool_arena_destroy(heap);
-	}
-	return made(heap);
+	return try_heap(trial->data, "fail_nth", CONFIG(.reserve = trial->size));
 }
 
 static void create_fails_cleanly(struct kunit *test)
 {
-	sweep(test, (struct trial){ .call = call_create });
-	sweep(test, (struct trial){ .call = call_create, .size = 20000 });
+	sweep(test, (struct trial){ .call = call_create, .data = test });
+	sweep(test, (struct trial){ .call = call_create, .data = test, .size = 20000 });
 }
 
 static int call_devm_create(struct trial *trial)
@@ -131,7 +120,7 @@ static int call_alloc_aligned(struct trial *trial)
 	return made(heap_alloc_aligned(trial->heap, trial->size, PAGE_SIZE, trial->gfp));
 }
 
-/* Small, large, and beyond a first chunk. */
+/* The sizes are small, medium, and more than a pool's first chunk. */
 static void sweep_sizes(struct kunit *test, struct trial trial)
 {
 	static const size_t sizes[] = { 72, 20000, 70000 };
@@ -379,23 +368,13 @@ static void an_atomic_shared_cell_fails_cleanly(struct kunit *test)
 /* It leaves out dma_buf_vmap(), which warns of any failure. */
 static int map_and_put(struct dma_buf *buffer, struct device *dev)
 {
-	struct dma_buf_attachment *attachment;
-	int err;
+	s64 address;
 
 	if (IS_ERR(buffer))
 		return PTR_ERR(buffer);
-	attachment = dma_buf_attach(buffer, dev);
-	err = PTR_ERR_OR_ZERO(attachment);
-	if (!err) {
-		struct sg_table *table = dma_buf_map_attachment_unlocked(attachment, DMA_TO_DEVICE);
-
-		err = PTR_ERR_OR_ZERO(table);
-		if (!err)
-			dma_buf_unmap_attachment_unlocked(attachment, table, DMA_TO_DEVICE);
-		dma_buf_detach(buffer, attachment);
-	}
+	address = map_for_device(buffer, dev, DMA_TO_DEVICE);
 	__fput_sync(buffer->file);
-	return err;
+	return address < 0 ? address : 0;
 }
 
 static int call_export(struct trial *trial)
@@ -455,7 +434,7 @@ static int call_channel(struct trial *trial)
 	return err;
 }
 
-/* Growth has been swept already. */
+/* Other cases fail the pool's growth, so this keeps it out of the sweep. */
 static int prepare_warm_page(struct trial *trial)
 {
 	void *cell = kpool_alloc(trial->heap.pool, PAGE_SIZE, GFP_KERNEL);

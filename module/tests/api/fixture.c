@@ -1,13 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0
+/* The fixture of a case, and the steps that several suites take. fixture.h describes them. */
 #include <linux/device.h>
+#include <linux/dma-buf.h>
 #include <linux/dma-mapping.h>
-#include <linux/irq_work.h>
+#include <linux/fs.h>
+#include <linux/fs_struct.h>
 #include <linux/kthread.h>
 #include <linux/mman.h>
 #include <linux/module.h>
 #include <linux/tracepoint.h>
 #include <linux/vmalloc.h>
 
+#include "compat.h"
 #include "fixture.h"
 
 struct deferred {
@@ -149,7 +153,7 @@ static void destroy_pool(struct kunit *test, void *pool)
 	kpool_destroy(pool);
 }
 
-static struct kpool *track_pool(struct kunit *test, struct kpool *pool)
+struct kpool *track_pool(struct kunit *test, struct kpool *pool)
 {
 	KUNIT_ASSERT_EQ(test, PTR_ERR_OR_ZERO(pool), 0);
 	defer(test, destroy_pool, pool);
@@ -197,6 +201,21 @@ struct heap new_heap(struct kunit *test, const struct kpool_config *config)
 	return (struct heap){ .arena = new_arena(test, config) };
 }
 
+/* The call that destroys is handed the error pointers too. */
+int try_heap(struct kunit *test, const char *name, const struct kpool_config *config)
+{
+	void *heap;
+
+	if (testing_pools(test)) {
+		heap = kpool_create(name, config);
+		kpool_destroy(heap);
+	} else {
+		heap = kpool_arena_create(name, config);
+		kpool_arena_destroy(heap);
+	}
+	return PTR_ERR_OR_ZERO(heap);
+}
+
 static void unregister_device(struct kunit *test, void *dev)
 {
 	root_device_unregister(dev);
@@ -218,6 +237,22 @@ struct device *new_dma_device(struct kunit *test, unsigned int bits)
 	if (dma_coerce_mask_and_coherent(dev, DMA_BIT_MASK(bits)))
 		kunit_skip(test, "no memory lies within the mask");
 	return dev;
+}
+
+s64 map_for_device(struct dma_buf *buffer, struct device *dev, enum dma_data_direction direction)
+{
+	struct dma_buf_attachment *attachment = dma_buf_attach(buffer, dev);
+	struct sg_table *table;
+	s64 result;
+
+	if (IS_ERR(attachment))
+		return PTR_ERR(attachment);
+	table = dma_buf_map_attachment_unlocked(attachment, direction);
+	result = IS_ERR(table) ? PTR_ERR(table) : sg_dma_address(table->sgl);
+	if (!IS_ERR(table))
+		dma_buf_unmap_attachment_unlocked(attachment, table, direction);
+	dma_buf_detach(buffer, attachment);
+	return result;
 }
 
 struct kpool_stats heap_stats(struct heap heap)
@@ -338,15 +373,20 @@ static void handle_interrupt(struct irq_work *work)
 	interrupt->body(interrupt->arg);
 }
 
+void finish_irq_work(struct irq_work *work)
+{
+	irq_work_sync(work);
+	/* On PREEMPT_RT the thread still touches the work for a moment, in a read section. */
+	if (IS_ENABLED(CONFIG_PREEMPT_RT))
+		synchronize_rcu_expedited();
+}
+
 void in_an_interrupt(struct kunit *test, void (*body)(void *arg), void *arg)
 {
 	struct interrupt interrupt = { IRQ_WORK_INIT(handle_interrupt), body, arg };
 
 	irq_work_queue(&interrupt.work);
-	irq_work_sync(&interrupt.work);
-	/* On PREEMPT_RT the thread still touches the work for a moment, in a read section. */
-	if (IS_ENABLED(CONFIG_PREEMPT_RT))
-		synchronize_rcu_expedited();
+	finish_irq_work(&interrupt.work);
 	KUNIT_ASSERT_EQ(test, interrupt.hard, !IS_ENABLED(CONFIG_PREEMPT_RT));
 }
 
@@ -372,6 +412,31 @@ void with_user_memory(struct kunit *test, size_t size,
 	vm_munmap(start, size);
 	kthread_unuse_mm(mm);
 	mmput(mm);
+}
+
+char *read_proc(struct kunit *test, const char *path)
+{
+	struct file *file = file_open_root(&loader->fs->root, path, O_RDONLY, 0);
+	char *text = scratch(test, 1, PAGE_SIZE);
+	loff_t position = 0;
+
+	KUNIT_ASSERT_NOT_ERR_OR_NULL(test, file);
+	while (kernel_read(file, text + position, PAGE_SIZE - 1 - position, &position) > 0)
+		;
+	filp_close(file, NULL);
+	return text;
+}
+
+static bool is_listed(struct kunit *test, const char *name)
+{
+	return strstr(read_proc(test, "/proc/kpool/pools"), name);
+}
+
+void assert_heap_goes_with(struct kunit *test, struct device *dev, const char *name)
+{
+	KUNIT_ASSERT_TRUE(test, is_listed(test, name));
+	undo_now(test, dev);
+	KUNIT_ASSERT_FALSE(test, is_listed(test, name));
 }
 
 struct log_watch {

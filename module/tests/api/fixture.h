@@ -1,9 +1,17 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* What the suites share. Whatever a test gets from here is checked and freed when it ends. */
+/*
+ * What the suites share.
+ *
+ * Each case has a fixture: a stack of things to undo, and seeded numbers. Whatever a case gets
+ * from a new_*() call is checked and freed when it ends, last first, even if an assertion has
+ * ended it early. Only the case's own thread uses its fixture.
+ */
 #ifndef KPOOL_TESTS_FIXTURE_H
 #define KPOOL_TESTS_FIXTURE_H
 
 #include <linux/delay.h>
+#include <linux/dma-direction.h>
+#include <linux/irq_work.h>
 #include <linux/kpool.h>
 #include <linux/mm.h>
 #include <linux/sizes.h>
@@ -21,7 +29,7 @@
 /* What KASAN adds to a cell. */
 #define REDZONE (IS_ENABLED(CONFIG_KASAN_GENERIC) ? 8 : 0)
 
-/* For what a worker does. No deadline suits every machine, so the guest's time limit serves. */
+/* Waits for what a worker does. No deadline suits every machine, so the guest's own serves. */
 #define wait_until(condition) do {	\
 	while (!(condition))		\
 		msleep(20);		\
@@ -34,10 +42,10 @@ struct heap {
 };
 
 extern struct kunit_suite arena_rules_suite, pool_rules_suite, arena_kernel_suite,
-	pool_kernel_suite, arena_kasan_suite, pool_kasan_suite, arena_suite, arena_rewind_suite,
-	arena_helpers_suite, pool_suite, pool_chunks_suite, pool_gc_suite, arena_fail_nth_suite,
-	pool_fail_nth_suite, pool_pages_suite, pool_helpers_suite, dma_suite, range_suite,
-	shared_suite, channels_suite, export_suite, shared_fail_nth_suite;
+	pool_kernel_suite, arena_kasan_suite, pool_kasan_suite, arena_suite, pool_suite,
+	pool_chunks_suite, pool_gc_suite, helpers_suite, dma_suite, range_suite, shared_suite,
+	channels_suite, export_suite, arena_fail_nth_suite, pool_fail_nth_suite,
+	shared_fail_nth_suite;
 
 /* The module's parameters. */
 extern bool provoke_reports, slow_tests;
@@ -70,14 +78,18 @@ struct rnd_state *randomness(struct kunit *test);
 struct kpool_arena *new_arena(struct kunit *test, const struct kpool_config *config);
 struct kpool_arena *new_unlisted_arena(struct kunit *test, void *buf, size_t len,
 				       const struct kpool_config *config);
+/* Asserts that @pool was made, and has it checked and destroyed when the case ends. */
+struct kpool *track_pool(struct kunit *test, struct kpool *pool);
 struct kpool *new_pool(struct kunit *test, const struct kpool_config *config);
-/* Its name is empty. */
+/* The pool's name is empty. */
 struct kpool *new_shared_pool(struct kunit *test, const struct kpool_config *config);
 struct heap new_heap(struct kunit *test, const struct kpool_config *config);
+/* Creates and destroys a heap of the kind under test. Returns 0 or an errno. */
+int try_heap(struct kunit *test, const char *name, const struct kpool_config *config);
 struct device *new_device(struct kunit *test);
 /* Skips the test if no memory lies within a mask of so many @bits. */
 struct device *new_dma_device(struct kunit *test, unsigned int bits);
-/* Both are on the channel "test". */
+/* Both ends are on the channel "test". */
 struct kpool_channel *new_sender(struct kunit *test, struct kpool *pool,
 				 const struct kpool_channel_config *config);
 struct kpool_channel *new_subscriber(struct kunit *test, struct kpool *pool,
@@ -108,7 +120,19 @@ void move_to_cpu(struct kunit *test, unsigned int nth);
 /* Runs @body in an interrupt, which on PREEMPT_RT is a thread, as a driver's handler would be. */
 void in_an_interrupt(struct kunit *test, void (*body)(void *arg), void *arg);
 
-/* The page of an address in the linear map or in vmalloc space. */
+/* Waits until @work has run, and its memory may be reused. */
+void finish_irq_work(struct irq_work *work);
+
+/* Maps @buffer for @dev and unmaps it. Returns the first address that @dev got, or an errno. */
+s64 map_for_device(struct dma_buf *buffer, struct device *dev, enum dma_data_direction direction);
+
+/* Returns the first page of a file's text. */
+char *read_proc(struct kunit *test, const char *path);
+
+/* Unregisters @dev, and asserts that /proc/kpool lists the heap @name until then and no longer. */
+void assert_heap_goes_with(struct kunit *test, struct device *dev, const char *name);
+
+/* Returns the page of an address in the linear map or in vmalloc space. */
 struct page *page_of(const void *memory);
 
 /* The process that is loading the module. Open files from its root: a kthread's may be empty. */

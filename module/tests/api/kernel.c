@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
-/* How arenas and pools get on with the rest of the kernel. */
+/*
+ * How arenas and pools get on with the rest of the kernel: its contexts and locks, hardened
+ * user copies, NUMA nodes, memory cgroups, devices and fragmented RAM. Each case runs for both.
+ */
 #include <linux/device.h>
-#include <linux/irq_work.h>
 #include <linux/memcontrol.h>
 #include <linux/sched/mm.h>
 #include <linux/timer.h>
@@ -14,12 +16,11 @@
 struct errand {
 	struct heap heap;
 	bool succeeded;
-	struct irq_work irq_work;
 	struct timer_list timer;
 	struct completion done;
 };
 
-/* Enough to make the heap grow, and then to give memory back. */
+/* Allocates enough to make the heap grow, and frees it all. Returns whether all went well. */
 static bool use_atomically(struct heap heap)
 {
 	static const size_t sizes[] = { 8, 72, 1000, 1000, 1000, 1000, 5000, 100000 };
@@ -42,15 +43,12 @@ static bool use_atomically(struct heap heap)
 	return good && !heap_stats(heap).in_use;
 }
 
-static void run_errand(struct errand *errand)
+static void run_errand(void *arg)
 {
+	struct errand *errand = arg;
+
 	errand->succeeded = use_atomically(errand->heap);
 	complete(&errand->done);
-}
-
-static void errand_in_irq(struct irq_work *work)
-{
-	run_errand(container_of(work, struct errand, irq_work));
 }
 
 static void errand_in_softirq(struct timer_list *timer)
@@ -72,10 +70,7 @@ static void works_in_a_hard_interrupt(struct kunit *test)
 {
 	struct errand *errand = new_errand(test);
 
-	init_irq_work(&errand->irq_work, errand_in_irq);
-	irq_work_queue(&errand->irq_work);
-	wait_for_completion(&errand->done);
-	irq_work_sync(&errand->irq_work);
+	in_an_interrupt(test, run_errand, errand);
 	KUNIT_ASSERT_TRUE(test, errand->succeeded);
 }
 
@@ -168,7 +163,7 @@ static void copy_both_ways(struct kunit *test, char __user *user)
 	}
 }
 
-/* A copy that it does not accept is an oops. */
+/* A copy that hardened usercopy does not accept is an oops. */
 static void hardened_usercopy_accepts_the_memory(struct kunit *test)
 {
 	if (!IS_ENABLED(CONFIG_HARDENED_USERCOPY))
@@ -247,7 +242,7 @@ static void memory_comes_from_the_chosen_node(struct kunit *test)
 	}
 }
 
-/* The MiB that 4 MiB of allocations add to @memcg, to the nearest: charges go in batches. */
+/* Returns what 4 MiB of allocations add to @memcg, in whole MiB as charges go in batches. */
 static long charge_of(struct kunit *test, struct mem_cgroup *memcg, bool account, gfp_t gfp)
 {
 	struct heap heap = new_heap(test, CONFIG(.account = account));
@@ -292,10 +287,7 @@ static void a_managed_heap_goes_with_its_device(struct kunit *test)
 {
 	struct device *dev = new_device(test);
 	struct heap heap = {};
-	void *group, *created;
-
-	group = devres_open_group(dev, NULL, GFP_KERNEL);
-	KUNIT_ASSERT_NOT_NULL(test, group);
+	void *created;
 
 	KUNIT_ASSERT_EQ(test, PTR_ERR(devm_create(test, dev, "bad name")), -EINVAL);
 	created = devm_create(test, dev, "managed");
@@ -305,8 +297,7 @@ static void a_managed_heap_goes_with_its_device(struct kunit *test)
 	else
 		heap.arena = created;
 	heap_get(test, heap, 100);
-	/* The suite's script sees to it that no heap is left in /proc. */
-	KUNIT_ASSERT_EQ(test, devres_release_group(dev, group), 1);
+	assert_heap_goes_with(test, dev, "managed");
 }
 
 DEFINE_SUITES_FOR_BOTH(kernel,

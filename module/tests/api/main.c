@@ -10,9 +10,8 @@ MODULE_PARM_DESC(provoke_reports, "Run the tests that make the kernel warn or re
 module_param(slow_tests, bool, 0);
 MODULE_PARM_DESC(slow_tests, "Run the tests that wait half a minute for a pool's worker");
 
-kunit_test_suites(&arena_rules_suite, &arena_suite, &arena_rewind_suite, &arena_helpers_suite,
-		  &pool_rules_suite, &pool_suite, &pool_chunks_suite, &pool_gc_suite,
-		  &pool_pages_suite, &pool_helpers_suite, &dma_suite, &range_suite,
+kunit_test_suites(&arena_rules_suite, &arena_suite, &pool_rules_suite, &pool_suite,
+		  &pool_chunks_suite, &pool_gc_suite, &helpers_suite, &dma_suite, &range_suite,
 		  &shared_suite, &channels_suite, &export_suite,
 		  &arena_kernel_suite, &pool_kernel_suite
 #ifdef CONFIG_KASAN_GENERIC

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
-/* A pool's cells: sizes, frees good and bad, bulk calls and realloc. */
+/*
+ * A pool's cells: their sizes, frees that are good and bad, the bulk calls, kpool_realloc() and
+ * freeing after a grace period. pool_chunks.c has the memory that they lie in.
+ */
 #include <linux/rcupdate.h>
 
 #include "fixture.h"
@@ -7,7 +10,7 @@
 /* Small cells share runs, and large ones do not. */
 static const size_t kinds[] = { 8, 72, 1000, 5000, 100000 };
 
-/* Three neighbours, the middle one written last. */
+/* Three cells of one size must be aligned, lie apart, and not be much larger than asked. */
 static void assert_size_works(struct kunit *test, struct kpool *pool, size_t size, size_t unit)
 {
 	void *cells[3];
@@ -181,7 +184,7 @@ static void assert_refused(struct kunit *test, struct kpool *pool, void *bad)
 	KUNIT_ASSERT_EQ(test, after.in_use, before.in_use);
 }
 
-/* First, so that the rate limit cannot have been reached. */
+/* This case runs first, so that the rate limit cannot have been reached. */
 static void bad_frees_are_logged_but_not_in_floods(struct kunit *test)
 {
 	const atomic_t *lines = count_in_log(test, "refused to free");
@@ -237,7 +240,7 @@ static void an_interior_pointer_is_refused(struct kunit *test)
 	}
 }
 
-/* Cached cells, slack at the end of a run, free space, and the chunk's surroundings. */
+/* The addresses cover cached cells, a run's slack, free space and the chunk's surroundings. */
 static void only_a_live_cells_address_is_accepted(struct kunit *test)
 {
 	struct kpool *pool = new_pool(test, CONFIG(.chunk_size = SZ_64K));
@@ -279,7 +282,7 @@ static void a_foreign_address_is_refused(struct kunit *test)
 		assert_refused(test, pool, wild[i]);
 }
 
-static void no_metadata_lies_in_or_between_cells(struct kunit *test)
+static void no_books_lie_in_or_between_cells(struct kunit *test)
 {
 	struct kpool *pool = new_pool(test, CONFIG(.reserve = SZ_1M));
 	void **cells = scratch(test, 300, sizeof(*cells));
@@ -515,7 +518,7 @@ DEFINE_SUITE(pool,
 	     KUNIT_CASE(an_interior_pointer_is_refused),
 	     KUNIT_CASE(only_a_live_cells_address_is_accepted),
 	     KUNIT_CASE(a_foreign_address_is_refused),
-	     KUNIT_CASE(no_metadata_lies_in_or_between_cells),
+	     KUNIT_CASE(no_books_lie_in_or_between_cells),
 	     KUNIT_CASE(cells_freed_on_another_cpu_are_used_again),
 	     KUNIT_CASE(bulk_calls_take_any_count),
 	     KUNIT_CASE(bulk_allocation_is_all_or_nothing),

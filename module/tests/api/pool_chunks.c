@@ -1,12 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0
-/* A pool's chunks: finding space in them, listing them, and giving them back. */
+/*
+ * A pool's chunks and pages: how it finds space in them, what a walk shows of them, where its
+ * cells lie, and when memory goes back to the kernel.
+ */
 #include <linux/cpu.h>
 #include <linux/fs.h>
 #include <linux/fs_struct.h>
+#include <linux/vmalloc.h>
 
 #include "fixture.h"
 
-/* No more chunks, but room for metadata. */
+/* Its limit leaves room for the books, but not for a second chunk. */
 static struct kpool *new_pool_of_one_chunk(struct kunit *test)
 {
 	struct kpool *pool = new_pool(test, CONFIG(.chunk_size = SZ_2M, .reserve = SZ_2M,
@@ -214,7 +218,7 @@ static void free_all_frees_every_cell(struct kunit *test)
 	KUNIT_ASSERT_EQ(test, kpool_free(pool, small[11]), -EINVAL);
 	KUNIT_ASSERT_EQ(test, kpool_free(pool, large), -EINVAL);
 
-	/* A pending free must not strike whatever lies at its address now. */
+	/* A deferred free must not strike whatever lies at its address now. */
 	small = pool_get_many(test, pool, 1000, 100);
 	rcu_barrier();
 	pool_put_many(test, pool, 1000, small);
@@ -237,11 +241,11 @@ static void the_limit_can_be_changed(struct kunit *test)
 	KUNIT_ASSERT_NULL(test, kpool_alloc(pool, SZ_512K, GFP_KERNEL));
 }
 
-/* An empty pool, with cells from all over its chunks left in the second CPU's caches. */
+/* Returns an empty pool, with cells from all over its chunks left in the second CPU's caches. */
 static struct kpool *strand_cells(struct kunit *test)
 {
 	struct kpool *pool = new_pool(test, CONFIG(.limit = SZ_1M));
-	/* Short of the limit, where a refusal would turn the caches off. */
+	/* This stays short of the limit, where a refusal would turn the caches off. */
 	size_t count = 700, pass, i;
 	void **cells;
 
@@ -283,6 +287,90 @@ static void an_atomic_refusal_does_not_last(struct kunit *test)
 	KUNIT_ASSERT_LE(test, pool_stats(pool).peak, SZ_1M);
 }
 
+/* Cells and the kernel's pages */
+
+static void small_cells_are_like_kmallocs(struct kunit *test)
+{
+	static const struct kpool_config configs[] = {
+		{}, { .reserve = 5 * SZ_1M }, { .chunk_size = SZ_8M },
+		{ .chunk_size = 3 * PAGE_SIZE },
+	};
+	unsigned int i, round;
+	size_t size;
+
+	for (i = 0; i < ARRAY_SIZE(configs); i++) {
+		struct kpool *pool = new_pool(test, &configs[i]);
+
+		/* What a mapped cell leaves must not serve a small one. */
+		pool_put(test, pool, kpool_alloc(pool, SZ_4M + 1, GFP_KERNEL));
+		for (round = 0; round < 6; round++) {
+			for (size = 1; size <= PAGE_SIZE; size *= 2) {
+				void *cell = pool_get(test, pool, size);
+
+				KUNIT_ASSERT_TRUE(test, virt_addr_valid(cell));
+				KUNIT_ASSERT_EQ(test, (unsigned long)cell % size, 0);
+				cell = pool_get(test, pool, size * 3 / 4 + 1);
+				KUNIT_ASSERT_TRUE(test, virt_addr_valid(cell));
+			}
+		}
+	}
+}
+
+static void a_survivor_pins_its_page(struct kunit *test)
+{
+	struct kpool *pool = new_pool(test, NULL);
+	void **cells = pool_get_many(test, pool, 5000, 192);
+	unsigned int i;
+
+	for (i = 0; i < 5000; i++) {
+		if (i % 125)
+			pool_put(test, pool, cells[i]);
+	}
+	kpool_trim(pool);
+	KUNIT_ASSERT_LE(test, kpool_usage(pool), 40 * PAGE_SIZE * 5 / 4 + SZ_32K);
+	for (i = 0; i < 5000; i += 125)
+		KUNIT_ASSERT_TRUE(test, pattern_intact(cells[i], 192, 192));
+}
+
+/* On its way the buffer is moved, grown in place, and mapped again with more pages. */
+static void a_lone_buffer_grows_to_fill_its_pool(struct kunit *test)
+{
+	struct kpool *pool = new_pool(test, CONFIG(.limit = SZ_1M));
+	unsigned long *buffer = NULL, *grown;
+	size_t pages, i, moves = 0;
+
+	for (pages = 1; (grown = kpool_realloc(pool, buffer, pages * PAGE_SIZE,
+					       GFP_KERNEL | __GFP_ZERO)); pages++) {
+		moves += grown != buffer && pages * PAGE_SIZE <= SZ_512K;
+		buffer = grown;
+		KUNIT_ASSERT_EQ(test, buffer[pages * PAGE_SIZE / sizeof(long) - 1], 0);
+		buffer[pages * PAGE_SIZE / sizeof(long) - 1] = pages;
+	}
+	KUNIT_ASSERT_GE(test, pages * PAGE_SIZE, SZ_1M - SZ_32K);
+	/* It moves once for each doubling, and once into a chunk that can be extended. */
+	KUNIT_ASSERT_LE(test, moves, 9);
+	for (i = 1; i < pages; i++)
+		KUNIT_ASSERT_EQ(test, buffer[i * PAGE_SIZE / sizeof(long) - 1], i);
+}
+
+static void a_stray_kfree_is_reported_and_frees_nothing(struct kunit *test)
+{
+	const atomic_t *reports = count_in_log(test, "WARNING:");
+	struct kpool *pool = new_pool(test, NULL);
+	void **cells = pool_get_many(test, pool, 50, 64);
+	unsigned int i;
+
+	if (!provoke_reports || IS_ENABLED(CONFIG_KASAN))
+		kunit_skip(test, "needs provoke_reports=1, and no KASAN");
+	for (i = 0; i < 10; i++)
+		kfree(cells[i]);
+	KUNIT_ASSERT_GE(test, atomic_read(reports), 1);
+	for (i = 10; i < 50; i++) {
+		KUNIT_ASSERT_GT(test, page_count(virt_to_page(cells[i])), 0);
+		KUNIT_ASSERT_TRUE(test, pattern_intact(cells[i], 64, 64));
+	}
+}
+
 DEFINE_SUITE(pool_chunks,
 	     KUNIT_CASE(the_only_hole_that_fits_is_found),
 	     KUNIT_CASE(free_neighbours_merge),
@@ -298,4 +386,8 @@ DEFINE_SUITE(pool_chunks,
 	     KUNIT_CASE(the_limit_can_be_changed),
 	     KUNIT_CASE(at_the_limit_other_cpus_caches_are_drained),
 	     KUNIT_CASE(at_the_limit_offline_cpus_caches_are_drained),
-	     KUNIT_CASE(an_atomic_refusal_does_not_last));
+	     KUNIT_CASE(an_atomic_refusal_does_not_last),
+	     KUNIT_CASE(small_cells_are_like_kmallocs),
+	     KUNIT_CASE(a_survivor_pins_its_page),
+	     KUNIT_CASE(a_lone_buffer_grows_to_fill_its_pool),
+	     KUNIT_CASE(a_stray_kfree_is_reported_and_frees_nothing));

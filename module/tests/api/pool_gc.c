@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Mark and sweep. */
+/*
+ * Mark and sweep. Most cases fill a pool with cells of many sizes, mark every nth, and check
+ * that a sweep finalizes and frees each of the others exactly once.
+ */
 #include <linux/rcupdate.h>
 
 #include "fixture.h"

@@ -1,9 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Ranges, on the kernel's own tree and in its contexts. The host's model tries far more cases. */
-#include <linux/fs.h>
-#include <linux/fs_struct.h>
-#include <linux/irq_work.h>
-
 #include "fixture.h"
 
 #define TOP(size) (U64_MAX - (size) + 1)
@@ -240,8 +236,8 @@ static bool alloc_and_free(struct kpool_range *range)
 {
 	u64 start;
 
-	return !kpool_range_alloc(range, 3, 0, GFP_ATOMIC, &start) && !kpool_range_free(range,
-											start);
+	return !kpool_range_alloc(range, 3, 0, GFP_ATOMIC, &start) &&
+	       !kpool_range_free(range, start);
 }
 
 static void use_in_interrupt(struct irq_work *work)
@@ -263,21 +259,9 @@ static void interrupts_may_use_it_too(struct kunit *test)
 		errors += !alloc_and_free(interrupter.range);
 		irq_work_sync(&interrupter.work);
 	}
+	finish_irq_work(&interrupter.work);
 	KUNIT_ASSERT_EQ(test, errors + interrupter.errors, 0);
 	KUNIT_ASSERT_EQ(test, interrupter.rounds, 100);
-}
-
-static char *read_proc(struct kunit *test, const char *path)
-{
-	struct file *file = file_open_root(&loader->fs->root, path, O_RDONLY, 0);
-	char *text = scratch(test, 1, PAGE_SIZE);
-	loff_t position = 0;
-
-	KUNIT_ASSERT_NOT_ERR_OR_NULL(test, file);
-	while (kernel_read(file, text + position, PAGE_SIZE - 1 - position, &position) > 0)
-		;
-	filp_close(file, NULL);
-	return text;
 }
 
 static void proc_shows_its_chunks_and_pieces(struct kunit *test)
@@ -313,14 +297,15 @@ static void proc_names_what_refused_it(struct kunit *test)
 	KUNIT_ASSERT_NOT_NULL(test, strstr(read_proc(test, "/proc/kpool/refusals"), " heap -"));
 }
 
-/* The suite's script checks that no heap is left. */
 static void a_managed_range_goes_with_its_device(struct kunit *test)
 {
-	struct kpool_range *range = devm_kpool_range_create(new_device(test), "numbers", 1);
+	struct device *dev = new_device(test);
+	struct kpool_range *range = devm_kpool_range_create(dev, "managed", 1);
 
 	KUNIT_ASSERT_NOT_ERR_OR_NULL(test, range);
 	KUNIT_ASSERT_EQ(test, kpool_range_add(range, 0, 10), 0);
 	range_get(test, range, 5, 0);
+	assert_heap_goes_with(test, dev, "managed");
 }
 
 DEFINE_SUITE(range,

@@ -2,7 +2,7 @@
 /* The rules that bind arenas and pools alike: sizes, zeroing, limits and set-up. */
 #include "fixture.h"
 
-/* One for each way that memory is found: small and large, from slab, pages and vmalloc. */
+/* These take each way that memory is found: small and large, from slab, pages and vmalloc. */
 static const size_t sizes[] = { 1, 8, 13, 72, 1000, 1025, 4096, 5000, 40000, SZ_256K, 700001 };
 
 static void size_zero_takes_no_memory(struct kunit *test)
@@ -318,21 +318,6 @@ static void odd_gfp_flags_are_harmless(struct kunit *test)
 	KUNIT_ASSERT_NULL(test, heap_alloc(heap, KMALLOC_MAX_SIZE + 1, GFP_ATOMIC));
 }
 
-/* Destroy is handed the error pointers too. */
-static int try_create(struct kunit *test, const char *name, const struct kpool_config *config)
-{
-	void *heap;
-
-	if (testing_pools(test)) {
-		heap = kpool_create(name, config);
-		kpool_destroy(heap);
-	} else {
-		heap = kpool_arena_create(name, config);
-		kpool_arena_destroy(heap);
-	}
-	return PTR_ERR_OR_ZERO(heap);
-}
-
 static void names_are_checked(struct kunit *test)
 {
 	static const char *const bad[] = {
@@ -342,11 +327,11 @@ static void names_are_checked(struct kunit *test)
 	unsigned int i;
 
 	for (i = 0; i < ARRAY_SIZE(bad); i++)
-		KUNIT_ASSERT_EQ_MSG(test, try_create(test, bad[i], NULL), -EINVAL, "name %u", i);
-	KUNIT_ASSERT_EQ(test, try_create(test, "0123456789abcdef0123456789.Z_-z", NULL), 0);
+		KUNIT_ASSERT_EQ_MSG(test, try_heap(test, bad[i], NULL), -EINVAL, "name %u", i);
+	KUNIT_ASSERT_EQ(test, try_heap(test, "0123456789abcdef0123456789.Z_-z", NULL), 0);
 
 	new_heap(test, NULL);
-	KUNIT_ASSERT_EQ(test, try_create(test, "test", NULL), 0);
+	KUNIT_ASSERT_EQ(test, try_heap(test, "test", NULL), 0);
 	kpool_destroy(NULL);
 	kpool_arena_destroy(NULL);
 }
@@ -368,9 +353,9 @@ static void configs_are_checked(struct kunit *test)
 	unsigned int i;
 
 	for (i = 0; i < ARRAY_SIZE(bad); i++)
-		KUNIT_ASSERT_EQ_MSG(test, try_create(test, "x", &bad[i]), -EINVAL, "config %u", i);
-	KUNIT_ASSERT_EQ(test, try_create(test, "x", CONFIG(.limit = 1)), -ENOMEM);
-	KUNIT_ASSERT_LT(test, try_create(test, "x", CONFIG(.reserve = SIZE_MAX)), 0);
+		KUNIT_ASSERT_EQ_MSG(test, try_heap(test, "x", &bad[i]), -EINVAL, "config %u", i);
+	KUNIT_ASSERT_EQ(test, try_heap(test, "x", CONFIG(.limit = 1)), -ENOMEM);
+	KUNIT_ASSERT_LT(test, try_heap(test, "x", CONFIG(.reserve = SIZE_MAX)), 0);
 }
 
 DEFINE_SUITES_FOR_BOTH(rules,

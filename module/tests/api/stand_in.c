@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
-/* As in KUnit, a case has a thread that a failed assertion ends, and the log gets KTAP. */
+/*
+ * The runner that stands in for KUnit's. As there, each case has a thread, which a failed
+ * assertion ends, and the results go to the log as KTAP.
+ */
 #include <linux/module.h>
 
 #include "stand_in.h"

@@ -52,7 +52,6 @@ static __always_inline void stand_in_skip(struct kunit *test, const char *reason
 
 #define KUNIT_CASE(function)		{ function, #function }
 #define kunit_skip			stand_in_skip
-#define kunit_info(test, fmt, ...)	pr_info("    # %s: " fmt, (test)->name, ##__VA_ARGS__)
 
 #define kunit_test_suites(...) struct kunit_suite *const stand_in_suites[] = { __VA_ARGS__, NULL }
 
