@@ -1,25 +1,22 @@
 # SPDX-License-Identifier: GPL-2.0
 obj-m := kpool.o
 
-kpool-y := module/main.o
+kpool-y := module/main.o module/helpers.o
 kpool-$(CONFIG_PROC_FS) += module/proc.o module/proc_device.o
 
-kpool-y += $(addprefix module/heap/, heap.o page_backing.o registry.o)
+kpool-y += $(addprefix module/heap/, heap.o page_backing.o)
 
-kpool-y += $(addprefix module/arena/, arena.o helpers.o named.o)
+kpool-y += $(addprefix module/arena/, arena.o named.o)
 
 kpool-y += $(addprefix module/pool/, alloc.o cache.o chunk.o collect.o dma.o extent.o free.o \
-	helpers.o map.o owned.o pool.o reclaim.o request.o run.o walk.o)
+	map.o owned.o pool.o reclaim.o request.o run.o walk.o)
 
-kpool-y += $(addprefix module/range/, gaps.o inspect.o range.o)
+kpool-y += $(addprefix module/range/, gaps.o range.o)
 
-kpool-y += $(addprefix module/device/, account.o device.o handle.o ioctl_alloc.o \
-	ioctl_heap.o ioctl_share.o journal.o kept.o payer.o quarantine.o refusal.o \
-	shared_arena.o shared_heap.o shares.o table.o users.o window.o)
-
-kpool-y += $(addprefix module/device/, channel.o end.o ioctl_channel.o mapping.o queue.o)
-
-kpool-y += $(addprefix module/device/, driver.o driver_channel.o export.o fixed.o)
+kpool-y += $(addprefix module/device/, account.o channel.o device.o driver.o driver_channel.o \
+	end.o export.o fixed.o ioctl_alloc.o ioctl_channel.o ioctl_heap.o ioctl_share.o \
+	journal.o kept.o mapping.o payer.o quarantine.o shared_arena.o shared_heap.o shares.o \
+	table.o users.o window.o)
 
 ccflags-y := -I$(src)/module -I$(src)/module/include
 

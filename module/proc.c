@@ -20,7 +20,6 @@
 #include "arena/arena.h"
 #include "device/shared_heap.h"
 #include "proc.h"
-#include "proc_table.h"
 #include "range/range.h"
 
 /*

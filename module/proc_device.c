@@ -10,8 +10,8 @@
 #include <linux/cred.h>
 #include <linux/string_helpers.h>
 
-#include "device/users.h"
-#include "proc_table.h"
+#include "device/shared_heap.h"
+#include "proc.h"
 
 #define CGROUP_PATH_SIZE 512
 

@@ -17,7 +17,6 @@
 #include <linux/container_of.h>
 
 #include "heap/heap.h"
-#include "heap/registry.h"
 
 #define KPOOL_BLOCK_FIRST SZ_4K
 

@@ -25,7 +25,7 @@
 #include <linux/poll.h>
 #include <linux/slab.h>
 
-#include "handle.h"
+#include "shared_heap.h"
 
 #define WATCH_INTERVAL	(HZ / 5)
 /* Releases that are taken from one queue at a time, unless a send needs more. */

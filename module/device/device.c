@@ -1,12 +1,20 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * /dev/kpool is a misc device whose open files are handles. This file has the
- * ioctls on whole heaps and handles, and then the table of all ioctls, the one
- * dispatcher that checks and copies their arguments, and the file operations.
- * <uapi/linux/kpool.h> is the specification of all of them.
+ * /dev/kpool is a misc device whose open files are handles. A driver's place on its pool
+ * is a handle too, with no file.
+ *
+ * A handle starts fresh, and is bound to a shared heap for good in three steps: claim,
+ * join, publish. A claimed handle answers no ioctl until it is published, or unclaimed,
+ * which also undoes a join. So the ioctls need no lock to read a handle's fields. One
+ * that has no file needs no claim.
+ *
+ * Joining gives a handle a tag, which its private cells carry. When it departs, those
+ * cells and its holds go with it, whatever its process was doing.
+ *
+ * One dispatcher checks and copies the arguments of every ioctl, by a table.
+ * <uapi/linux/kpool.h> is their specification.
  */
 #include <linux/anon_inodes.h>
-#include <linux/compat.h>
 #include <linux/cred.h>
 #include <linux/file.h>
 #include <linux/fs.h>
@@ -14,204 +22,187 @@
 #include <linux/mm.h>
 #include <linux/module.h>
 #include <linux/nospec.h>
+#include <linux/pid.h>
+#include <linux/slab.h>
 
 #include "device.h"
-#include "ioctl.h"
-#include "journal.h"
-#include "users.h"
 
-/* Leaves a 32-bit program room for several windows. */
-#define COMPAT_LIMIT SZ_128M
+/* With an allowance for its file, dentry and share of an xarray node. */
+#define HANDLE_COST (roundup_pow_of_two(sizeof(struct kpool_handle)) + 512)
+/* So many handles, each with a cap and a few holds, fit in a full heap. */
+#define CLEANUP_HANDLES 16
+
+/* Takes over the reference to @account, which may be NULL. */
+static struct kpool_handle *create_handle(struct kpool_account *account, bool writer)
+{
+	struct kpool_handle *handle;
+	int err = -EMFILE;
+
+	BUILD_BUG_ON(CLEANUP_HANDLES * (HANDLE_COST + 256) > KPOOL_CLEANUP_SLACK);
+	if (!account)
+		return ERR_PTR(-ENOMEM);
+	if (!kpool_account_add_handle(account))
+		goto put_account;
+	handle = kzalloc(sizeof(*handle), KPOOL_GFP);
+	if (handle) {
+		handle->state = KPOOL_FRESH | (writer ? KPOOL_WRITER : 0);
+		handle->account = account;
+		INIT_LIST_HEAD(&handle->ends);
+		return handle;
+	}
+	err = -ENOMEM;
+	kpool_account_remove_handle(account);
+put_account:
+	kpool_account_put(account);
+	return ERR_PTR(err);
+}
+
+struct kpool_handle *kpool_handle_create(bool writer)
+{
+	return create_handle(kpool_account_get(current_euid()), writer);
+}
+
+bool kpool_handle_claim(struct kpool_handle *handle, unsigned int fresh_state, bool writer)
+{
+	return (fresh_state & KPOOL_FRESH) &&
+	       try_cmpxchg(&handle->state, &fresh_state, writer ? KPOOL_WRITER : 0);
+}
+
+static int give_handle_a_tag(struct kpool_handle *handle)
+{
+	struct kpool_shared_heap *shared = handle->shared;
+	struct kpool_bill bill;
+	int err;
+
+	lockdep_assert_held(&shared->lock);
+	kpool_bill_open(&bill, &shared->payer, 0);
+	err = xa_alloc(&shared->holders, &handle->tag, &handle->holder,
+		       XA_LIMIT(KPOOL_TAG_FIRST_HANDLE, KPOOL_TAG_FIRST_BARE - 1), KPOOL_GFP);
+	kpool_bill_close(&bill);
+	if (err)
+		return err == -EBUSY ? -EMFILE : -ENOMEM;
+	if (shared->pool)
+		kpool_owner_join(shared->pool, &handle->owner, handle->tag);
+	else
+		kpool_shared_arena_join(&shared->arena, handle->state & KPOOL_WRITER);
+	WRITE_ONCE(shared->nr_handles, shared->nr_handles + 1);
+	return 0;
+}
+
+static int enrol_handle(struct kpool_handle *handle, struct kpool_cap *inherited, u64 hold_cap)
+{
+	struct kpool_shared_heap *shared = handle->shared;
+	int err;
+
+	if (!kpool_payer_charge(&shared->payer, HANDLE_COST, KPOOL_FOR_CLEANUP))
+		return -ENOMEM;
+	mutex_lock(&shared->lock);
+	err = kpool_holder_join(&handle->holder, &shared->shares, inherited, hold_cap);
+	if (!err) {
+		err = give_handle_a_tag(handle);
+		if (err)
+			kpool_holder_leave(&handle->holder, false);
+	}
+	mutex_unlock(&shared->lock);
+	if (err)
+		kpool_payer_uncharge(&shared->payer, HANDLE_COST);
+	return err;
+}
+
+int kpool_handle_join(struct kpool_handle *handle, struct kpool_shared_heap *shared,
+		      struct kpool_cap *inherited, u64 hold_cap)
+{
+	unsigned int round = 0;
+	int err;
+
+	handle->shared = shared;
+	if (!handle->account->of_drivers)
+		kpool_handle_adopt(handle);
+	do
+		err = enrol_handle(handle, inherited, hold_cap);
+	while (err == -ENOMEM && kpool_seek_room_in(shared, HANDLE_COST, &round));
+	if (err)
+		handle->shared = NULL;
+	else
+		refcount_inc(&shared->users);
+	return err;
+}
+
+void kpool_handle_publish(struct kpool_handle *handle)
+{
+	unsigned int kind = handle->shared->pool ? KPOOL_ON_POOL : KPOOL_ON_ARENA;
+
+	/* Pairs with kpool_handle_state(). */
+	smp_store_release(&handle->state, (handle->state & KPOOL_WRITER) | KPOOL_BOUND | kind);
+}
+
+struct kpool_handle *kpool_handle_create_for_driver(struct kpool_shared_heap *shared)
+{
+	struct kpool_handle *handle = create_handle(kpool_account_of_drivers(), true);
+	int err;
+
+	if (IS_ERR(handle))
+		return handle;
+	strscpy(handle->user.command, "[kernel]", sizeof(handle->user.command));
+	err = kpool_handle_join(handle, shared, NULL, 0);
+	if (err) {
+		kpool_handle_destroy(handle);
+		return ERR_PTR(err);
+	}
+	kpool_handle_publish(handle);
+	return handle;
+}
+
+static void leave_shared_heap(struct kpool_handle *handle)
+{
+	struct kpool_shared_heap *shared = handle->shared;
+
+	if (!shared)
+		return;
+	kpool_channels_leave(handle);
+	kpool_journal_close(handle);
+	/* Its cells go before its tag can be given to another. */
+	if (shared->pool)
+		kpool_quarantine_owner(&shared->quarantine, &handle->owner);
+
+	mutex_lock(&shared->lock);
+	kpool_holder_leave(&handle->holder, kpool_handle_leaves_suspects(handle));
+	if (!shared->pool)
+		kpool_shared_arena_leave(&shared->arena, handle->state & KPOOL_WRITER);
+	xa_erase(&shared->holders, handle->tag);
+	WRITE_ONCE(shared->nr_handles, shared->nr_handles - 1);
+	mutex_unlock(&shared->lock);
+
+	kpool_channels_note_free(&shared->channels);
+	handle->shared = NULL;
+	kpool_payer_uncharge(&shared->payer, HANDLE_COST);
+	kpool_shared_heap_put(shared);
+}
+
+void kpool_handle_unclaim(struct kpool_handle *handle, unsigned int fresh_state)
+{
+	leave_shared_heap(handle);
+	/* Pairs with the next kpool_handle_claim(). */
+	smp_store_release(&handle->state, fresh_state);
+}
+
+void kpool_handle_destroy(struct kpool_handle *handle)
+{
+	leave_shared_heap(handle);
+	kpool_refusal_put(&handle->refusal);
+	put_pid(handle->user.pid);
+	kpool_account_remove_handle(handle->account);
+	kpool_account_put(handle->account);
+	kfree(handle);
+}
+
+/* A handle's file */
 
 static_assert(KPOOL_NAME_MAX + 1 == KPOOL_NAME_SIZE);
 static_assert(KPOOL_ALLOC_MAX == KPOOL_SIZE_MAX);
 static_assert(sizeof(union kpool_args) == sizeof_field(union kpool_args, words));
 
 static const struct file_operations handle_fops;
-
-static u32 kind_of(const struct kpool_shared_heap *shared)
-{
-	return shared->pool ? KPOOL_KIND_POOL : KPOOL_KIND_ARENA;
-}
-
-static int check_open_request(const struct kpool_ioc_open *open, bool writer)
-{
-	u32 how = open->flags & (KPOOL_OPEN_CREATE | KPOOL_OPEN_ATTACH);
-
-	if (open->reserved)
-		return -EOPNOTSUPP;
-	if (!how || open->kind > KPOOL_KIND_ARENA)
-		return -EINVAL;
-	if (open->name[0] ? !kpool_name_valid(open->name) : how != KPOOL_OPEN_CREATE)
-		return -EINVAL;
-	if ((open->flags & KPOOL_OPEN_PERSIST) && (!open->name[0] || !(how & KPOOL_OPEN_CREATE)))
-		return -EINVAL;
-	if (!(how & KPOOL_OPEN_CREATE))
-		return 0;
-	if (open->kind == KPOOL_KIND_ANY || (open->mode & ~0666))
-		return -EINVAL;
-	if (open->reserve > KPOOL_ALLOC_MAX || (open->limit && open->reserve > open->limit))
-		return -EINVAL;
-	if (open->chunk_size > KPOOL_ALLOC_MAX ||
-	    (open->chunk_size && open->chunk_size < PAGE_SIZE))
-		return -EINVAL;
-	return writer ? 0 : -EROFS;
-}
-
-static int choose_owner(const struct kpool_ioc_open *open, kuid_t *owner)
-{
-	*owner = current_euid();
-	if (!(open->flags & KPOOL_OPEN_OWNER))
-		return 0;
-	*owner = make_kuid(current_user_ns(), open->owner);
-	if (!uid_valid(*owner))
-		return -EINVAL;
-	return (open->flags & KPOOL_OPEN_CREATE) && !uid_eq(*owner, current_euid()) ? -EPERM : 0;
-}
-
-static int choose_group(const struct kpool_ioc_open *open, kgid_t *group)
-{
-	*group = current_egid();
-	if (!(open->flags & KPOOL_OPEN_GROUP) || !(open->flags & KPOOL_OPEN_CREATE))
-		return 0;
-	*group = make_kgid(current_user_ns(), open->group);
-	if (!gid_valid(*group))
-		return -EINVAL;
-	return in_egroup_p(*group) || capable(CAP_CHOWN) ? 0 : -EPERM;
-}
-
-static int configure_heap(struct kpool_shared_config *config, const struct kpool_ioc_open *open)
-{
-	size_t wanted = open->limit ?: (in_compat_syscall() ? COMPAT_LIMIT : SIZE_MAX);
-
-	*config = (struct kpool_shared_config){
-		.name = open->name,
-		.arena = open->kind == KPOOL_KIND_ARENA,
-		.mode = open->mode | 0600,
-		.heap = {
-			.limit = min(wanted, kpool_heap_limit()),
-			.reserve = open->reserve,
-			.block_size = PAGE_ALIGN(open->chunk_size),
-			.chunk_size = open->chunk_size,
-			.cell_unit = KPOOL_CELL_ALIGN,
-		},
-	};
-	return choose_group(open, &config->group);
-}
-
-static bool mode_admits(const struct kpool_shared_heap *shared, bool writer)
-{
-	umode_t granted = in_egroup_p(shared->group) ? shared->mode >> 3 : shared->mode;
-	umode_t needed = writer ? 0006 : 0004;
-
-	return uid_eq(current_euid(), shared->payer.account->uid) ||
-	       (granted & needed) == needed || capable(CAP_IPC_OWNER);
-}
-
-static int check_attach(const struct kpool_shared_heap *shared, const struct kpool_ioc_open *open,
-			bool writer)
-{
-	if (!(open->flags & KPOOL_OPEN_ATTACH))
-		return -EEXIST;
-	if (!mode_admits(shared, writer))
-		return -EACCES;
-	return open->kind == KPOOL_KIND_ANY || open->kind == kind_of(shared) ? 0 : -EMEDIUMTYPE;
-}
-
-static struct kpool_shared_heap *find_or_create_heap(struct kpool_account *owner,
-						     struct kpool_ioc_open *open,
-						     const struct kpool_shared_config *config)
-{
-	struct kpool_shared_heap *shared;
-
-	open->created = true;
-	if (!open->name[0])
-		return kpool_shared_heap_create(owner, config);
-
-	if (mutex_lock_killable(&owner->names_lock))
-		return ERR_PTR(-EINTR);
-	shared = kpool_shared_heap_find(owner, open->name);
-	open->created = !shared;
-	if (!shared && (open->flags & KPOOL_OPEN_CREATE))
-		shared = kpool_shared_heap_create(owner, config);
-	mutex_unlock(&owner->names_lock);
-	return shared ?: ERR_PTR(-ENOENT);
-}
-
-static struct kpool_shared_heap *get_shared_heap(struct kpool_handle *handle,
-						 struct kpool_ioc_open *open)
-{
-	struct kpool_shared_config config;
-	struct kpool_shared_heap *shared;
-	struct kpool_account *owner;
-	unsigned int round = 0;
-	kuid_t uid;
-	int err;
-
-	err = choose_owner(open, &uid) ?: configure_heap(&config, open);
-	if (err)
-		return ERR_PTR(err);
-	owner = open->flags & KPOOL_OPEN_CREATE ? kpool_account_get(uid) : kpool_account_find(uid);
-	if (!owner && !(open->flags & KPOOL_OPEN_CREATE))
-		return ERR_PTR(-ENOENT);
-	if (!owner) {
-		kpool_note_refused_heap(handle, handle->account, config.heap.limit, 0);
-		return ERR_PTR(-ENOMEM);
-	}
-	do
-		shared = find_or_create_heap(owner, open, &config);
-	while (shared == ERR_PTR(-ENOMEM) && kpool_seek_room(owner, NULL, open->reserve, &round));
-	if (shared == ERR_PTR(-ENOMEM))
-		kpool_note_refused_heap(handle, owner, config.heap.limit,
-					kpool_shared_heap_cost(&config));
-	kpool_account_put(owner);
-	return shared;
-}
-
-static int bind_handle(struct kpool_handle *handle, struct kpool_ioc_open *open, bool writer)
-{
-	struct kpool_shared_heap *shared = get_shared_heap(handle, open);
-	int err;
-
-	if (IS_ERR(shared))
-		return PTR_ERR(shared);
-	err = open->created ? 0 : check_attach(shared, open, writer);
-	if (!err)
-		err = kpool_handle_join(handle, shared, NULL,
-					min_not_zero(open->hold_cap, (u64)shared->hold_cap));
-	if (err == -ENOMEM)
-		kpool_note_refusal(handle, shared, 0);
-	if (!err && (open->flags & KPOOL_OPEN_CREATE))
-		kpool_payer_note_wish(&shared->payer, open->limit, open->created);
-	open->kind = kind_of(shared);
-	open->id = kpool_identity_of(shared)->id;
-	open->window = shared->window.size;
-	kpool_shared_heap_put(shared);
-	return err;
-}
-
-static int kpool_ioctl_open(struct kpool_handle *handle, union kpool_args *args,
-			    union kpool_args __user *user)
-{
-	unsigned int fresh = kpool_handle_state(handle);
-	bool writer = (fresh & KPOOL_WRITER) && !(args->open.flags & KPOOL_OPEN_READ_ONLY);
-	int err;
-
-	err = check_open_request(&args->open, writer) ?: kpool_reply(user->open, args->open);
-	if (err)
-		return err;
-	if (!kpool_handle_claim(handle, fresh, writer))
-		return -EBADFD;
-	err = bind_handle(handle, &args->open, writer) ?: kpool_reply(user->open, args->open);
-	if (err) {
-		kpool_handle_unclaim(handle, fresh);
-		return err;
-	}
-	if (args->open.created && (args->open.flags & KPOOL_OPEN_PERSIST))
-		kpool_shared_heap_persist(handle->shared);
-	kpool_handle_publish(handle);
-	return 0;
-}
 
 struct file *kpool_handle_file(struct kpool_shared_heap *shared, bool writer,
 			       struct kpool_cap *inherited, u64 hold_cap)
@@ -233,142 +224,6 @@ struct file *kpool_handle_file(struct kpool_shared_heap *shared, bool writer,
 	}
 	kpool_handle_destroy(handle);
 	return ERR_PTR(err);
-}
-
-static int kpool_ioctl_new_handle(struct kpool_handle *handle, union kpool_args *args,
-				  union kpool_args __user *user)
-{
-	struct kpool_ioc_new_handle *request = &args->new_handle;
-	bool writer = !(request->flags & KPOOL_HANDLE_READ_ONLY);
-	struct file *file;
-	int fd;
-
-	if (request->reserved)
-		return -EOPNOTSUPP;
-	if (writer && !(kpool_handle_state(handle) & KPOOL_WRITER))
-		return -EROFS;
-	if (handle->holder.cap && request->hold_cap)
-		return -EPERM;
-
-	fd = get_unused_fd_flags(O_CLOEXEC);
-	if (fd < 0)
-		return fd;
-	if (put_user(fd, &user->new_handle.fd))
-		file = ERR_PTR(-EFAULT);
-	else
-		file = kpool_handle_file(handle->shared, writer, handle->holder.cap,
-					 request->hold_cap);
-	if (IS_ERR(file)) {
-		put_unused_fd(fd);
-		return PTR_ERR(file);
-	}
-	fd_install(fd, file);
-	return 0;
-}
-
-static void describe_heap(struct kpool_shared_heap *shared, struct kpool_ioc_info *info)
-{
-	struct kpool_identity *identity = kpool_identity_of(shared);
-	struct kpool_stats stats;
-
-	lockdep_assert_held(&shared->lock);
-	kpool_identity_stats(identity, &stats);
-	strscpy(info->name, identity->name, sizeof(info->name));
-	info->kind = kind_of(shared);
-	info->owner = from_kuid_munged(current_user_ns(), shared->payer.account->uid);
-	info->group = from_kgid_munged(current_user_ns(), shared->group);
-	info->mode = shared->mode;
-	info->handles = shared->nr_handles;
-	info->id = identity->id;
-	info->window = shared->window.size;
-	info->limit = stats.limit;
-	info->usage = stats.usage;
-	info->in_use = stats.in_use;
-	info->peak = stats.peak;
-	info->pinned = kpool_pinned_bytes(shared);
-	info->chunks = stats.chunks;
-	info->cells = stats.cells;
-	info->failures = stats.failures;
-	info->shared_cells = shared->shares.cells.count + shared->shares.bare.cells;
-	info->shared_bytes = shared->shares.bytes + shared->shares.bare.bytes;
-	info->kept_cells = shared->shares.kept_cells + shared->shares.bare.cells;
-	info->kept_bytes = shared->shares.kept_bytes + shared->shares.bare.bytes;
-	info->generation = shared->arena.generation;
-	info->room = kpool_payer_room(&shared->payer);
-}
-
-static void describe_handle(struct kpool_handle *handle, struct kpool_ioc_info *info)
-{
-	lockdep_assert_held(&handle->shared->lock);
-	info->handle_flags = kpool_handle_state(handle) & KPOOL_WRITER ? 0 : KPOOL_HANDLE_READ_ONLY;
-	info->private_cells = atomic_long_read(&handle->private_cells);
-	info->private_bytes = atomic_long_read(&handle->private_bytes);
-	info->held_cells = handle->holder.holds.count;
-	info->held_bytes = handle->holder.bytes;
-	info->hold_cap = handle->holder.cap ? handle->holder.cap->limit : 0;
-}
-
-static int kpool_ioctl_info(struct kpool_handle *handle, union kpool_args *args,
-			    union kpool_args __user *user)
-{
-	args->info = (struct kpool_ioc_info){ .size = args->info.size };
-	kpool_shared_heap_catch_up(handle->shared);
-	mutex_lock(&handle->shared->lock);
-	describe_heap(handle->shared, &args->info);
-	describe_handle(handle, &args->info);
-	mutex_unlock(&handle->shared->lock);
-	return kpool_reply(user->info, args->info);
-}
-
-static bool being_killed(void)
-{
-	return fatal_signal_pending(current);
-}
-
-/* A shared heap may be in the middle of its creation or destruction, and then has no records. */
-static int check_heap(const struct kpool_identity *identity)
-{
-	struct kpool_shared_heap *shared = kpool_shared_heap_of(identity);
-	int err;
-
-	if (shared)
-		kpool_shared_heap_catch_up(shared);
-	err = identity->pool ? kpool_check_unless(identity->pool, being_killed) : 0;
-	if (err || !shared)
-		return err;
-	if (mutex_lock_killable(&shared->lock))
-		return -EINTR;
-	if (identity->pool)
-		err = kpool_shares_check(&shared->shares, &shared->holders);
-	else
-		err = kpool_shared_arena_check(&shared->arena);
-	mutex_unlock(&shared->lock);
-	return err;
-}
-
-static int kpool_ioctl_check(struct kpool_handle *handle, union kpool_args *args,
-			     union kpool_args __user *user)
-{
-	struct kpool_identity *identity;
-	int err;
-
-	if (!args->check.id) {
-		if (!(kpool_handle_state(handle) & KPOOL_BOUND))
-			return -EBADFD;
-		return check_heap(kpool_identity_of(handle->shared));
-	}
-	identity = kpool_visit_heap(current_cred(), args->check.id, args->check.id);
-	if (!identity)
-		return -ENOENT;
-	err = check_heap(identity);
-	kpool_registry_leave(identity);
-	return err;
-}
-
-static int kpool_ioctl_trim(struct kpool_handle *handle, union kpool_args *args,
-			    union kpool_args __user *user)
-{
-	return kpool_shared_heap_trim(handle->shared);
 }
 
 struct ioctl_op {

@@ -17,9 +17,7 @@
 #include <linux/file.h>
 #include <linux/sched/mm.h>
 
-#include "driver.h"
-#include "export.h"
-#include "fixed.h"
+#include "device.h"
 #include "heap/sanitize.h"
 
 /* Each round takes a batch of every subscriber's releases. This many empty the deepest queue. */

@@ -15,8 +15,7 @@
 #include <linux/export.h>
 #include <linux/poll.h>
 
-#include "driver.h"
-#include "export.h"
+#include "device.h"
 
 /**
  * struct kpool_channel - A driver's sender or subscriber.

@@ -20,9 +20,7 @@
 #include <linux/scatterlist.h>
 #include <linux/vmalloc.h>
 
-#include "export.h"
-#include "fixed.h"
-#include "ioctl.h"
+#include "device.h"
 
 /* The dma-buf, and its file, dentry and inode. */
 #define DMA_BUF_COST SZ_2K

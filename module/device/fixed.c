@@ -14,8 +14,7 @@
 #include <linux/pagemap.h>
 #include <linux/vmalloc.h>
 
-#include "fixed.h"
-#include "heap/heap.h"
+#include "window.h"
 
 /* A window takes its pages with GFP_KERNEL, whatever its caller may do. */
 static unsigned long back_if_allowed(struct kpool_heap *heap, size_t size, gfp_t gfp,

@@ -9,8 +9,7 @@
  * heap's lock. A refusal is final only when kpool_seek_room() can do no more.
  */
 #include "arena/arena.h"
-#include "ioctl.h"
-#include "journal.h"
+#include "device.h"
 
 /* Before a cell of this size is made, the frees in all journals are worth a look. */
 #define REPLAY_ALL_SIZE SZ_128K

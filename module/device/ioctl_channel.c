@@ -16,7 +16,7 @@
 #include <linux/module.h>
 #include <linux/poll.h>
 
-#include "ioctl.h"
+#include "device.h"
 
 #define LOOK_INTERVAL	DIV_ROUND_UP(HZ, 20)
 
@@ -37,16 +37,9 @@ static __poll_t end_poll(struct file *file, poll_table *table)
 	return kpool_end_poll(file->private_data);
 }
 
-static struct kpool_queue *get_queue_to_map(void *end)
-{
-	return kpool_end_get_queue(end);
-}
-
 static int end_mmap(struct file *file, struct vm_area_struct *vma)
 {
-	struct kpool_end *end = file->private_data;
-
-	return kpool_queue_mmap(vma, end->channel->heap, get_queue_to_map, end);
+	return kpool_end_mmap(file->private_data, vma);
 }
 
 static int end_release(struct inode *inode, struct file *file)

@@ -8,8 +8,7 @@
  * A call first replays the journals that could change its outcome: its own
  * handle's, that of a cell's owner, or all of them.
  */
-#include "ioctl.h"
-#include "journal.h"
+#include "device.h"
 
 static bool retry_record(struct kpool_shared_heap *shared, int err, unsigned int *round)
 {

@@ -17,8 +17,7 @@
  */
 #include <linux/mm.h>
 
-#include "ioctl.h"
-#include "journal.h"
+#include "device.h"
 
 #define JOURNAL_COST	(PAGE_SIZE + kmalloc_size_roundup(sizeof(struct kpool_journal)))
 /* What an idle process has freed waits no longer than this. */

@@ -18,7 +18,7 @@
  */
 #include <linux/sched/signal.h>
 
-#include "kept.h"
+#include "shares.h"
 
 void kpool_bare_init(struct kpool_bare *bare, struct mutex *lock,
 		     struct kpool_quarantine *quarantine)

@@ -16,7 +16,7 @@
  */
 #include <linux/slab.h>
 
-#include "quarantine.h"
+#include "shares.h"
 
 /* Most pins are those of I/O that is under way, and go soon. */
 #define FIRST_INTERVAL DIV_ROUND_UP(HZ, 50)

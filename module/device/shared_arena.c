@@ -13,7 +13,7 @@
 #include <linux/random.h>
 
 #include "arena/arena.h"
-#include "shared_arena.h"
+#include "shares.h"
 
 struct kpool_savepoint {
 	struct kpool_node node;		/* the key is its ticket */

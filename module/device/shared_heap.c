@@ -26,8 +26,7 @@
 #include <linux/slab.h>
 
 #include "arena/arena.h"
-#include "fixed.h"
-#include "journal.h"
+#include "shared_heap.h"
 
 #define KPOOL_FS_MAGIC	0x6b706f6c
 /* With an allowance for the inode, the /proc directory and xarray nodes. */

@@ -17,7 +17,7 @@
  */
 #include <linux/random.h>
 
-#include "table.h"
+#include "shares.h"
 
 #define MIN_BUCKETS	BIT(KPOOL_TABLE_MIN_BITS)
 #define SLICE_BYTES	(KPOOL_SLICE * sizeof(void *))

@@ -21,7 +21,6 @@
 #include <linux/seq_file.h>
 
 #include "device.h"
-#include "users.h"
 
 /* Anybody can start a search, so it looks at only so many of a task's descriptors at a time. */
 #define DESCRIPTOR_BATCH 64

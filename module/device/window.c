@@ -30,7 +30,6 @@
 #include <linux/sched/mm.h>
 #include <linux/sched/signal.h>
 
-#include "heap/heap.h"
 #include "window.h"
 
 /* Offsets are cheap, and gaps between chunks should not refuse what the limit allows. */

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* A shared heap's pages: the allocator's backing, and what processes map. See window.c. */
+/*
+ * A shared heap's pages. window.c makes them the allocator's backing, mapping.c maps
+ * them into processes, and fixed.c gives them kernel addresses for a driver.
+ */
 #ifndef KPOOL_DEVICE_WINDOW_H
 #define KPOOL_DEVICE_WINDOW_H
 
@@ -134,5 +137,18 @@ static inline bool kpool_window_fit_for_use(struct kpool_window *window, unsigne
 	return !kpool_window_damaged(window) ||
 	       !kpool_window_inspect(window, start, size, KPOOL_POISONED, true);
 }
+
+/* A window whose pages a driver can touch */
+
+extern const struct kpool_backing kpool_fixed_backing;
+
+/* These work in any context. */
+
+/* The page of any kernel address, or NULL if it has none. */
+struct page *kpool_fixed_page(const void *memory);
+/* The allocator's address for a driver's pointer. For any other pointer, that of offset 0. */
+unsigned long kpool_fixed_address(const struct kpool_window *window, const void *memory);
+/* Has any page of this allocated memory had a memory error? */
+bool kpool_fixed_poisoned(const void *memory, size_t size);
 
 #endif /* KPOOL_DEVICE_WINDOW_H */

@@ -9,7 +9,6 @@
 #include <linux/tracepoint.h>
 
 #include "heap.h"
-#include "registry.h"
 
 DECLARE_EVENT_CLASS(kpool_heap,
 	TP_PROTO(const struct kpool_identity *identity),

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * Cutting chunks into extents by a segregated fit, and carving free pages out of
- * them. extent.h describes the objects. An extent is cut from the low end of a
+ * them. books.h describes the objects. An extent is cut from the low end of a
  * gap, so the gap stays with its owner, and often in its bin.
  */
-#include "extent.h"
+#include "books.h"
 
 /* An empty solo chunk serves a cell that leaves at most this fraction of it unused. */
 #define SOLO_WASTE_DIVISOR	6

@@ -93,7 +93,7 @@ static __always_inline bool cache_one_cell(struct kpool *pool, struct kpool_cach
 	struct kpool_key *key;
 	u8 *state;
 
-	key = kpool_table_seek(rcu_dereference_sched(pool->map.table), address, &offset);
+	key = kpool_chains_seek(rcu_dereference_sched(pool->map.table), address, &offset);
 	if (unlikely(!key))
 		return false;
 	extent = kpool_extent_of(key);

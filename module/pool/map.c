@@ -1,14 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Moving a pool's address map to a larger or a smaller table. map.h describes the map.
+ * Moving a pool's address map to a larger or a smaller table. books.h describes the map.
  *
  * An allocation must not pay for a whole table, whose size follows the pool's. So
  * a large one is made in steps too. Each caller adds a few cleared pages to the
  * map's blanks, and the one that finds enough of them maps them side by side. Even
  * that takes a moment for each page, so the very largest tables are left to a worker.
  */
-#include "heap/heap.h"
-#include "map.h"
+#include "books.h"
 
 /* Buckets that move while the lock is held once. */
 #define MOVE_STEP	128
@@ -21,7 +20,7 @@
 #define BLANK_STEP	4
 /* A table shrinks once it is this many times larger than a new one would be. */
 #define SHRINK_FACTOR	4
-#define TABLE_HEAD	kmalloc_size_roundup(sizeof(struct kpool_table))
+#define TABLE_HEAD	kmalloc_size_roundup(sizeof(struct kpool_chains))
 #define PAGE_BUCKETS	(PAGE_SIZE / sizeof(struct kpool_key *))
 
 struct kpool_extent kpool_chain_end __ro_after_init;
@@ -46,7 +45,7 @@ void kpool_map_init(struct kpool_map *map, raw_spinlock_t *lock)
 	RCU_INIT_POINTER(map->table, &map->first);
 }
 
-static struct kpool_extent *find_frame(const struct kpool_table *table, unsigned long address)
+static struct kpool_extent *find_frame(const struct kpool_chains *table, unsigned long address)
 {
 	struct kpool_key *key = rcu_dereference_sched(*kpool_bucket_of(table, address));
 
@@ -70,20 +69,20 @@ static size_t buckets_size(unsigned long buckets)
 }
 
 /* Takes over @array, which may be NULL. */
-static struct kpool_table *create_head(struct kpool_heap *heap, void *array, unsigned long buckets,
-				       gfp_t gfp)
+static struct kpool_chains *create_head(struct kpool_heap *heap, void *array, unsigned long buckets,
+					gfp_t gfp)
 {
-	struct kpool_table *table = array ? kpool_books_get(heap, TABLE_HEAD, gfp) : NULL;
+	struct kpool_chains *table = array ? kpool_books_get(heap, TABLE_HEAD, gfp) : NULL;
 
 	if (table)
-		*table = (struct kpool_table){ .mask = buckets - 1, .buckets = array };
+		*table = (struct kpool_chains){ .mask = buckets - 1, .buckets = array };
 	else if (array)
 		kpool_books_put(heap, array, buckets_size(buckets));
 	return table;
 }
 
-static struct kpool_table *create_table(struct kpool_map *map, struct kpool_heap *heap,
-					unsigned long buckets, gfp_t gfp)
+static struct kpool_chains *create_table(struct kpool_map *map, struct kpool_heap *heap,
+					 unsigned long buckets, gfp_t gfp)
 {
 	void *array;
 
@@ -144,8 +143,8 @@ static void free_blanks(struct kpool_heap *heap, struct kpool_blank *blanks)
 }
 
 /* Does one step of making a table out of blanks, and returns it after the last. Sleeps. */
-static struct kpool_table *assemble_table(struct kpool_map *map, struct kpool_heap *heap,
-					  unsigned long buckets, gfp_t gfp)
+static struct kpool_chains *assemble_table(struct kpool_map *map, struct kpool_heap *heap,
+					   unsigned long buckets, gfp_t gfp)
 {
 	unsigned long i, pages = buckets / PAGE_BUCKETS;
 	struct kpool_blank *blanks = take_blanks(map, pages);
@@ -166,13 +165,14 @@ static struct kpool_table *assemble_table(struct kpool_map *map, struct kpool_he
 
 static void free_table(struct rcu_head *rcu)
 {
-	struct kpool_table *table = container_of(rcu, struct kpool_table, rcu);
+	struct kpool_chains *table = container_of(rcu, struct kpool_chains, rcu);
 
 	kvfree(table->buckets);
 	kfree(table);
 }
 
-static void destroy_table(struct kpool_map *map, struct kpool_heap *heap, struct kpool_table *table)
+static void destroy_table(struct kpool_map *map, struct kpool_heap *heap,
+			  struct kpool_chains *table)
 {
 	if (!table || table == &map->first)
 		return;
@@ -181,9 +181,9 @@ static void destroy_table(struct kpool_map *map, struct kpool_heap *heap, struct
 }
 
 /* Returns the former table once it is empty. */
-static struct kpool_table *move_buckets(struct kpool_map *map)
+static struct kpool_chains *move_buckets(struct kpool_map *map)
 {
-	struct kpool_table *former = map->former;
+	struct kpool_chains *former = map->former;
 	unsigned long end = min(map->moved + MOVE_STEP, former->mask + 1);
 	struct kpool_key *key;
 
@@ -192,8 +192,8 @@ static struct kpool_table *move_buckets(struct kpool_map *map)
 		struct kpool_key __rcu **bucket = &former->buckets[map->moved];
 
 		while ((key = rcu_dereference_protected(*bucket, true)) != &kpool_chain_end.key) {
-			kpool_table_unlink(former, key);
-			kpool_table_link(kpool_map_table(map), key);
+			kpool_chains_unlink(former, key);
+			kpool_chains_link(kpool_map_table(map), key);
 		}
 	}
 	if (end <= former->mask)
@@ -222,7 +222,7 @@ static unsigned long buckets_wanted(struct kpool_map *map, bool may_shrink)
 static unsigned long advance_move(struct kpool_map *map, struct kpool_heap *heap, bool may_shrink,
 				  bool *moving)
 {
-	struct kpool_table *emptied;
+	struct kpool_chains *emptied;
 	unsigned long flags, wanted;
 
 	raw_spin_lock_irqsave(map->lock, flags);
@@ -235,7 +235,7 @@ static unsigned long advance_move(struct kpool_map *map, struct kpool_heap *heap
 }
 
 /* @table is NULL if there was no memory for it. The chains then merely get longer. */
-static bool begin_move(struct kpool_map *map, struct kpool_heap *heap, struct kpool_table *table)
+static bool begin_move(struct kpool_map *map, struct kpool_heap *heap, struct kpool_chains *table)
 {
 	unsigned long flags;
 	bool begun;
@@ -260,7 +260,7 @@ bool kpool_map_tend(struct kpool_map *map, struct kpool_heap *heap, gfp_t gfp)
 	bool moving;
 	unsigned long wanted = advance_move(map, heap, false, &moving);
 	size_t size = buckets_size(wanted), at_hand = kpool_hint(map->nr_blanks) * PAGE_SIZE;
-	struct kpool_table *table;
+	struct kpool_chains *table;
 
 	if (!wanted || kpool_heap_room(heap) < size - min(size, at_hand) + TABLE_HEAD)
 		return true;

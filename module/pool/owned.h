@@ -25,7 +25,7 @@
 
 #include <linux/list.h>
 
-#include "heap/backing.h"
+#include "heap/heap.h"
 
 /* Private to the pool, whose lock covers it: the runs with a free cell that one user has. */
 struct kpool_shelf {

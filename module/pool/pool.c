@@ -275,10 +275,10 @@ void kpool_stats(struct kpool *pool, struct kpool_stats *stats)
 	stats->cells = pool->large_cells + pool->drained_cells;
 	stats->in_use = pool->large_bytes + pool->drained_bytes;
 	for (class = 0; class < KPOOL_CLASSES; class++) {
-		const struct kpool_stock *stock = &pool->runs.stock[class];
+		const struct kpool_depot *depot = &pool->runs.depot[class];
 
-		stats->cells += stock->cells - stock->free;
-		stats->in_use += (stock->cells - stock->free) * kpool_class_size(class);
+		stats->cells += depot->cells - depot->free;
+		stats->in_use += (depot->cells - depot->free) * kpool_class_size(class);
 	}
 	kpool_unlock(pool);
 

@@ -3,7 +3,7 @@
  * A pool, and what its source files share. Their calls run one way, from the top
  * of this list to the bottom:
  *
- *	helpers.c, dma.c		copies and strings; pools of coherent memory
+ *	dma.c				pools of coherent memory
  *	pool.c, alloc.c, owned.c	the calls that create and allocate
  *	request.c			an allocation that its cache could not serve
  *	reclaim.c			when memory goes back
@@ -24,10 +24,8 @@
 #include <linux/nospec.h>
 #include <linux/workqueue.h>
 
-#include "heap/heap.h"
-#include "heap/registry.h"
+#include "books.h"
 #include "heap/sanitize.h"
-#include "run.h"
 
 /* The length of an epoch. A pool's worker runs once in each, while anything may lie idle. */
 #define KPOOL_TICK	(3 * HZ)

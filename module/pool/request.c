@@ -105,7 +105,7 @@ static noinline enum lack find_run(struct kpool *pool, struct attempt *attempt,
 		if (*run)
 			return LACKS_NOTHING;
 		/* The lock is dropped after every few shelves. */
-		if (attempt->thorough && runs->stock[attempt->class].free) {
+		if (attempt->thorough && runs->depot[attempt->class].free) {
 			attempt->shelves_seen += KPOOL_STEAL_PROBES;
 			if (attempt->shelves_seen < runs->nr_shelves)
 				return LACKS_TIME;

@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Size classes, and the life of a run. run.h describes runs and shelves.
+ * Size classes, and the life of a run. books.h describes runs and shelves.
  *
  * Classes step by 8 bytes to 128, and then by an eighth of each power of two.
  * So a size that is a multiple of a power of two falls in a class that is one
  * too, and an aligned request needs only to have its size rounded up.
  */
-#include "run.h"
+#include "books.h"
 
 #define CLASS_STEPS	8
 /* A run leaves this much of its frame unused rather than let a cell spill over. */
@@ -175,7 +175,7 @@ void kpool_run_start(struct kpool_runs *runs, struct kpool_extent *run, struct k
 {
 	unsigned long start = kpool_gap_start(next, align);
 	unsigned int size = kpool_class_size(run->class), in_frame = kpool_frame_end(start) - start;
-	struct kpool_stock *stock = &runs->stock[run->class];
+	struct kpool_depot *depot = &runs->depot[run->class];
 	unsigned int cells = in_frame / size;
 
 	if (!cells || (in_frame % size > SLACK_MAX && start + (cells + 1) * size <= next->start))
@@ -186,8 +186,8 @@ void kpool_run_start(struct kpool_runs *runs, struct kpool_extent *run, struct k
 	}
 	run->free = run->cells;
 	run->reach = (run->cells - 1) * size + 1;
-	stock->cells += run->cells;
-	stock->free += run->cells;
+	depot->cells += run->cells;
+	depot->free += run->cells;
 	kpool_extent_cut(runs->space, run, next, start, max(run->cells * size, in_frame));
 	shelve(runs, run, shelf);
 	kpool_map_add(runs->map, &run->key);
@@ -205,11 +205,11 @@ static void unshelve_empty(struct kpool_runs *runs, struct kpool_extent *run)
 }
 
 /* Returns the idle run if it is still empty: it may have been used again. */
-static struct kpool_extent *replace_idle(struct kpool_stock *stock, struct kpool_extent *run)
+static struct kpool_extent *replace_idle(struct kpool_depot *depot, struct kpool_extent *run)
 {
-	struct kpool_extent *idle = stock->idle;
+	struct kpool_extent *idle = depot->idle;
 
-	stock->idle = run;
+	depot->idle = run;
 	return idle && idle != run && idle->free == idle->cells ? idle : NULL;
 }
 
@@ -230,12 +230,12 @@ static bool class_rests(const struct kpool_runs *runs, unsigned int class)
 static struct kpool_extent *let_rest(struct kpool_runs *runs, struct kpool_extent *run)
 {
 	u8 *height = &runs->nr_resting[run->class - KPOOL_FIRST_MEDIUM];
-	struct kpool_stock *stock = runs->stock + run->class;
+	struct kpool_depot *depot = runs->depot + run->class;
 
 	if (*height == RESTING_MAX)
 		return run;
-	*next_resting(runs, run) = stock->idle;
-	stock->idle = run;
+	*next_resting(runs, run) = depot->idle;
+	depot->idle = run;
 	++*height;
 	run->resting = true;
 	return NULL;
@@ -255,11 +255,11 @@ static struct kpool_extent *end_rest(struct kpool_runs *runs, struct kpool_exten
 /* Takes an empty run that is still on a shelf, as the idle one or at rest, off that shelf. */
 static struct kpool_extent *take_shelved(struct kpool_runs *runs, unsigned int class)
 {
-	struct kpool_stock *stock = runs->stock + class;
-	struct kpool_extent *run = class_rests(runs, class) ? NULL : replace_idle(stock, NULL);
+	struct kpool_depot *depot = runs->depot + class;
+	struct kpool_extent *run = class_rests(runs, class) ? NULL : replace_idle(depot, NULL);
 
-	while (!run && stock->idle) {
-		run = end_rest(runs, &stock->idle);
+	while (!run && depot->idle) {
+		run = end_rest(runs, &depot->idle);
 		if (!run->free)
 			run = NULL;
 	}
@@ -270,13 +270,13 @@ static struct kpool_extent *take_shelved(struct kpool_runs *runs, unsigned int c
 
 void kpool_run_dissolve(struct kpool_runs *runs, struct kpool_extent *run)
 {
-	struct kpool_stock *stock = &runs->stock[run->class];
-	struct kpool_extent **link = &stock->idle;
+	struct kpool_depot *depot = &runs->depot[run->class];
+	struct kpool_extent **link = &depot->idle;
 
 	lockdep_assert_held(runs->map->lock);
-	if (stock->idle == run && !run->resting)
-		stock->idle = NULL;
-	stock->cells--;
+	if (depot->idle == run && !run->resting)
+		depot->idle = NULL;
+	depot->cells--;
 	if (runs->owned)
 		kpool_claim_of(runs, run)->home = NULL;
 	if (!run->resting)
@@ -288,15 +288,15 @@ void kpool_run_dissolve(struct kpool_runs *runs, struct kpool_extent *run)
 
 static noinline void note_empty_run(struct kpool_runs *runs, struct kpool_extent *run)
 {
-	struct kpool_stock *stock = runs->stock + run->class;
+	struct kpool_depot *depot = runs->depot + run->class;
 
 	__set_bit(run->class, runs->with_empty);
 	/* It keeps its place, so that allocating and freeing one cell moves nothing. */
-	run = class_rests(runs, run->class) ? let_rest(runs, run) : replace_idle(stock, run);
+	run = class_rests(runs, run->class) ? let_rest(runs, run) : replace_idle(depot, run);
 	if (run) {
 		unshelve_empty(runs, run);
-		hlist_add_head(&run->shelf_link, &stock->warm);
-		stock->nr_warm++;
+		hlist_add_head(&run->shelf_link, &depot->warm);
+		depot->nr_warm++;
 	}
 }
 
@@ -308,14 +308,14 @@ void kpool_run_reshelve(struct kpool_runs *runs, struct kpool_extent *run)
 		note_empty_run(runs, run);
 }
 
-static struct kpool_extent *take_warm(struct kpool_stock *stock)
+static struct kpool_extent *take_warm(struct kpool_depot *depot)
 {
-	struct kpool_extent *run = kpool_run_first(&stock->warm);
+	struct kpool_extent *run = kpool_run_first(&depot->warm);
 
 	if (run) {
 		hlist_del(&run->shelf_link);
-		stock->nr_warm--;
-		stock->unneeded = min(stock->unneeded, stock->nr_warm);
+		depot->nr_warm--;
+		depot->unneeded = min(depot->unneeded, depot->nr_warm);
 	}
 	return run;
 }
@@ -324,13 +324,13 @@ struct kpool_extent *kpool_run_adopt(struct kpool_runs *runs, unsigned int class
 				     struct kpool_shelf *shelf)
 {
 	struct kpool_extent *run = kpool_run_first(kpool_shelf_list(&runs->common, class));
-	struct kpool_stock *stock = runs->stock + class;
+	struct kpool_depot *depot = runs->depot + class;
 
 	lockdep_assert_held(runs->map->lock);
 	if (run)
 		hlist_del(&run->shelf_link);
 	else
-		run = take_warm(stock) ?: take_shelved(runs, class);
+		run = take_warm(depot) ?: take_shelved(runs, class);
 	return run ? shelve(runs, run, shelf) : NULL;
 }
 
@@ -338,13 +338,13 @@ struct kpool_extent *kpool_run_steal(struct kpool_runs *runs, unsigned int class
 				     struct kpool_shelf *shelf, bool short_of_room)
 {
 	unsigned int probes = min_t(unsigned int, runs->nr_shelves, KPOOL_STEAL_PROBES);
-	const struct kpool_stock *stock = runs->stock + class;
-	unsigned long spared = stock->cells / (runs->owned ? OWNER_SPARES : CPU_SPARES) +
+	const struct kpool_depot *depot = runs->depot + class;
+	unsigned long spared = depot->cells / (runs->owned ? OWNER_SPARES : CPU_SPARES) +
 			       SPARE_RUNS * runs->shapes[class].most_cells /
 			       (runs->nr_shelves ?: 1);
 
 	lockdep_assert_held(runs->map->lock);
-	if (stock->free <= (short_of_room ? 0 : spared))
+	if (depot->free <= (short_of_room ? 0 : spared))
 		return NULL;
 	while (probes--) {
 		struct kpool_shelf *other = list_first_entry(&runs->shelves, struct kpool_shelf,
@@ -397,18 +397,18 @@ void kpool_run_shorten(struct kpool_runs *runs, struct kpool_extent *run)
 		return;
 	WRITE_ONCE(*last, 0);
 	run->cells--;
-	runs->stock[run->class].cells--;
+	runs->depot[run->class].cells--;
 	kpool_run_lost(runs, run, 1);
 	kpool_extent_resize(runs->space, run, in_frame);
 }
 
 static struct kpool_extent *take_empty(struct kpool_runs *runs, unsigned int class, bool only_old)
 {
-	struct kpool_stock *stock = &runs->stock[class];
+	struct kpool_depot *depot = &runs->depot[class];
 
-	if (only_old ? stock->unneeded : stock->nr_warm) {
-		stock->unneeded -= !!stock->unneeded;
-		return take_warm(stock);
+	if (only_old ? depot->unneeded : depot->nr_warm) {
+		depot->unneeded -= !!depot->unneeded;
+		return take_warm(depot);
 	}
 	return take_shelved(runs, class);
 }
@@ -420,19 +420,19 @@ unsigned int kpool_runs_release(struct kpool_runs *runs, unsigned int most, bool
 
 	lockdep_assert_held(runs->map->lock);
 	for_each_set_bit(class, runs->with_empty, KPOOL_CLASSES) {
-		struct kpool_stock *stock = &runs->stock[class];
+		struct kpool_depot *depot = &runs->depot[class];
 		struct kpool_extent *run;
 
 		while ((run = take_empty(runs, class, only_old))) {
-			stock->cells -= run->cells;
-			stock->free -= run->cells;
+			depot->cells -= run->cells;
+			depot->free -= run->cells;
 			kpool_map_remove(runs->map, &run->key);
 			kpool_extent_remove(runs->space, run);
 			hlist_add_head(&run->shelf_link, released);
 			if (++count == most)
 				return count;
 		}
-		if (!stock->nr_warm)
+		if (!depot->nr_warm)
 			__clear_bit(class, runs->with_empty);
 	}
 	return count;
@@ -444,7 +444,7 @@ void kpool_runs_new_epoch(struct kpool_runs *runs)
 
 	lockdep_assert_held(runs->map->lock);
 	for (class = 0; class < KPOOL_CLASSES; class++)
-		runs->stock[class].unneeded = runs->stock[class].nr_warm;
+		runs->depot[class].unneeded = runs->depot[class].nr_warm;
 }
 
 void kpool_runs_measure(const struct kpool_runs *runs, size_t *free, size_t *all)
@@ -455,8 +455,8 @@ void kpool_runs_measure(const struct kpool_runs *runs, size_t *free, size_t *all
 	*free = 0;
 	*all = 0;
 	for (class = 0; class < KPOOL_CLASSES; class++) {
-		*free += runs->stock[class].free * kpool_class_sizes[class];
-		*all += runs->stock[class].cells * kpool_class_sizes[class];
+		*free += runs->depot[class].free * kpool_class_sizes[class];
+		*all += runs->depot[class].cells * kpool_class_sizes[class];
 	}
 }
 

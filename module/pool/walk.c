@@ -391,8 +391,8 @@ static void check_totals(struct kpool *pool, struct audit *audit)
 	unsigned int i;
 
 	for (i = 0; i < KPOOL_CLASSES; i++) {
-		small_cells += pool->runs.stock[i].cells;
-		free_cells += pool->runs.stock[i].free;
+		small_cells += pool->runs.depot[i].cells;
+		free_cells += pool->runs.depot[i].free;
 	}
 	REQUIRE(audit, audit->small_cells == small_cells && audit->free_cells == free_cells);
 	REQUIRE(audit, audit->large_cells == pool->large_cells);

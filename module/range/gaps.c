@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * The search among a range's gaps, for a piece that has an alignment or bounds, or
- * that no gap at hand takes. gaps.h describes the bins.
+ * that no gap at hand takes. range.h describes the bins.
  *
  * A quick search tries a few gaps of each bin. If it has passed over others, a
  * thorough one follows, which sorts each bin's loose gaps into the bin's tree. That is
@@ -10,7 +10,7 @@
  */
 #include <linux/rbtree_augmented.h>
 
-#include "gaps.h"
+#include "range.h"
 
 /* A thorough search sorts or tries this many in one hold of the lock. */
 #define LOCKED_PROBES	128

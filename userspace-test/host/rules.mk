@@ -5,7 +5,8 @@ HOST := userspace-test/host
 HOST_FUZZ := userspace-test/fuzz/allocators
 HOST_DIRS := module/heap module/arena module/pool module/range
 # The shim has its own kpool_page_backing, as it has no struct page.
-HOST_KERNEL := $(filter-out %/page_backing.c,$(wildcard $(HOST_DIRS:%=%/*.c) $(HOST)/shim/*.c))
+HOST_CORE := $(wildcard module/helpers.c $(HOST_DIRS:%=%/*.[ch]))
+HOST_KERNEL := $(filter-out %.h %/page_backing.c,$(HOST_CORE)) $(wildcard $(HOST)/shim/*.c)
 
 HOST_PACKAGES := gcc libc6-dev libcmocka-dev libbsd-dev clang libclang-rt-dev llvm
 TEST_PACKAGES += $(HOST_PACKAGES)
@@ -20,7 +21,7 @@ HOST_CPPFLAGS = -D_GNU_SOURCE -I$(HOST)/shim -I$(BUILD)/host/include -Imodule/in
 HOST_HEADERS := linux/kpool.h linux/kpool_inline.h uapi/linux/kpool.h \
 	linux/errno.h linux/limits.h linux/types.h linux/kernel.h
 HOST_FORWARDED := $(addprefix $(BUILD)/host/include/,$(filter-out $(HOST_HEADERS),$(sort \
-	$(shell sed -n 's/^.include <\(.*\)>/\1/p' $(HOST_DIRS:%=%/*.[ch]) module/include/linux/*.h))))
+	$(shell sed -n 's/^.include <\(.*\)>/\1/p' $(HOST_CORE) module/include/linux/*.h))))
 
 $(HOST_FORWARDED):
 	@mkdir -p $(@D)
@@ -98,6 +99,6 @@ coverage: ## Measure the host tests' line coverage of the allocators; fail below
 	@$(MAKE) -s $(PARALLEL) $(COVERAGE_TESTS)
 	@find $(dir $(COVERAGE_TESTS)) -name '*.gcda' -delete
 	@$(VM)/harness --jobs $(JOBS) $(COVERAGE_TESTS)
-	@gcovr $(HOST_DIRS:%=--filter %/) --fail-under-line 95 $(dir $(COVERAGE_TESTS))
+	@gcovr $(HOST_CORE:%=--filter %) --fail-under-line 95 $(dir $(COVERAGE_TESTS))
 
 include $(shell test ! -d $(BUILD)/host || find $(BUILD)/host -name '*.d')

@@ -99,8 +99,8 @@ TEST(check_notices_damaged_totals)
 	struct books books = open_books();
 	struct kpool *pool = books.pool;
 
-	ASSERT_DRIFT_NOTICED(books, pool->runs.stock[books.run->class].cells);
-	ASSERT_DRIFT_NOTICED(books, pool->runs.stock[books.run->class].free);
+	ASSERT_DRIFT_NOTICED(books, pool->runs.depot[books.run->class].cells);
+	ASSERT_DRIFT_NOTICED(books, pool->runs.depot[books.run->class].free);
 	ASSERT_DRIFT_NOTICED(books, pool->large_cells);
 	ASSERT_DRIFT_NOTICED(books, pool->large_bytes);
 	ASSERT_DRIFT_NOTICED(books, pool->map.extents);

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Creating and destroying heaps of both kinds. */
-#include "heap/registry.h"
+#include "heap/heap.h"
 #include "test.h"
 
 static void assert_both_refuse(const char *name, const struct kpool_config *config, int err)
