@@ -2,11 +2,13 @@
 /* The ABI in plain numbers.  A change here breaks programs that are already compiled. */
 #include "support/test.h"
 
-/* Fields in order, each beginning where the last one ended: there is no padding. */
-#define FIELD(type, field, offset, bytes)                                     \
-	pin_field(#type "." #field, offsetof(struct kpool_ioc_##type, field), \
-		  sizeof(((struct kpool_ioc_##type *)0)->field), offset, bytes)
-#define END(type, bytes) pin_end(#type, sizeof(struct kpool_ioc_##type), bytes)
+/* A struct's fields are pinned in order.  Each begins where the last ended, so none is padding. */
+#define FIELD_OF(type, field, offset, bytes)                      \
+	pin_field(#type "." #field, offsetof(struct type, field), \
+		  sizeof(((struct type *)0)->field), offset, bytes)
+#define END_OF(type, bytes) pin_end(#type, sizeof(struct type), bytes)
+#define FIELD(type, field, offset, bytes) FIELD_OF(kpool_ioc_##type, field, offset, bytes)
+#define END(type, bytes) END_OF(kpool_ioc_##type, bytes)
 
 static size_t next_offset;
 
@@ -16,8 +18,8 @@ static void pin_field(const char *name, size_t offset, size_t bytes, size_t pinn
 	note("%s", name);
 	assert_int_equal(offset, pinned_offset);
 	assert_int_equal(bytes, pinned_bytes);
-	assert_int_equal(offset, next_offset);
-	next_offset += bytes;
+	assert_true(!offset || offset == next_offset);
+	next_offset = offset + bytes;
 }
 
 static void pin_end(const char *name, size_t bytes, size_t pinned_bytes)
@@ -25,12 +27,10 @@ static void pin_end(const char *name, size_t bytes, size_t pinned_bytes)
 	note("the size of %s", name);
 	assert_int_equal(bytes, pinned_bytes);
 	assert_int_equal(bytes, next_offset);
-	next_offset = 0;
 }
 
 TEST(handle_structs_keep_their_layout)
 {
-	next_offset = 0;
 	FIELD(plain, size, 0, 4);
 	FIELD(plain, flags, 4, 4);
 	END(plain, 8);
@@ -67,7 +67,6 @@ TEST(handle_structs_keep_their_layout)
 
 TEST(journal_and_administration_structs_keep_their_layout)
 {
-	next_offset = 0;
 	FIELD(journal, size, 0, 4);
 	FIELD(journal, flags, 4, 4);
 	FIELD(journal, position, 8, 8);
@@ -86,11 +85,15 @@ TEST(journal_and_administration_structs_keep_their_layout)
 	FIELD(limit, limit, 8, 8);
 	FIELD(limit, id, 16, 8);
 	END(limit, 24);
+
+	FIELD(trim_heap, size, 0, 4);
+	FIELD(trim_heap, flags, 4, 4);
+	FIELD(trim_heap, id, 8, 8);
+	END(trim_heap, 16);
 }
 
 TEST(info_structs_keep_their_layout)
 {
-	next_offset = 0;
 	FIELD(info, size, 0, 4);
 	FIELD(info, flags, 4, 4);
 	FIELD(info, name, 8, 32);
@@ -122,11 +125,20 @@ TEST(info_structs_keep_their_layout)
 	FIELD(info, hold_cap, 216, 8);
 	FIELD(info, room, 224, 8);
 	END(info, 232);
+
+	FIELD(refusal, size, 0, 4);
+	FIELD(refusal, flags, 4, 4);
+	FIELD(refusal, cause, 8, 4);
+	FIELD(refusal, reserved, 12, 4);
+	FIELD(refusal, bytes, 16, 8);
+	FIELD(refusal, limit, 24, 8);
+	FIELD(refusal, usage, 32, 8);
+	FIELD(refusal, cgroup, 40, 192);
+	END(refusal, 232);
 }
 
 TEST(allocation_structs_keep_their_layout)
 {
-	next_offset = 0;
 	FIELD(alloc, size, 0, 4);
 	FIELD(alloc, flags, 4, 4);
 	FIELD(alloc, align, 8, 8);
@@ -164,7 +176,6 @@ TEST(allocation_structs_keep_their_layout)
 
 TEST(sharing_structs_keep_their_layout)
 {
-	next_offset = 0;
 	FIELD(ref, offset, 0, 8);
 	FIELD(ref, ticket, 8, 8);
 	FIELD(ref, bytes, 16, 8);
@@ -239,12 +250,10 @@ TEST(ioctls_keep_their_numbers)
 	assert_int_equal(KPOOL_IOC_REFUSAL, 0xbb25);
 	assert_int_equal(KPOOL_IOC_TRIM_HEAP, 0xbb26);
 	assert_int_equal(KPOOL_IOC_EXPORT, 0xbb2f);
-	assert_int_equal(sizeof(struct kpool_ioc_refusal), 232);
 	assert_int_equal(KPOOL_JOURNAL_OFFSET(0x80000000U), 0x100010000);
 	assert_int_equal(KPOOL_JOURNAL_EMPTY(1025), 0x4010);
 	assert_int_equal(KPOOL_JOURNAL_LAP(1025) + KPOOL_JOURNAL_FREE, 0x2000000000002);
 	assert_int_equal(KPOOL_STATUS_OFFSET(0x80000000U), 0x100000000);
-	assert_int_equal(sizeof(struct kpool_status), 8);
 }
 
 TEST(channels_keep_their_layout_and_numbers)
@@ -290,13 +299,34 @@ TEST(channels_keep_their_layout_and_numbers)
 	assert_int_equal(KPOOL_IOC_NUDGE, 0xbb34);
 	assert_int_equal(KPOOL_IOC_CLOSE_END, 0xbb35);
 	assert_int_equal(KPOOL_IOC_ALLOC_WAIT, 0xbb36);
-	assert_int_equal(offsetof(struct kpool_queue_header, wanted), 16);
-	assert_int_equal(offsetof(struct kpool_queue_header, head), 64);
-	assert_int_equal(offsetof(struct kpool_queue_entry, length), 36);
 	assert_int_equal(KPOOL_QUEUE_SIZE(1), 128 + 40 + 8);
 	assert_int_equal(KPOOL_ID_PLACE(0x12345), 0x2345);
 	assert_int_equal(KPOOL_SPARE_PLACES, 32);
 	assert_int_equal(KPOOL_CHANNEL_LOSSY, 1);
+}
+
+TEST(mapped_structs_keep_their_layout)
+{
+	FIELD_OF(kpool_status, damaged, 0, 8);
+	END_OF(kpool_status, 8);
+
+	FIELD_OF(kpool_queue_header, tail, 0, 8);
+	FIELD_OF(kpool_queue_header, hangup, 8, 8);
+	FIELD_OF(kpool_queue_header, wanted, 16, 4);
+	FIELD_OF(kpool_queue_header, closed, 20, 4);
+	FIELD_OF(kpool_queue_header, reserved, 24, 40);
+	FIELD_OF(kpool_queue_header, head, 64, 8);
+	FIELD_OF(kpool_queue_header, hangup_seen, 72, 8);
+	FIELD_OF(kpool_queue_header, reserved2, 80, 48);
+	END_OF(kpool_queue_header, 128);
+
+	FIELD_OF(kpool_queue_entry, id, 0, 8);
+	FIELD_OF(kpool_queue_entry, number, 8, 8);
+	FIELD_OF(kpool_queue_entry, offset, 16, 8);
+	FIELD_OF(kpool_queue_entry, ticket, 24, 8);
+	FIELD_OF(kpool_queue_entry, bytes, 32, 4);
+	FIELD_OF(kpool_queue_entry, length, 36, 4);
+	END_OF(kpool_queue_entry, 40);
 }
 
 TEST(constants_keep_their_values)
@@ -321,4 +351,15 @@ TEST(constants_keep_their_values)
 	assert_int_equal(KPOOL_SHARE_KEEP, 1);
 	assert_int_equal(KPOOL_LOOKUP_HOLD, 1);
 	assert_int_equal(KPOOL_EXPORT_READ_ONLY, 1);
+	assert_int_equal(KPOOL_ALLOC_TENTATIVE, 0x100);
+	assert_int_equal(KPOOL_JOURNAL_BYTES, 4096);
+	assert_int_equal(KPOOL_REFUSED_NEVER, 0);
+	assert_int_equal(KPOOL_REFUSED_HEAP, 1);
+	assert_int_equal(KPOOL_REFUSED_USER, 2);
+	assert_int_equal(KPOOL_REFUSED_TOTAL, 3);
+	assert_int_equal(KPOOL_REFUSED_CGROUP, 4);
+	assert_int_equal(KPOOL_REFUSED_MACHINE, 5);
+	assert_int_equal(KPOOL_REFUSED_SIZE, 6);
+	assert_int_equal(KPOOL_REFUSED_GAP, 7);
+	assert_int_equal(KPOOL_REFUSED_RESERVE, 8);
 }

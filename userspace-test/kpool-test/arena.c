@@ -1,16 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Bumping, rewind and reset. */
+/*
+ * An arena on the device: where allocations land, what a rewind or a reset frees, when a
+ * savepoint goes stale, and how the root follows.
+ */
 #include "support/test.h"
 
 #define BLOCK (64 * KIB)
-
-static int arena_of_fixed_blocks(void)
-{
-	struct kpool_ioc_open arg = open_arg(KPOOL_OPEN_CREATE, KPOOL_KIND_ARENA, NULL);
-
-	arg.chunk_size = BLOCK;
-	return open_heap(arg);
-}
 
 static struct kpool_ioc_ref root_at(uint64_t offset)
 {
@@ -32,7 +27,7 @@ TEST(allocations_follow_each_other)
 
 TEST(a_large_request_leaves_the_current_block_in_use)
 {
-	int arena = arena_of_fixed_blocks();
+	int arena = new_heap_of_chunks(KPOOL_KIND_ARENA, BLOCK);
 	uint64_t *eighths = alloc_many(arena, 7, BLOCK / 8);
 
 	alloc(arena, BLOCK / 4 + 8);
@@ -42,7 +37,7 @@ TEST(a_large_request_leaves_the_current_block_in_use)
 
 TEST(a_small_request_starts_a_new_block)
 {
-	int arena = arena_of_fixed_blocks();
+	int arena = new_heap_of_chunks(KPOOL_KIND_ARENA, BLOCK);
 	uint64_t next;
 
 	alloc_many(arena, 7, BLOCK / 8);
@@ -83,7 +78,7 @@ TEST(reset_keeps_a_mebibyte_and_the_reserve)
 	}
 }
 
-TEST(rewind_frees_only_what_came_after_the_mark)
+TEST(rewind_frees_only_what_came_after_the_savepoint)
 {
 	int arena = new_arena();
 	char *window = map_window(arena);
@@ -107,7 +102,7 @@ TEST(rewind_frees_only_what_came_after_the_mark)
 	assert_true(is_filled(window + large, 100000, 2));
 }
 
-TEST(marks_go_stale_and_stay_so)
+TEST(savepoints_go_stale_and_stay_so)
 {
 	int arena = new_arena();
 	uint64_t early = save(arena), late;
@@ -118,7 +113,7 @@ TEST(marks_go_stale_and_stay_so)
 	assert_errno(try_rewind(arena, 0), ESTALE);
 	assert_errno(try_rewind(arena, UINT64_MAX), ESTALE);
 	assert_ok(try_rewind(arena, early));
-	/* The same position, reached again. */
+	/* The arena reaches the same position again. */
 	alloc(arena, 8);
 	assert_int_not_equal(save(arena), late);
 	assert_errno(try_rewind(arena, late), ESTALE);

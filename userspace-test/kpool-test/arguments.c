@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The rules that all ioctls share, tried on each of them. */
+/*
+ * The rules that all ioctls share: a struct's size, unknown flags, bad pointers, and which
+ * handles and heaps a call suits. Most tests spoil one thing about each ioctl's scene.
+ */
 #include "support/scenes.h"
 #include "support/test.h"
 
@@ -9,7 +12,7 @@ static void assert_refused(const struct scene *scene, int error)
 	assert_scene_unchanged(scene);
 }
 
-/* A copy of the argument, of which only the first @bytes can be reached. */
+/* Returns a copy of the argument, of which only the first @bytes can be reached. */
 static union any_arg *copy_at_edge(const struct scene *scene, size_t bytes)
 {
 	return memcpy((char *)scratch(PAGE) + PAGE - bytes, &scene->payload->arg, bytes);

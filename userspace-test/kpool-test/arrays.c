@@ -1,8 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Array calls stop at the first bad entry and say how far they got. */
+/*
+ * The ioctls that take arrays. Each stops at the first element that is bad or cannot be
+ * reached, and says how far it got. The tests move that element across the kernel's batches.
+ */
 #include "support/test.h"
 
-/* Around the powers of two that the kernel might take as a batch. */
+/* These lie around the powers of two that the kernel might take as a batch. */
 static const uint32_t positions[] = { 0, 1, 16, 31, 32, 63, 64, 65, 128, 139 };
 #define ENTRIES 140
 
@@ -10,7 +13,7 @@ static const uint32_t positions[] = { 0, 1, 16, 31, 32, 63, 64, 65, 128, 139 };
 	for (uint32_t i_ = 0, bad; \
 	     i_ < ARRAY_SIZE(positions) && (note("entry %u", (bad) = positions[i_]), true); i_++)
 
-/* Room for @count entries, after which memory ends. */
+/* Returns room for @count entries, after which memory ends. */
 static void *room_for(uint32_t count, size_t entry_size)
 {
 	size_t bytes = roundup(count * entry_size + 1, PAGE);
@@ -111,7 +114,7 @@ TEST(sizes_and_bytes_exclude_each_other)
 		     EINVAL);
 }
 
-/* Entries of 32 bytes: the call fails with @error, and @done of them are left. */
+/* @arg asks for cells of 32 bytes.  The call must fail with @error, and leave @done of them. */
 static void assert_allocates(int fd, struct kpool_ioc_alloc_array arg, int error, uint32_t done)
 {
 	uint64_t in_use = info_of(fd).in_use;

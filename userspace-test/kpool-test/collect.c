@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Mark and sweep. */
+/*
+ * Mark and sweep on the device. A sweep frees the kept cells that nobody has marked, held or
+ * made the root since its cycle began. One handle at a time runs a cycle.
+ */
 #include "support/test.h"
 
 static void begin(int pool)

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Processes that are killed, stopped or run wild in the middle of their work. */
+/*
+ * Processes that are killed, stopped or run wild in the middle of their work. The survivors on
+ * the heap must neither block nor find a cell changed, and what the dead had must come back.
+ */
 #include <sys/resource.h>
 #include <sys/wait.h>
 
@@ -116,7 +119,7 @@ static pid_t start_worker(int pool, char *window, struct board *board, int numbe
 	if (child)
 		return child;
 	seed_random(seed);
-	/* So that on few CPUs the signals are sent in the middle of a step, not between time slices. */
+	/* On few CPUs, this lets the parent preempt a worker in the middle of a step. */
 	setpriority(PRIO_PROCESS, 0, 19);
 	worker.fd = new_writer(pool);
 	for (;;) {
@@ -187,12 +190,13 @@ TEST(kills_and_stops_harm_no_survivor)
 	assert_eventually(trimmed_usage(pool) == baseline);
 }
 
-TEST(a_process_killed_inside_a_long_call_leaks_nothing)
+/* Returns whether the kill cut the call short.  On a busy machine it may come too late. */
+static bool kill_an_allocator(int pool)
 {
-	int pool = new_pool();
 	uint64_t baseline = info_of(pool).usage;
 	_Atomic uint64_t *offsets = scratch(KPOOL_ARRAY_MAX * sizeof(*offsets));
 	pid_t victim = spawn();
+	bool cut_short;
 
 	if (!victim) {
 		call(new_writer(pool), KPOOL_IOC_ALLOC_ARRAY,
@@ -204,6 +208,16 @@ TEST(a_process_killed_inside_a_long_call_leaks_nothing)
 	kill_and_reap(victim);
 	assert_int_equal(info_of(pool).cells, 0);
 	assert_int_equal(trimmed_usage(pool), baseline);
+	cut_short = !offsets[KPOOL_ARRAY_MAX - 1];
+	unmap((void *)offsets);
+	return cut_short;
+}
+
+TEST(a_process_killed_inside_a_long_call_leaks_nothing)
+{
+	int pool = new_pool();
+
+	assert_eventually(kill_an_allocator(pool));
 }
 
 static void scribble(int fd)

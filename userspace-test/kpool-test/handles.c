@@ -1,35 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
-/* What a handle owns, how it travels, and what a read-only one may do. */
+/*
+ * What a handle owns, and when it departs; how it travels by dup(), fork() and sockets; and
+ * that a read-only one never comes to write.
+ */
 #include <sys/socket.h>
 
 #include "support/test.h"
-
-union descriptor_message {
-	struct cmsghdr header;
-	char bytes[CMSG_SPACE(sizeof(int))];
-};
-
-static void send_descriptor(int socket, int fd)
-{
-	union descriptor_message control = { .header = { .cmsg_len = CMSG_LEN(sizeof(fd)),
-							 .cmsg_level = SOL_SOCKET,
-							 .cmsg_type = SCM_RIGHTS } };
-	struct msghdr message = { .msg_control = &control, .msg_controllen = sizeof(control) };
-
-	memcpy(CMSG_DATA(&control.header), &fd, sizeof(fd));
-	assert_sys(sendmsg(socket, &message, 0));
-}
-
-static int receive_descriptor(int socket)
-{
-	union descriptor_message control = { 0 };
-	struct msghdr message = { .msg_control = &control, .msg_controllen = sizeof(control) };
-	int fd;
-
-	assert_sys(recvmsg(socket, &message, 0));
-	memcpy(&fd, CMSG_DATA(&control.header), sizeof(fd));
-	return fd;
-}
 
 TEST(a_private_cell_is_its_handles_alone)
 {

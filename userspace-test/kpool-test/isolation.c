@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
-/* No heap shows another's bytes, not even through pages that something still pins. */
+/*
+ * No heap shows another's bytes, and no cell is reused while I/O could still reach it. The
+ * tests pin pages with vmsplice(), and read the pipe afterwards to see that nobody wrote there.
+ */
 #include <sys/uio.h>
 
 #include "support/test.h"
@@ -7,7 +10,7 @@
 #define PINNED_BYTES (4 * PAGE)
 #define PINNED_CELL (2 * MIB)
 
-/* Whole chunks, so the slack around allocations too. */
+/* Visits whole chunks, and so the slack around allocations too. */
 static void for_each_chunk(int fd, void (*visit)(char *start, size_t bytes))
 {
 	char *window = map_window(fd);
@@ -103,8 +106,7 @@ static uint64_t alloc_pages(int fd)
 
 static void release(int fd, uint64_t offset)
 {
-	assert_ok(info_of(fd).kind == KPOOL_KIND_POOL ? try_free(fd, offset) :
-							call_plain(fd, KPOOL_IOC_RESET));
+	free_or_reset(fd, offset);
 	trim(fd);
 }
 

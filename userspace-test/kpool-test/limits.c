@@ -1,5 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Whatever a user does in a loop meets a limit, and the machine carries on. */
+/*
+ * Whatever a user does in a loop meets a limit: the heap's, the user's cap, the machine's or a
+ * cgroup's. The handle can then learn which, the machine carries on, and there is still room to
+ * clean up.
+ */
 #include <sched.h>
 #include <sys/resource.h>
 
@@ -68,7 +72,7 @@ static int take_holds(int pool)
 	return err;
 }
 
-static int save_marks(int arena)
+static int make_savepoints(int arena)
 {
 	int64_t result = 0;
 
@@ -99,7 +103,7 @@ static const struct loop {
 	{ "allocating from an arena", allocate_blocks, KPOOL_KIND_ARENA },
 	{ "sharing", share_cells, KPOOL_KIND_POOL },
 	{ "holding", take_holds, KPOOL_KIND_POOL },
-	{ "saving marks", save_marks, KPOOL_KIND_ARENA },
+	{ "making savepoints", make_savepoints, KPOOL_KIND_ARENA },
 	{ "creating heaps", create_heaps, KPOOL_KIND_POOL },
 };
 
@@ -271,7 +275,7 @@ TEST(the_default_limits_are_safe_without_a_cgroup)
 	}
 }
 
-/* A pool of @user's, on a handle of this process. */
+/* Has @user create a pool, on a handle of this process. */
 static int pool_of(uid_t user, bool in_cgroup)
 {
 	struct kpool_ioc_open arg = open_arg(KPOOL_OPEN_CREATE, KPOOL_KIND_POOL, NULL);
@@ -455,10 +459,7 @@ TEST(a_user_at_the_cap_can_still_attach_and_clean_up)
 
 static void leave_idle_memory(int fd)
 {
-	uint64_t offset = alloc(fd, MIB);
-
-	assert_ok(info_of(fd).kind == KPOOL_KIND_POOL ? try_free(fd, offset) :
-							call_plain(fd, KPOOL_IOC_RESET));
+	free_or_reset(fd, alloc(fd, MIB));
 	assert_true(info_of(fd).usage > MIB);
 }
 

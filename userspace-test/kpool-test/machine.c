@@ -33,8 +33,7 @@ TEST(a_poisoned_page_is_not_handed_out_again, .only_in = "machine")
 			assert_ok(try_poison(window + cell));
 			assert_int_equal(read_signal(window + cell), SIGBUS);
 			assert_int_equal(read_signal(map_window(fd) + cell), SIGBUS);
-			assert_ok(kind == KPOOL_KIND_POOL ? try_free(fd, cell) :
-							    call_plain(fd, KPOOL_IOC_RESET));
+			free_or_reset(fd, cell);
 			next = new_writer(fd);
 			assert_usable(window + alloc(next, sizes[i]), sizes[i]);
 			assert_usable(window + alloc_many(next, 2, sizes[i])[1], sizes[i]);

@@ -1,4 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
+/*
+ * kpool-test checks a loaded module through /dev/kpool and /proc/kpool. It is installed, so its
+ * tests must be harmless on a machine that is in use, and must skip what that machine lacks.
+ * Each file is a group of tests, which users name on the command line.
+ */
 #include "support/test.h"
 
 enum {

@@ -79,10 +79,10 @@ TEST(discarding_a_mapping_beside_a_reader_gives_no_signal)
 	assert_ptr_equal(
 		mmap(discarder.start, PAGE_TABLE_SPAN, PROT_READ, MAP_SHARED | MAP_FIXED, pool, 0),
 		discarder.start);
-	assert_ok(-pthread_create(&thread, NULL, discard_repeatedly, &discarder));
+	thread = start_thread(discard_repeatedly, &discarder);
 	while (discarder.rounds_left)
 		signals += !!read_signal(discarder.start + cell);
-	assert_ok(-pthread_join(thread, NULL));
+	join_thread(thread);
 	assert_int_equal(signals, 0);
 }
 
@@ -151,21 +151,23 @@ TEST(a_heap_outlives_its_creators_cgroup)
 
 TEST(a_program_whose_reads_imply_exec_can_map_the_window)
 {
+	bool *unavailable = scratch(sizeof(*unavailable));
 	int pool = new_pool();
 
 	if (in_child()) {
 		char *cell;
 
-		skip_unless(personality(READ_IMPLIES_EXEC) >= 0, "that personality");
+		*unavailable = personality(READ_IMPLIES_EXEC) < 0;
 		cell = map_window(pool) + assert_ok(try_alloc_aligned(pool, PAGE, PAGE));
 		assert_sys(mprotect(cell, PAGE, PROT_READ | PROT_WRITE));
 		fill(cell, PAGE, 1);
 		assert_sys_errno(mprotect(cell, PAGE, PROT_READ | PROT_EXEC), EACCES);
 		_exit(0);
 	}
+	skip_unless(!*unavailable, "the personality READ_IMPLIES_EXEC");
 }
 
-/* A field of the calling process's mapping at @start, from /proc/self/smaps. */
+/* Returns a field of the calling process's mapping at @start, from /proc/self/smaps. */
 static uint64_t mapping_bytes(const void *start, const char *field)
 {
 	FILE *file = fopen("/proc/self/smaps", "r");

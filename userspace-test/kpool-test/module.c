@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The module stays while anything uses it. */
+/* The module cannot be unloaded while anything uses it, and its device is closed to strangers. */
 #include <sys/stat.h>
 #include <sys/syscall.h>
 

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Creating and attaching: names, options, users and modes. */
+/*
+ * Creating and attaching. A name belongs to a user and an IPC namespace, and lasts as long as
+ * its heap. The heap's group and mode say who else may attach.
+ */
 #include <sched.h>
 
 #include "support/test.h"
@@ -252,7 +255,7 @@ TEST(each_ipc_namespace_has_names_of_its_own)
 		assert_errno(try_open(&attach), ENOENT);
 		inner = info_of(open_heap(create)).id;
 		assert_int_equal(info_of(open_heap(attach)).id, inner);
-		/* The heap outlives its namespace's last process, and no later namespace finds it. */
+		/* The heap outlives its namespace, and no later namespace finds it. */
 		for (int i = 0; i < 3; i++) {
 			assert_sys(unshare(CLONE_NEWIPC));
 			assert_errno(try_open(&attach), ENOENT);

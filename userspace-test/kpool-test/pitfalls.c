@@ -1,16 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Kinds of fault that other allocators have shipped. */
+/*
+ * Faults that other allocators have had: a size in the wrong class, a forgotten header, a free
+ * extent that the search misses, figures that drift. Each test shows that the device lacks one
+ * kind.
+ */
 #include "support/test.h"
 
 #define CHUNK (64 * KIB)
-
-static int heap_of_chunks(uint32_t kind, uint64_t chunk_size)
-{
-	struct kpool_ioc_open arg = open_arg(KPOOL_OPEN_CREATE, kind, NULL);
-
-	arg.chunk_size = chunk_size;
-	return open_heap(arg);
-}
 
 /* An overlap shows at the ends, and a short cell at its last byte. */
 static void assert_neighbours_are_apart(int fd, char *window, uint64_t bytes)
@@ -57,7 +53,7 @@ TEST(requests_of_about_a_block_do_not_overrun_it)
 
 	for_each_kind(kind) {
 		for (uint64_t chunk = PAGE; chunk <= 2 * CHUNK; chunk *= 4) {
-			int fd = heap_of_chunks(kind, chunk);
+			int fd = new_heap_of_chunks(kind, chunk);
 			char *window = map_window(fd);
 
 			for (size_t i = 0; i < ARRAY_SIZE(differences); i++)
@@ -69,7 +65,7 @@ TEST(requests_of_about_a_block_do_not_overrun_it)
 TEST(an_exact_fit_opens_no_new_block)
 {
 	for_each_kind(kind) {
-		int fd = heap_of_chunks(kind, CHUNK);
+		int fd = new_heap_of_chunks(kind, CHUNK);
 
 		alloc_many(fd, 8, CHUNK / 8);
 		assert_int_equal(info_of(fd).chunks, 1);
@@ -168,7 +164,7 @@ TEST(a_pools_figures_do_not_drift)
 	}
 }
 
-/* The device has no realloc.  A caller's own copies as much as CELL_SIZE says. */
+/* The device has no realloc, so a caller that moves a cell copies as much as CELL_SIZE says. */
 TEST(a_cells_size_never_reaches_into_its_neighbour)
 {
 	int pool = new_pool();
@@ -183,10 +179,10 @@ TEST(a_cells_size_never_reaches_into_its_neighbour)
 		assert_true(is_filled(window + cells[i], try_cell_size(pool, cells[i]), i));
 }
 
-/* The device's keep limit is fixed, so make the blocks larger than it. */
+/* A device's arena keeps a fixed amount warm, so these blocks are larger than that. */
 TEST(reset_does_not_go_on_using_a_block_that_it_returned)
 {
-	int arena = heap_of_chunks(KPOOL_KIND_ARENA, 2 * MIB);
+	int arena = new_heap_of_chunks(KPOOL_KIND_ARENA, 2 * MIB);
 	char *window = map_window(arena);
 
 	for (int round = 0; round < 3; round++) {

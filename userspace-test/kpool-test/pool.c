@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Private cells. */
+/*
+ * A pool's private cells: their sizes and alignment, which offsets may be freed, how a cell
+ * grows in place, and when memory goes back.
+ */
 #include "support/test.h"
 
 TEST(a_new_heap_is_empty)

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
-/* /proc/kpool. */
+/*
+ * /proc/kpool: that its figures agree with the ioctls, that a slow reader holds up nobody, and
+ * that each user sees only what is theirs. kpoolctl's tests read the other tables.
+ */
 #include <linux/userfaultfd.h>
 #include <sched.h>
 #include <sys/ioctl.h>
@@ -143,9 +146,6 @@ TEST(owners_names_a_live_process_or_none)
 {
 	int arena = new_arena(), sockets[2];
 	uint64_t id = info_of(arena).id;
-	char control[CMSG_SPACE(sizeof(int))] __attribute__((aligned(8))) = { 0 };
-	struct msghdr message = { .msg_control = control, .msg_controllen = sizeof(control) };
-	struct cmsghdr *rights = (struct cmsghdr *)control;
 
 	if (in_child()) {
 		alloc(arena, 8);
@@ -154,12 +154,10 @@ TEST(owners_names_a_live_process_or_none)
 	assert_int_equal(named_user(id), getpid());
 
 	assert_sys(socketpair(AF_UNIX, SOCK_DGRAM, 0, sockets));
-	*rights = (struct cmsghdr){ CMSG_LEN(sizeof(int)), SOL_SOCKET, SCM_RIGHTS };
-	memcpy(CMSG_DATA(rights), &arena, sizeof(int));
-	assert_sys(sendmsg(sockets[0], &message, 0));
+	send_descriptor(sockets[0], arena);
 	close(arena);
 	assert_zero(named_user(id));
-	assert_sys(recvmsg(sockets[1], &message, 0));
+	receive_descriptor(sockets[1]);
 	assert_int_equal(named_user(id), getpid());
 }
 

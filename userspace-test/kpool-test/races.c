@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Two threads at once.  They only record their results; the main thread judges them. */
-#include <pthread.h>
-
+/*
+ * Two threads make calls at once, round after round. They only record their results. The main
+ * thread then judges them by rules that hold in every order of events, so no test needs a race
+ * to fall one way.
+ */
 #include "support/test.h"
 
 #define MAX_ROUNDS 5000
@@ -57,9 +59,9 @@ static void run(struct race *race, move_fn *first, move_fn *second)
 
 	race->second_move = second;
 	assert_ok(-pthread_barrier_init(&race->meeting, NULL, 2));
-	assert_ok(-pthread_create(&thread, NULL, second_thread, race));
+	thread = start_thread(second_thread, race);
 	make_moves(race, first, race->first);
-	assert_ok(-pthread_join(thread, NULL));
+	join_thread(thread);
 }
 
 /* In each round exactly one move succeeded.  Returns how often it was the first. */
@@ -206,7 +208,7 @@ static int64_t check_throughout(struct race *race, unsigned int round)
 	return err;
 }
 
-/* So many that a check pauses among them. */
+/* Makes so many savepoints that a check pauses among them. */
 static int64_t save_and_reset(struct race *race, unsigned int round)
 {
 	int64_t result = 0;
@@ -222,7 +224,7 @@ static int64_t save_and_reset(struct race *race, unsigned int round)
 	return result;
 }
 
-TEST(a_check_finds_no_damage_in_marks_that_go_under_it)
+TEST(a_check_finds_no_damage_in_savepoints_that_go_under_it)
 {
 	struct race *race = new_race(new_arena(), 40);
 

@@ -1,5 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
-/* References, holds, caps, keep and the root. */
+/*
+ * Shared cells: what keeps one alive and what lets it go. A cell lives while a handle or a
+ * dma-buf holds it, or the heap keeps it. A reference reaches only the cell that it was made
+ * for, and a hold cap bounds what a handle can keep alive.
+ */
 #include "support/test.h"
 
 static int keep(int pool, struct kpool_ioc_ref ref)
@@ -249,4 +253,89 @@ TEST(the_books_of_many_shared_cells_are_given_back)
 	close(consumer);
 	assert_int_equal(info_of(pool).cells, 0);
 	assert_int_equal(trimmed_usage(pool), baseline);
+}
+
+/* KPOOL_IOC_EXPORT, as far as it shows without a device that imports the dma-buf */
+
+static int new_pool_for_export(void)
+{
+	skip_unless(kernel_has_dma_buf(), "a kernel with dma-buf");
+	return new_pool();
+}
+
+static struct kpool_ioc_ref new_shared_pages(int pool, uint64_t bytes)
+{
+	struct kpool_ioc_ref ref;
+
+	assert_ok(try_share(pool, assert_ok(try_alloc_aligned(pool, bytes, PAGE)), 0, &ref));
+	return ref;
+}
+
+TEST(a_dma_buf_keeps_its_cell_and_its_heap)
+{
+	for (uint64_t bytes = PAGE; bytes <= 4 * MIB; bytes *= 32) {
+		int pool = new_pool_for_export(), buffer;
+		struct kpool_ioc_ref ref = new_shared_pages(pool, bytes);
+		uint64_t id = info_of(pool).id;
+		char *window = map_window(pool), *pages;
+
+		fill(window + ref.offset, bytes, 1);
+		buffer = assert_ok(try_export(pool, ref, 0));
+		assert_int_equal(fcntl(buffer, F_GETFD), FD_CLOEXEC);
+		assert_ok(try_drop(pool, ref));
+		assert_true(is_alive(pool, ref));
+		assert_ok(try_check(pool, 0));
+		unmap(window);
+		close(pool);
+
+		pages = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, buffer, 0);
+		assert_ptr_not_equal(pages, MAP_FAILED);
+		close(buffer);
+		assert_true(heap_exists(id) && is_filled(pages, bytes, 1));
+		assert_sys(munmap(pages, bytes));
+		assert_eventually(!heap_exists(id));
+	}
+}
+
+TEST(a_readers_dma_buf_cannot_be_written)
+{
+	int pool = new_pool_for_export();
+	int buffer = assert_ok(try_export(new_reader(pool), new_shared_pages(pool, PAGE), 0));
+	char *page = mmap(NULL, PAGE, PROT_READ, MAP_SHARED, buffer, 0);
+
+	assert_zero(read_signal(page));
+	assert_sys_errno(mprotect(page, PAGE, PROT_READ | PROT_WRITE), EACCES);
+	assert_sys(munmap(page, PAGE));
+	assert_errno(try_map(buffer, PAGE, PROT_READ | PROT_WRITE, MAP_SHARED, 0), EACCES);
+}
+
+TEST(each_dma_buf_counts_against_the_hold_cap_until_it_goes)
+{
+	int pool = new_pool_for_export();
+	int capped = assert_ok(try_new_handle(pool, KPOOL_HANDLE_READ_ONLY, 2 * PAGE));
+	int sibling = new_reader(capped);
+	struct kpool_ioc_ref ref = new_shared_pages(pool, PAGE);
+	int first = assert_ok(try_export(capped, ref, 0));
+
+	assert_ok(try_export(capped, ref, 0));
+	close(capped);
+	assert_errno(try_export(sibling, ref, 0), EDQUOT);
+	assert_errno(try_hold(sibling, ref), EDQUOT);
+	close(first);
+	assert_ok(try_hold(sibling, ref));
+}
+
+TEST(only_a_shared_cell_of_whole_pages_is_exported)
+{
+	int pool = new_pool_for_export();
+	struct kpool_ioc_ref odd = new_shared(pool, 100), page = new_shared_pages(pool, PAGE);
+	struct kpool_ioc_ref private = { alloc(pool, PAGE), page.ticket, 0 };
+	struct kpool_ioc_info before = info_of(pool);
+
+	assert_errno(try_export(pool, odd, 0), EINVAL);
+	assert_errno(try_export(pool, private, 0), ESTALE);
+	assert_errno(try_export(pool, NO_ROOT, 0), ESTALE);
+	page.ticket++;
+	assert_errno(try_export(pool, page, 0), ESTALE);
+	assert_unchanged(pool, &before);
 }

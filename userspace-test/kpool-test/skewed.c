@@ -1,9 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
-/* 100,000 allocations, most of them tiny: each is filled at once, and all are verified at the end. */
+/*
+ * 100,000 allocations, most of them tiny. Each is filled at once, and all are verified at the
+ * end.
+ */
 #include "support/test.h"
 
 #define COUNT 100000
-/* About 512 KiB, after which the rounding of a block to whole pages counts for little. */
+/* So many take about 512 KiB, after which rounding a block to whole pages counts for little. */
 #define WARM_UP 30000
 #define BATCH 100
 #define ALIGNED_PER_BATCH 10
@@ -50,7 +53,7 @@ static void verify(const struct run *run)
 		assert_true(is_filled(run->window + run->offsets[i], run->sizes[i], i));
 }
 
-/* Overhead is padding, slack and metadata. */
+/* Overhead is padding, slack and books. */
 TEST(an_arena_keeps_them_within_ten_percent)
 {
 	struct run *run = start(new_arena());

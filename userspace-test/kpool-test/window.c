@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
-/* mmap, and pages that come and go under it. */
+/*
+ * Mapping the window, and the pages that come and go under a mapping. An offset has memory
+ * exactly while it lies in a chunk, and gives SIGBUS otherwise.
+ */
 #include "support/test.h"
 
 #define READ_WRITE (PROT_READ | PROT_WRITE)
@@ -144,8 +147,7 @@ TEST(another_process_sees_growth_and_return)
 		*stage = 2;
 
 		await(stage, 3);
-		assert_ok(kind == KPOOL_KIND_POOL ? try_free(fd, *offset) :
-						    call_plain(fd, KPOOL_IOC_RESET));
+		free_or_reset(fd, *offset);
 		assert_true(trimmed_usage(fd) < MIB);
 		assert_false(is_in_a_chunk(info_of(fd).id, *offset));
 		*stage = 4;

@@ -61,7 +61,7 @@ struct ioctl_spec {
 #define IOCTL_COUNT 41
 
 extern const struct ioctl_spec ioctl_specs[IOCTL_COUNT];
-/* NULL if there is no such ioctl. */
+/* Returns NULL if there is no such ioctl. */
 const struct ioctl_spec *spec_of(unsigned long request);
 
 static inline uint64_t address_of(const void *pointer)
@@ -82,7 +82,7 @@ int call_array(int fd, unsigned long request, void *entries, uint32_t count, uin
 int try_open(struct kpool_ioc_open *arg);
 int try_new_handle(int fd, uint32_t flags, uint64_t hold_cap);
 
-/* So does this, for KPOOL_IOC_OPEN_SENDER or KPOOL_IOC_SUBSCRIBE. */
+/* Returns an end's descriptor.  @request is KPOOL_IOC_OPEN_SENDER or KPOOL_IOC_SUBSCRIBE. */
 int try_open_end(int fd, unsigned long request);
 int try_send(int fd, int end, uint64_t offset);
 

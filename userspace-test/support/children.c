@@ -7,6 +7,7 @@
 #include <pwd.h>
 #include <sys/mount.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 
@@ -124,7 +125,7 @@ bool as_user(uid_t user)
 	return true;
 }
 
-/* A node on a file system that is mounted nowhere, so the machine's own keeps its mode. */
+/* Makes a node on a file system that is mounted nowhere, so the machine's own keeps its mode. */
 static int private_device_directory(void)
 {
 	int context = assert_sys(fsopen("tmpfs", FSOPEN_CLOEXEC));
@@ -164,6 +165,33 @@ void log_in(uid_t user)
 	require(account);
 	assert_sys(initgroups(account->pw_name, account->pw_gid));
 	drop_privileges(user, account->pw_gid);
+}
+
+union descriptor_message {
+	struct cmsghdr header;
+	char bytes[CMSG_SPACE(sizeof(int))];
+};
+
+void send_descriptor(int socket, int fd)
+{
+	union descriptor_message control = { .header = { .cmsg_len = CMSG_LEN(sizeof(fd)),
+							 .cmsg_level = SOL_SOCKET,
+							 .cmsg_type = SCM_RIGHTS } };
+	struct msghdr message = { .msg_control = &control, .msg_controllen = sizeof(control) };
+
+	memcpy(CMSG_DATA(&control.header), &fd, sizeof(fd));
+	assert_sys(sendmsg(socket, &message, 0));
+}
+
+int receive_descriptor(int socket)
+{
+	union descriptor_message control = { 0 };
+	struct msghdr message = { .msg_control = &control, .msg_controllen = sizeof(control) };
+	int fd;
+
+	assert_sys(recvmsg(socket, &message, 0));
+	memcpy(&fd, CMSG_DATA(&control.header), sizeof(fd));
+	return fd;
 }
 
 pthread_t start_thread(void *(*body)(void *arg), void *arg)

@@ -30,7 +30,7 @@ enum {
 	GUEST_CAROL
 };
 
-/* As fork(). */
+/* Forks, and records the child. */
 pid_t spawn(void);
 /* Waits until the child ends or stops, and returns its status as wait() does. */
 int status_of(pid_t child);
@@ -41,7 +41,10 @@ void kill_children(void);
 /* Returns once the child is blocked in a system call. */
 void await_sleep(pid_t child);
 
-/* True in a new child.  In the parent it is false, once the child has succeeded. */
+/*
+ * These return true in a new child, and false in the parent once the child has succeeded.
+ * A child cannot skip the test.
+ */
 bool in_child(void);
 bool as_user(uid_t user);
 
@@ -49,6 +52,10 @@ bool as_user(uid_t user);
 void become(uid_t user);
 /* For a child of root in a guest: takes on one of its accounts, with that account's groups. */
 void log_in(uid_t user);
+
+/* These pass a descriptor over a Unix socket. */
+void send_descriptor(int socket, int fd);
+int receive_descriptor(int socket);
 
 pthread_t start_thread(void *(*body)(void *arg), void *arg);
 void *join_thread(pthread_t thread);

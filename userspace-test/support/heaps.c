@@ -126,6 +126,14 @@ int new_heap(uint32_t kind, uint64_t limit)
 	return open_heap(ARG(open, .flags = KPOOL_OPEN_CREATE, .kind = kind, .limit = limit));
 }
 
+int new_heap_of_chunks(uint32_t kind, uint64_t chunk_size)
+{
+	struct kpool_ioc_open arg = open_arg(KPOOL_OPEN_CREATE, kind, NULL);
+
+	arg.chunk_size = chunk_size;
+	return open_heap(arg);
+}
+
 int new_pool(void)
 {
 	return new_heap(KPOOL_KIND_POOL, TEST_LIMIT);
@@ -217,6 +225,14 @@ uint64_t *alloc_many(int fd, uint32_t count, uint64_t bytes)
 	return offsets;
 }
 
+void free_or_reset(int fd, uint64_t offset)
+{
+	if (info_of(fd).kind == KPOOL_KIND_POOL)
+		assert_ok(try_free(fd, offset));
+	else
+		assert_ok(call_plain(fd, KPOOL_IOC_RESET));
+}
+
 struct kpool_ioc_ref new_shared(int fd, uint64_t bytes)
 {
 	struct kpool_ioc_ref ref;
@@ -232,6 +248,16 @@ struct kpool_ioc_ref new_kept(int fd, uint64_t bytes)
 	assert_ok(try_share(fd, alloc(fd, bytes), KPOOL_SHARE_KEEP, &ref));
 	assert_ok(try_drop(fd, ref));
 	return ref;
+}
+
+bool kernel_has_dma_buf(void)
+{
+	int pool = new_pool(), buffer = try_export(pool, new_shared(pool, PAGE), 0);
+
+	if (buffer >= 0)
+		close(buffer);
+	close(pool);
+	return buffer != -EOPNOTSUPP;
 }
 
 /* It holds the cell for a moment, which spares it from a running cycle. */

@@ -30,12 +30,13 @@ void track_heap(uint64_t id);
 /* Unmaps and closes all that the test has open, and waits for its heaps to go. */
 void release_heaps(void);
 
-/* The argument that opens a heap.  Its name is @label made unique to this run, or empty for NULL. */
+/* Returns the argument that opens a heap. Its name is @label made unique to this run, if given. */
 struct kpool_ioc_open open_arg(uint32_t flags, uint32_t kind, const char *label);
 
 int fresh_handle(void);
 int open_heap(struct kpool_ioc_open arg);
 int new_heap(uint32_t kind, uint64_t limit);
+int new_heap_of_chunks(uint32_t kind, uint64_t chunk_size);
 int new_pool(void);
 int new_arena(void);
 int new_writer(int fd);
@@ -52,19 +53,24 @@ void assert_unchanged(int fd, const struct kpool_ioc_info *before);
 uint64_t alloc(int fd, uint64_t bytes);
 /* Returns @count offsets, in scratch memory. */
 uint64_t *alloc_many(int fd, uint32_t count, uint64_t bytes);
-/* A new shared cell that @fd holds; a new kept cell that nobody holds. */
+/* Frees a pool's cell, or resets an arena. */
+void free_or_reset(int fd, uint64_t offset);
+/* The first makes a shared cell that @fd holds, and the second a kept cell that nobody holds. */
 struct kpool_ioc_ref new_shared(int fd, uint64_t bytes);
 struct kpool_ioc_ref new_kept(int fd, uint64_t bytes);
 bool is_alive(int fd, struct kpool_ioc_ref ref);
 struct kpool_ioc_ref root_of(int fd);
 uint64_t save(int fd);
 
-/* The whole window, writable if the handle is. */
+/* KPOOL_IOC_EXPORT works only on a kernel that was built with dma-buf. */
+bool kernel_has_dma_buf(void);
+
+/* Maps the whole window, writable if the handle is. */
 char *map_window(int fd);
-/* 0 or a negative errno; leaves nothing mapped. */
+/* Returns 0 or a negative errno, and leaves nothing mapped. */
 int try_map(int fd, size_t bytes, int protection, int flags, uint64_t offset);
 void unmap(void *mapping);
-/* Zeroed pages, shared with children, and followed by one that cannot be touched. */
+/* Returns zeroed pages that children share.  The page after them cannot be touched. */
 void *scratch(size_t bytes);
 
 #endif

@@ -11,11 +11,11 @@
 #include <stdint.h>
 
 void require_root(void);
-/* Root, and nobody else is using the device.  Call it before making any heap. */
+/* Needs root, and that nobody else is using the device.  Call it before making any heap. */
 void require_idle_device(void);
 
 uint64_t parameter(const char *name);
-/* Needs an idle device, whose users would otherwise feel it.  0 or a negative errno. */
+/* These need an idle device, as its users would feel the change.  The first returns an errno. */
 int try_set_parameter(const char *name, const char *text);
 void set_parameter(const char *name, uint64_t value);
 

@@ -113,7 +113,7 @@ static void write_line(const char *start, const char *end)
 		_exit(EXIT_FAILURE);
 }
 
-void show_note(void)
+static void show_note(void)
 {
 	if (current_note[0])
 		write_line("# The case was: ", current_note);

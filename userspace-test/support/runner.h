@@ -33,7 +33,7 @@ struct test {
 	struct test *next;
 };
 
-/* TEST(name) { ... } defines a test.  Fields of struct test may follow: TEST(name, .only_in = "x"). */
+/* TEST(name) { ... } defines a test.  Fields of struct test may follow the name. */
 #define TEST(function, ...)                                                                     \
 	static void function(void);                                                             \
 	__attribute__((constructor)) static void add_##function(void)                           \
@@ -88,7 +88,6 @@ bool is_full_run(void);
 
 /* Says which case of a loop is running.  The note is shown only if the test fails. */
 __attribute__((format(printf, 1, 2))) void note(const char *format, ...);
-void show_note(void);
 
 void skip_unless(bool condition, const char *need);
 

@@ -7,7 +7,7 @@
 
 #include "test.h"
 
-/* Far enough apart that an allocation of each makes the heap grow. */
+/* These are far enough apart that an allocation of each makes the heap grow. */
 static const uint64_t entry_sizes[SCENE_ENTRIES] = { 48, 5000, 70000 };
 
 void clear_stage(struct scene *scene)
@@ -27,6 +27,8 @@ static void change_handle(struct scene *scene)
 
 void for_each_scene(void (*test)(struct scene *scene))
 {
+	bool exports = kernel_has_dma_buf();
+
 	for_each_kind(kind) {
 		struct scene scene = { .kind = kind };
 
@@ -34,6 +36,8 @@ void for_each_scene(void (*test)(struct scene *scene))
 		for (scene.spec = ioctl_specs; scene.spec < ioctl_specs + IOCTL_COUNT;
 		     scene.spec++) {
 			if (scene.spec->kind != KPOOL_KIND_ANY && scene.spec->kind != kind)
+				continue;
+			if (scene.spec->request == KPOOL_IOC_EXPORT && !exports)
 				continue;
 			note("%s on %s", scene.spec->name,
 			     kind == KPOOL_KIND_POOL ? "a pool" : "an arena");
@@ -136,7 +140,7 @@ static void stage_argument(struct scene *scene, struct payload *payload)
 		arg->cell = ARG(cell, .flags = scene->spec->flags, .ref.offset = alloc(fd, 100));
 		break;
 	case KPOOL_IOC_GROW:
-		/* Larger than any gap, so the cell ends its chunk, and the chunk the window. */
+		/* No gap is this large, so the cell is last in the window and has room to grow. */
 		arg->cell.ref.offset = alloc(fd, MIB);
 		arg->cell.ref.bytes = MIB + 2 * PAGE;
 		break;

@@ -30,7 +30,10 @@ struct scene {
 	struct kpool_ioc_ref root_before;
 };
 
-/* Calls @test for each ioctl on each kind of heap that it takes, with only @heap set up. */
+/*
+ * Calls @test for each ioctl on each kind of heap that it takes, with only @heap set up.
+ * It leaves out KPOOL_IOC_EXPORT on a kernel that lacks dma-buf.
+ */
 void for_each_scene(void (*test)(struct scene *scene));
 /* Releases all that the test has made, and gives @scene a new heap. */
 void clear_stage(struct scene *scene);

@@ -36,7 +36,7 @@ int try_write_text(const char *path, const char *text);
 /* Returns the file's length, or a negative errno. */
 int64_t try_read_all(const char *path);
 
-/* From a file of "key value" lines; total() reads /proc/kpool/stats. */
+/* These read a file of "key value" lines, which for total() is /proc/kpool/stats. */
 uint64_t keyed_value(const char *path, const char *key);
 uint64_t total(const char *key);
 
@@ -45,7 +45,7 @@ void open_table(struct table *table, const char *path);
 void read_heading(struct table *table);
 /* Closes the table when it ends. */
 bool next_row(struct table *table);
-/* The next row whose first column is @id. */
+/* Goes to the next row whose first column is @id. */
 bool next_row_of(struct table *table, uint64_t id);
 const char *text_in(const struct table *table, const char *column);
 uint64_t number_in(const struct table *table, const char *column);
