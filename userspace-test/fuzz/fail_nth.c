@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Fails each allocation and user copy of an operation in turn, on an idle debug
- * kernel with kpool_mock loaded.  Every failure must be a clean error that leaves sound books and no leak.
+ * Fails each allocation and user copy of an operation in turn, on an idle debug kernel with
+ * kpool_mock loaded. Every failure must be a clean error that leaves sound books and no leak.
  */
 #include <sys/syscall.h>
 
@@ -72,7 +72,7 @@ static void assert_nothing_left(void)
 	assert_eventually(!total("usage"));
 }
 
-/* The entries of an array that took effect, by the handle's own figures. */
+/* Returns how many entries of an array took effect, by the handle's own figures. */
 static uint64_t entries_applied(const struct scene *scene)
 {
 	struct kpool_ioc_info now = info_of(scene->heap);
@@ -383,6 +383,11 @@ TEST(reading_proc)
 	sweep_file(PROC_STATS);
 	sweep_file(PROC_POOLS);
 	sweep_file(PROC_OWNERS);
+	assert_ok(try_open_end(new_pool(), KPOOL_IOC_SUBSCRIBE));
+	sweep_file("/proc/kpool/channels");
+	sweep_file("/proc/kpool/caps");
+	sweep_file("/proc/kpool/settings");
+	sweep_file("/proc/kpool/refusals");
 	assert_nothing_left();
 }
 
@@ -407,7 +412,7 @@ static bool module_code_ran(int trace)
 	return ran;
 }
 
-/* One load that meets the sweep's fault.  Says whether it got as far as the module's own code. */
+/* Loads the module under the sweep's fault.  Says whether its own code was reached. */
 static bool load_with_fault(struct sweep *sweep, int module, int trace)
 {
 	int64_t result;
@@ -426,7 +431,7 @@ static bool load_with_fault(struct sweep *sweep, int module, int trace)
 	return ran;
 }
 
-/* Backwards from the last point, until the faults fall in the kernel's loader. It unloads the mock. */
+/* Unloads the mock, and goes back from the last point until faults fall in the kernel's loader. */
 TEST(loading_the_module)
 {
 	int module = assert_sys(open(MODULE_FILE, O_RDONLY));

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "moves.h"
-
+/*
+ * The fuzzer's moves: opening, closing, mapping, touching, pinning, forking and reading /proc,
+ * as well as ioctls. The table at the end says how often each is made.
+ */
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -11,9 +13,8 @@
 #include <sys/uio.h>
 #include <sys/wait.h>
 
-#include "requests.h"
+#include "fuzzer.h"
 #include "support/mock.h"
-#include "world.h"
 
 #define READ_WRITE (PROT_READ | PROT_WRITE)
 
@@ -36,7 +37,7 @@ static void allocate_and_share(int fd, char *room)
 	random_request(fd, KPOOL_IOC_SHARE, room);
 }
 
-/* For a writer of a pool. Descriptors are few, so two make way, and the ends mostly go again. */
+/* This needs a pool's writer.  Descriptors are few, so two are closed to make way for the ends. */
 static void pass_messages(int fd, char *room)
 {
 	struct handle_hints *hints = hints_of(fd);
@@ -92,7 +93,7 @@ static void map_window(int fd, char *room __attribute__((unused)))
 	int flags = MAP_FIXED | (one_in(20) ? MAP_PRIVATE : MAP_SHARED) |
 		    (one_in(20) ? MAP_POPULATE : 0);
 
-	/* Any outcome will do, and so in the moves below. */
+	/* Any outcome will do, here and in the moves below. */
 	(void)mmap(window + start, WINDOW_SIZE - start,
 		   one_in(8) ? (int)random_below(8) : READ_WRITE, flags, fd,
 		   one_in(20) ? random_size(40) * PAGE : start);
@@ -156,7 +157,7 @@ static void duplicate(int fd, char *room)
 	random_request(dup2(fd, random_fd()), KPOOL_IOC_INFO, room);
 }
 
-/* Near a cell, or else anywhere in the window. */
+/* Returns a place near a cell, or else anywhere in the window. */
 static char *some_place(int fd)
 {
 	struct handle_hints *hints = hints_of(fd);

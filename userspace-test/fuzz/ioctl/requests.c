@@ -1,12 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "requests.h"
-
+/*
+ * The fuzzer's ioctls. A request is composed from the hints, so that it is likely to succeed,
+ * and now and then one of its words is corrupted. Its errno must be one that the uapi header
+ * lists, and a reply that succeeds gives new hints.
+ */
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
 
+#include "fuzzer.h"
 #include "support/mock.h"
-#include "world.h"
 
 #define MAX_ENTRIES 80
 
@@ -327,7 +330,7 @@ static void learn(const struct request *reply, int fd, unsigned long number)
 	}
 }
 
-/* Only for a reply that no other thread can have written over. */
+/* The reply must lie where no other thread can have written over it. */
 static void check_reply(const union any_arg *asked, const union any_arg *reply,
 			unsigned long number)
 {

@@ -1,10 +1,15 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * What the fuzzer's threads fight over.  They share descriptors, windows and hints
- * without any lock, so none of it can be trusted: it only makes valid calls likely.
+ * The ioctl fuzzer. In each round, several threads make random moves on /dev/kpool while the
+ * mock driver uses one of the pools from a timer. A move is one system call or a few, and a
+ * request is one ioctl. The kernel's own checkers are the main judge.
+ *
+ * The threads fight over descriptors, windows and hints, which remember what earlier calls
+ * returned. They share all that without any lock, so none of it can be trusted: it only makes
+ * valid calls likely.
  */
-#ifndef KPOOL_DRIVER_WORLD_H
-#define KPOOL_DRIVER_WORLD_H
+#ifndef FUZZER_H
+#define FUZZER_H
 
 #include <stdatomic.h>
 
@@ -29,7 +34,7 @@ struct hint {
 	_Atomic uint64_t offset, ticket;
 };
 
-/* By descriptor. */
+/* What is known of the handle that a descriptor may be. */
 struct handle_hints {
 	_Atomic uint64_t heap;
 	_Atomic uint32_t kind;
@@ -48,20 +53,12 @@ struct tally {
 };
 
 extern struct tally tallies[IOCTL_COUNT];
-/* Messages from the driver's interrupt to the threads, and the other way. */
-extern unsigned long driver_delivered, driver_received;
-
-void create_world(void);
-/* Has the mock driver create its pool, and use that from a timer's interrupt. */
-void begin_round(uint64_t seed);
-/* Closes and unmaps everything; checks that nothing is left and the bystander is unharmed. */
-void end_round(void);
 
 int random_fd(void);
 struct handle_hints *hints_of(int fd);
 struct hint *random_shared_hint(uint64_t heap);
 
-/* Fenced places, where a wild address can do no harm to the fuzzer itself. */
+/* These places are fenced, so that a wild address can do no harm to the fuzzer itself. */
 char *window_of(uint64_t heap);
 char *room_of(unsigned int thread);
 void *random_bad_address(void);
@@ -72,4 +69,13 @@ void expect_not_foreign(uint64_t word);
 	((condition) ? (void)0 : fail_run("%s:%d: %s", __FILE_NAME__, __LINE__, #condition))
 __attribute__((noreturn, format(printf, 1, 2))) void fail_run(const char *format, ...);
 
-#endif
+/* Makes one ioctl, mostly a sensible one, from the memory at @room, and checks the answer. */
+void random_request(int fd, unsigned long number, char *room);
+
+/* Returns the offset of a cell that this handle or another may have kept. */
+uint64_t some_kept_offset(struct handle_hints *hints);
+
+/* Makes a move, on any thread's descriptors and windows.  @room is this thread's. */
+void random_move(char *room);
+
+#endif /* FUZZER_H */
