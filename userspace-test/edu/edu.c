@@ -7,6 +7,7 @@
 #include <glob.h>
 #include <libgen.h>
 #include <linux/dma-buf.h>
+#include <linux/pci_regs.h>
 #include <poll.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
@@ -117,7 +118,7 @@ TEST(the_device_reads_what_a_process_sends)
 	send_request(pool, 24, 24, 1);
 	send_request(pool, 8 * KIB, EDU_PAYLOAD_MAX + 1, 2);
 	send_request(pool, 64, 40, 3);
-	/* This one is no row of pages, but mapped ones. */
+	/* A cell this large is mapped from scattered pages. */
 	send_request(pool, 2 * MIB + 64, EDU_PAYLOAD_MAX, 4);
 	assert_next_echo(frames, 40, 3);
 	assert_next_echo(frames, EDU_PAYLOAD_MAX, 4);
@@ -125,29 +126,102 @@ TEST(the_device_reads_what_a_process_sends)
 	kpool_close(pool);
 }
 
+/* Returns the name of the driver's device, in a buffer that the next call overwrites. */
+static const char *bound_device(void)
+{
+	static char name[32];
+	glob_t bound;
+
+	assert_zero(glob(DRIVER "/*:*", 0, NULL, &bound));
+	snprintf(name, sizeof(name), "%s", basename(bound.gl_pathv[0]));
+	globfree(&bound);
+	return name;
+}
+
+static int open_device_file(const char *file)
+{
+	char path[96];
+
+	snprintf(path, sizeof(path), DRIVER "/%s/%s", bound_device(), file);
+	return assert_sys(open(path, O_RDWR));
+}
+
+/* The device's configuration space, while a test has it open. */
+static int config = -1;
+
+/* While the interrupt is masked, the driver waits at the end of its current transfer. */
+static void mask_interrupt(bool masked)
+{
+	uint16_t command;
+
+	assert_sys(pread(config, &command, sizeof(command), PCI_COMMAND));
+	command = masked ? command | PCI_COMMAND_INTX_DISABLE : command & ~PCI_COMMAND_INTX_DISABLE;
+	assert_sys(pwrite(config, &command, sizeof(command), PCI_COMMAND));
+}
+
+/* Only a request's descriptor has no payload, and the device reads it just before the request. */
+static bool request_is_next(void)
+{
+	int file = open_device_file("resource0");
+	volatile uint32_t *registers = mmap(NULL, PAGE, PROT_READ, MAP_SHARED, file, 0);
+	uint32_t length;
+
+	assert_true(registers != MAP_FAILED);
+	length = registers[EDU_DMA_LENGTH / sizeof(*registers)];
+	assert_sys(munmap((void *)registers, PAGE));
+	close(file);
+	return length == sizeof(struct edu_frame);
+}
+
 static void send_last_words(struct kpool *pool)
 {
 	send_request(pool, PAGE, EDU_PAYLOAD_MAX, 5);
 }
 
-TEST(a_request_stays_until_the_driver_lets_go_though_its_sender_is_killed)
+/*
+ * Returns whether the sender died after the driver had taken its request, and before the device
+ * read it.  That fails only if this process is kept from running for a whole transfer.
+ */
+static bool kill_a_sender(struct kpool *pool)
 {
-	struct kpool *pool = attach(0);
-	struct kpool_channel *frames = subscribe(pool);
-	pid_t sender = start_stopped_child(send_last_words, pool);
-	struct pollfd arrival = { .fd = kpool_channel_fd(frames), .events = POLLIN };
+	struct kpool_channel *frames;
 	void *cells[32];
+	bool in_time;
+	pid_t sender;
 
-	/* The driver takes a request between frames, so the device is reading it about now. */
-	assert_int_equal(poll(&arrival, 1, PATIENCE_MS), 1);
+	mask_interrupt(true);
+	sender = start_stopped_child(send_last_words, pool);
+	frames = subscribe(pool);
+	/* The driver takes the request once it has finished this frame. */
+	if (!request_is_next()) {
+		struct pollfd arrival = { .fd = kpool_channel_fd(frames), .events = POLLIN };
+
+		mask_interrupt(false);
+		assert_int_equal(poll(&arrival, 1, PATIENCE_MS), 1);
+		mask_interrupt(true);
+	}
+	for (unsigned int polls = 0; !(in_time = request_is_next()) && polls < 20; polls++)
+		keep_waiting(polls);
 	kill_and_reap(sender);
 	/* These would get the request's page if it were free. */
 	assert_zero(kpool_alloc_bulk(pool, PAGE, ARRAY_SIZE(cells), cells));
 	for (size_t i = 0; i < ARRAY_SIZE(cells); i++)
 		memset(cells[i], 0xdd, PAGE);
+	in_time &= request_is_next();
+	mask_interrupt(false);
+
 	assert_next_echo(frames, EDU_PAYLOAD_MAX, 5);
 	assert_zero(kpool_free_bulk(pool, ARRAY_SIZE(cells), cells, NULL));
 	kpool_channel_close(frames);
+	return in_time;
+}
+
+TEST(a_request_stays_until_the_driver_lets_go_though_its_sender_is_killed)
+{
+	struct kpool *pool = attach(0);
+
+	config = open_device_file("config");
+	assert_eventually(kill_a_sender(pool));
 	assert_eventually(live_cells(pool) == 0);
 	assert_zero(kpool_check(pool));
 	kpool_close(pool);
@@ -270,18 +344,24 @@ static void unload(const char *device)
 
 TEST(frames_outlive_an_unbound_device_and_an_unloaded_driver)
 {
-	const char *device;
-	glob_t bound;
+	const char *device = bound_device();
 
-	assert_zero(glob(DRIVER "/*:*", 0, NULL, &bound));
-	device = basename(bound.gl_pathv[0]);
 	outlive_driver(unbind, device);
 	tell_driver(DRIVER "/bind", device);
 	outlive_driver(unload, device);
-	globfree(&bound);
+}
+
+static void clean_up(void)
+{
+	kill_children();
+	if (config < 0)
+		return;
+	mask_interrupt(false);
+	close(config);
+	config = -1;
 }
 
 int main(int argc, char **argv)
 {
-	return test_main(argc, argv, &(const struct fixture){ .tear_down = kill_children });
+	return test_main(argc, argv, &(const struct fixture){ .tear_down = clean_up });
 }
