@@ -11,6 +11,7 @@
 #define give_array vfree
 #else
 #include <stdarg.h>
+#include <sys/wait.h>
 #include <time.h>
 
 #define take_array malloc
@@ -22,6 +23,23 @@ static uint64_t read_clock(void)
 
 	clock_gettime(CLOCK_MONOTONIC, &now);
 	return now.tv_sec * UINT64_C(1000000000) + now.tv_nsec;
+}
+
+void bench_read_turns(int argc, char **argv)
+{
+	if (argc < 3)
+		bench_fail("give the number of turns, and some workloads");
+	bench_turns = strtoul(argv[1], NULL, 10);
+}
+
+void await_child(pid_t child)
+{
+	int status;
+
+	if (waitpid(child, &status, 0) < 0)
+		err(EXIT_FAILURE, "waitpid");
+	if (status)
+		bench_fail("a child ended with status %#x", status);
 }
 #endif
 

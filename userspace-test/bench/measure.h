@@ -2,10 +2,10 @@
 /*
  * How the benchmarks measure and report, in the kernel and in a process alike.
  *
- * There are three benchmark programs: a module (kernel/), a program for guests (process/) and one
- * that links the allocators into user space (native/). Each has a table of workloads, and runs
- * those that it is asked for. A workload prints rows, and a row has a figure for each allocator.
- * A failure ends the program, and in the module the guest, so no caller handles one.
+ * Each folder here is one program. kernel/ is a module, native/ links the allocators into user
+ * space, and the others run in a guest. Each has a table of workloads, and runs those that it
+ * is asked for. A workload prints rows, and a row has a figure for each allocator. A failure
+ * ends the program, and in the module the guest, so no caller handles one.
  */
 #ifndef BENCH_MEASURE_H
 #define BENCH_MEASURE_H
@@ -34,6 +34,11 @@
 #define bench_print(...) (printf(__VA_ARGS__), fflush(stdout))
 #define bench_yield() ((void)0)
 #define bench_sleep(seconds) sleep(seconds)
+
+/* Every program's command line is TURNS WORKLOAD...  This reads the first into bench_turns. */
+void bench_read_turns(int argc, char **argv);
+/* Waits for a child, or for any if @child is -1.  The child must succeed. */
+void await_child(pid_t child);
 #endif
 
 #define KIB ((size_t)1 << 10)

@@ -111,9 +111,7 @@ int main(int argc, char **argv)
 	struct kpool *pool;
 	int error;
 
-	if (argc < 3)
-		bench_fail("give the number of turns, and some workloads");
-	bench_turns = strtoul(argv[1], NULL, 10);
+	bench_read_turns(argc, argv);
 	copy = bench_array(LARGEST, 1);
 	device = open(DEVICE, O_RDONLY);
 	if (device < 0)

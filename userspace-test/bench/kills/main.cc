@@ -228,8 +228,7 @@ int main(int argc, char **argv)
 {
 	static const workload kills = { "kills", count_kills };
 
-	if (argc != 3)
-		bench_fail("usage: bench-kills TURNS kills");
-	bench_turns = strtoul(argv[1], nullptr, 10);
-	bench_run(&kills, 1, argv[2]);
+	bench_read_turns(argc, argv);
+	for (int i = 2; i < argc; i++)
+		bench_run(&kills, 1, argv[i]);
 }

@@ -11,7 +11,6 @@
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
-#include <sys/wait.h>
 
 #include "transport.h"
 
@@ -44,14 +43,6 @@ static pid_t start(void (*body)(int side), int side)
 		return child;
 	body(side);
 	exit(EXIT_SUCCESS);
-}
-
-static void finish(pid_t child)
-{
-	int status;
-
-	if (waitpid(child, &status, 0) < 0 || status)
-		bench_fail("a process failed");
 }
 
 static void send_and_consume(void)
@@ -138,8 +129,8 @@ static void run_job(void (*body)(int side), int sides)
 		job.over->prepare();
 	first = start(body, 0);
 	if (sides > 1)
-		finish(start(body, 1));
-	finish(first);
+		await_child(start(body, 1));
+	await_child(first);
 }
 
 static void compare(const char *row, void (*body)(int side), int sides, size_t size, size_t batch)
@@ -207,9 +198,7 @@ int main(int argc, char **argv)
 	pthread_barrierattr_t kind;
 	pid_t roudi;
 
-	if (argc < 3)
-		bench_fail("give the number of turns, and some workloads");
-	bench_turns = strtoul(argv[1], NULL, 10);
+	bench_read_turns(argc, argv);
 	shared = mmap(NULL, sizeof(*shared), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1,
 		      0);
 	if (shared == MAP_FAILED)
@@ -226,6 +215,6 @@ int main(int argc, char **argv)
 	for (int i = 2; i < argc; i++)
 		bench_run(workloads, COUNT_OF(workloads), argv[i]);
 	kill(roudi, SIGTERM);
-	finish(roudi);
+	await_child(roudi);
 	return EXIT_SUCCESS;
 }

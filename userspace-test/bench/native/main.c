@@ -213,9 +213,7 @@ int main(int argc, char **argv)
 		{ "traces", bench_traces },
 	};
 
-	if (argc < 3)
-		bench_fail("give the number of turns, and some workloads");
-	bench_turns = strtoul(argv[1], NULL, 10);
+	bench_read_turns(argc, argv);
 	nr_cpu_ids = CPUS;
 	if (kpool_pools_init())
 		bench_fail("there is no room for the allocators");

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Reading and making the traces of trace.h. */
+/*
+ * Reading and making the traces of trace.h. A distribution becomes a trace by drawing sizes
+ * from it, and a packing problem by putting its buffers' beginnings and ends in order of time.
+ */
 #include <err.h>
 #include <math.h>
 
@@ -281,7 +284,7 @@ struct trace trace_variant(struct trace trace, double scale, unsigned int thinni
 	for (size_t i = 0; i < (size_t)(share * (double)trace.length); i++) {
 		struct event event = trace.events[i];
 
-		/* Hashing keeps a pattern in the numbers of the objects from choosing their sizes. */
+		/* Hashing keeps a pattern in the objects' numbers from choosing their sizes. */
 		if ((event.object * 2654435761U >> 16) % thinning == 0)
 			add(&variant, event.object, (size_t)ceil(scale * (double)event.size),
 			    event.frees);

@@ -9,7 +9,6 @@
 #include <pthread.h>
 #include <sched.h>
 #include <sys/mman.h>
-#include <sys/wait.h>
 
 #include "process.h"
 
@@ -125,15 +124,6 @@ struct kpool *another_handle(struct kpool *pool)
 	must(fd, "new handle");
 	must(kpool_adopt(&other, fd), "adopt");
 	return other;
-}
-
-void await_child(pid_t child)
-{
-	int status;
-
-	must_call(waitpid(child, &status, 0), "waitpid");
-	if (status)
-		bench_fail("a child ended with status %#x", status);
 }
 
 void *map_memfd(size_t size, int flags)
@@ -449,9 +439,7 @@ static const struct workload workloads[] = {
 
 int main(int argc, char **argv)
 {
-	if (argc < 3)
-		bench_fail("give the number of turns, and some workloads");
-	bench_turns = strtoul(argv[1], NULL, 10);
+	bench_read_turns(argc, argv);
 	for (int i = 2; i < argc; i++) {
 		pid_t child = (pid_t)must_call(fork(), "fork");
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* What the files of the benchmark program for guests share. */
+/* What the files of bench-process share: its two ways to a device pool, and its workloads. */
 #ifndef BENCH_PROCESS_H
 #define BENCH_PROCESS_H
 
@@ -33,7 +33,6 @@ static inline struct kpool *new_pool(void)
 }
 
 struct kpool *another_handle(struct kpool *pool);
-void await_child(pid_t child);
 /* A new memfd of @size bytes, mapped with MAP_SHARED and @flags. Its descriptor is closed. */
 void *map_memfd(size_t size, int flags);
 
