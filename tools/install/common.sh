@@ -16,15 +16,6 @@ die() {
 	exit 1
 }
 
-# A kernel's makefiles may share a calling make's jobs, but its variables are not meant for them.
-keep_only_make_jobs() {
-	local flags=" ${MAKEFLAGS-}"
-
-	flags=$(grep -oE ' (-j[0-9]+|--jobserver-auth=[^ ]+)' <<<"${flags%% -- *}" | tr -d '\n') ||
-		flags=-j${JOBS:-$(nproc)}
-	export MAKEFLAGS=$flags
-}
-
 # Print the comment that opens the running script.
 usage() {
 	sed -n '3,/^$/s/^# \?//p' "$0"

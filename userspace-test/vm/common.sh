@@ -22,6 +22,15 @@ has_kvm() {
 	[[ -w /dev/kvm ]] && grep -qwE 'vmx|svm' /proc/cpuinfo
 }
 
+# A kernel's makefiles may share a calling make's jobs, but its variables are not meant for them.
+keep_only_make_jobs() {
+	local flags=" ${MAKEFLAGS-}"
+
+	flags=$(grep -oE ' (-j[0-9]+|--jobserver-auth=[^ ]+)' <<<"${flags%% -- *}" | tr -d '\n') ||
+		flags=-j${JOBS:-$(nproc)}
+	export MAKEFLAGS=$flags
+}
+
 # Start a root file system in $1 with /usr merged, as in Debian.
 make_root() {
 	local dir
