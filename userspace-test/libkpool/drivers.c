@@ -4,12 +4,10 @@
  * makes. The suite runs the group "lent" as a user who may not open /dev/kpool,
  * and so without the fixture, which checks heaps through it.
  */
-#include <fcntl.h>
-#include <sys/ioctl.h>
 #include <sys/mman.h>
 
 #include "channel.h"
-#include "lender/lender.h"
+#include "support/mock.h"
 
 static void *map_dma_buf(int fd, size_t size, int protection)
 {
@@ -66,56 +64,67 @@ TEST(an_export_can_be_read_only_and_needs_whole_pages)
 	}
 }
 
-static struct kpool *borrow_handle(int lender, unsigned int flags)
+static int open_mock(void)
+{
+	return assert_ok(try_open_mock(MOCK(.name = "lent", .limit = 4 * MIB)));
+}
+
+static int borrow_descriptor(int mock, unsigned int flags)
+{
+	return assert_ok(tell_mock(mock, MOCK_GET_FD, .flags = flags));
+}
+
+static struct kpool *borrow_handle(int mock, unsigned int flags)
 {
 	struct kpool *pool;
 
-	assert_zero(kpool_adopt(&pool, assert_sys(ioctl(lender, LENDER_LEND, flags))));
+	assert_zero(kpool_adopt(&pool, borrow_descriptor(mock, flags)));
 	return track(pool);
 }
 
-static void receive_from_driver(struct kpool *pool, int lender, char byte)
+static void receive_from_driver(struct kpool *pool, int mock)
 {
-	struct kpool_channel *end = subscriber_on(pool, NULL);
+	uint64_t cell = assert_ok(try_mock_alloc(mock, PAGE));
+	struct kpool_channel *end;
 	struct kpool_message message;
 	int fd;
 
-	assert_int_equal(ioctl(lender, LENDER_SEND, byte), 1);
-	assert_zero(kpool_channel_receive(end, &message, 0));
-	assert_true(all_bytes_are(message.data, message.length, byte));
+	assert_zero(kpool_channel_subscribe(&end, pool, MOCK_OUT, NULL));
+	assert_int_equal(tell_mock(mock, MOCK_SEND, .offset = cell, .size = PAGE), 1);
+	assert_zero(kpool_channel_receive(track_end(end), &message, 0));
+	assert_true(all_bytes_are(message.data, message.length, 'd'));
 	fd = assert_ok(kpool_export(pool, &message.ref, 0));
 	close_end(end);
-	assert_true(
-		all_bytes_are(map_dma_buf(fd, message.length, PROT_READ), message.length, byte));
+	assert_true(all_bytes_are(map_dma_buf(fd, message.length, PROT_READ), message.length, 'd'));
 	assert_sys(close(fd));
 }
 
 TEST(a_drivers_read_only_handle_is_adopted_and_inherited, .only_in = "lent", .no_fixture = true)
 {
-	int lender = assert_sys(open("/dev/lender", O_RDWR));
-	struct kpool *pool = borrow_handle(lender, KPOOL_HANDLE_READ_ONLY);
+	int mock = open_mock();
+	struct kpool *pool = borrow_handle(mock, KPOOL_HANDLE_READ_ONLY);
 	unsigned int handles = heap_info(pool).handles;
 
-	receive_from_driver(pool, lender, 'p');
+	receive_from_driver(pool, mock);
 	if (in_child()) {
 		assert_int_equal(heap_info(pool).handle_flags, KPOOL_HANDLE_READ_ONLY);
 		assert_eventually(heap_info(pool).handles == handles + 1);
 		assert_null_errno(kpool_alloc(pool, 8), EROFS);
-		receive_from_driver(pool, lender, 'c');
+		receive_from_driver(pool, mock);
 		_exit(0);
 	}
-	assert_sys(close(lender));
+	assert_sys(close(mock));
 }
 
 TEST(a_drivers_handle_outlasts_the_driver_and_the_name, .only_in = "lent", .no_fixture = true)
 {
-	int lender = assert_sys(open("/dev/lender", O_RDWR));
-	struct kpool *pool = borrow_handle(lender, 0), *late;
-	int fd = assert_sys(ioctl(lender, LENDER_LEND, 0));
+	int mock = open_mock();
+	struct kpool *pool = borrow_handle(mock, 0), *late;
+	int fd = borrow_descriptor(mock, 0);
 	char *cell = filled(kpool_alloc(pool, 100), 100, 'x');
 
 	assert_errno(kpool_set_limit(pool, 2 * MIB), EPERM);
-	assert_sys(close(lender));
+	assert_sys(close(mock));
 	assert_zero(kpool_adopt(&late, fd));
 	assert_true(all_bytes_are(kpool_pointer(track(late), kpool_offset(pool, cell)), 100, 'x'));
 	if (in_child()) {

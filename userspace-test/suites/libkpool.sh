@@ -2,7 +2,7 @@
 # SPDX-License-Identifier: GPL-2.0
 # libkpool, and the examples of the guide to sharing.
 # kernels: 6.12 i386 arm64
-# modules: userspace-test/libkpool/lender/lender
+# modules: tests/kpool_mock
 # programs: libkpool-test libkpool-plugin-static
 # timeout: 600
 
@@ -11,9 +11,10 @@
 relay "no module" libkpool-test absent
 check "kpool loads" insmod /modules/kpool.ko
 relay "no permission" su carol -c 'libkpool-test forbidden'
-check "a driver loads" insmod /modules/lender.ko
+check "a driver loads" insmod /modules/kpool_mock.ko
+chmod 666 /dev/kpool_mock
 relay "a driver's handles" su carol -c 'libkpool-test lent'
-check "the driver unloads" rmmod lender
+check "the driver unloads" rmmod kpool_mock
 chgrp kpool /dev/kpool
 chmod 660 /dev/kpool
 relay "two users" libkpool-test users
