@@ -11,6 +11,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/un.h>
 #include <sys/wait.h>
 
 #include "common.h"
@@ -88,6 +91,23 @@ static pid_t start(void (*step)(void))
 	exit(0);
 }
 
+/* Takes over the socket of an earlier run. */
+static int listen_at(const char *path)
+{
+	struct sockaddr_un address = { .sun_family = AF_UNIX };
+	int fd = socket(AF_UNIX, SOCK_STREAM, 0);
+	struct stat old;
+
+	if (!memccpy(address.sun_path, path, '\0', sizeof(address.sun_path)))
+		errx(1, "%s: too long a path for a socket", path);
+	if (!lstat(path, &old) && S_ISSOCK(old.st_mode))
+		unlink(path);
+	if (fd < 0 || bind(fd, (struct sockaddr *)&address, sizeof(address)) ||
+	    listen(fd, SOMAXCONN))
+		err(1, "%s", path);
+	return fd;
+}
+
 int main(int argc, char **argv)
 {
 	pid_t collector;
@@ -97,7 +117,7 @@ int main(int argc, char **argv)
 	setlinebuf(stdout);
 	signal(SIGPIPE, SIG_IGN);
 	table_open(argv[1]);
-	listener = listen_at(argv[2], SOCK_STREAM);
+	listener = listen_at(argv[2]);
 
 	collector = start(collect);
 	for (int i = 0; i < WORKERS; i++)

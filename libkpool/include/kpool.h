@@ -31,8 +31,9 @@ extern "C" {
  *
  * A call that returns a pointer fails with NULL and sets errno. The others return
  * a negative errno. <linux/kpool.h> gives each errno its one meaning, and the
- * library adds ENODEV: the module is not loaded. Call kpool_strerror() straight
- * after a failure, in the same thread, and it names the exact cause.
+ * library adds ENODEV: the module is not loaded, or /dev/kpool is missing. Call
+ * kpool_strerror() straight after a failure, in the same thread, and it names the
+ * exact cause.
  */
 
 /**
@@ -56,8 +57,9 @@ extern "C" {
  * and wait for threads that do, whenever they were registered.
  *
  * Descriptors are close-on-exec, and never 0, 1 or 2. A program that closes one
- * behind the library's back has freed that handle's cells, and may only
- * kpool_close() it. Neither that nor fork(2) disturbs the number's next user.
+ * behind the library's back has lost that handle and its cells, or that end, and
+ * may only call kpool_close() or kpool_channel_close() on it. Neither those calls
+ * nor fork(2) disturbs the number's next user.
  */
 
 struct kpool;

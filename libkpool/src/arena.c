@@ -11,7 +11,7 @@
 #include "process.h"
 
 #define LEASE_MIN 4096
-/* Over a quarter of the kernel's largest block, so it gets one of its own and leaves no tail. */
+/* This is over a quarter of the kernel's largest block, so such a lease is a block by itself. */
 #define LEASE_MAX 131072
 /* A lease is at most this fraction of the thread's earlier ones, which bounds the waste. */
 #define GROWTH_DIVISOR 16
@@ -28,7 +28,7 @@ static void *bump(struct kpool__lease *lease, size_t size, size_t align)
 	return start;
 }
 
-/* 0 if the handle is to have no leases. */
+/* Returns 0 if the handle is to have no leases. */
 static size_t next_lease_size(const struct kpool *arena, const struct kpool__lease *lease)
 {
 	size_t most = min_size(lease->taken / GROWTH_DIVISOR, arena->cache_size);
@@ -57,7 +57,7 @@ static void *bump_new_lease(struct kpool *arena, struct kpool__lease *lease, siz
 
 static noinline void *alloc_past_lease(struct kpool *arena, size_t size, size_t align)
 {
-	int error = refusal(arena, KPOOL_KIND_ARENA);
+	int error = check_writer(arena, KPOOL_KIND_ARENA);
 	uint64_t offset;
 
 	if (error || !size || !is_alignment(arena, align))
@@ -91,16 +91,7 @@ void *kpool_arena_zalloc(struct kpool *arena, size_t size)
 	return start ? memset(start, 0, size) : NULL;
 }
 
-static void end_leases(struct kpool *arena)
-{
-	for (size_t slot = 1, end = libkpool_slot_end(); slot < end; slot++) {
-		/* Most have never been touched, and need no page. */
-		if (arena->head.leases[slot].left)
-			arena->head.leases[slot].left = 0;
-	}
-}
-
-/* Other threads' leases are older than the mark, so a rewind only leaves their memory be. */
+/* Other threads keep their leases. Those are older than the savepoint, so a rewind spares them. */
 int kpool_arena_save(struct kpool *arena, uint64_t *mark)
 {
 	struct kpool_ioc_mark request = { .size = sizeof(request) };
@@ -114,22 +105,29 @@ int kpool_arena_save(struct kpool *arena, uint64_t *mark)
 	return 0;
 }
 
+/* Makes the ioctl of a rewind or a reset, and ends the leases, which it may have freed. */
+static int go_back(struct kpool *arena, unsigned long request, void *argument)
+{
+	int error = libkpool_call_as_sole_writer(arena, request, argument);
+
+	for (size_t slot = 1, end = libkpool_slot_end(); !error && slot < end; slot++) {
+		/* Most leases have never been touched, and a write would cost them a page. */
+		if (arena->head.leases[slot].left)
+			arena->head.leases[slot].left = 0;
+	}
+	return error;
+}
+
 int kpool_arena_rewind(struct kpool *arena, uint64_t mark)
 {
 	struct kpool_ioc_mark request = { .size = sizeof(request), .mark = mark };
-	int error = libkpool_call_as_sole_writer(arena, KPOOL_IOC_REWIND, &request);
 
-	if (!error)
-		end_leases(arena);
-	return error;
+	return go_back(arena, KPOOL_IOC_REWIND, &request);
 }
 
 int kpool_arena_reset(struct kpool *arena)
 {
 	struct kpool_ioc_plain request = { .size = sizeof(request) };
-	int error = libkpool_call_as_sole_writer(arena, KPOOL_IOC_RESET, &request);
 
-	if (!error)
-		end_leases(arena);
-	return error;
+	return go_back(arena, KPOOL_IOC_RESET, &request);
 }

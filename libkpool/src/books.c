@@ -104,7 +104,7 @@ static bool advise_sparse(void *start, size_t length)
 	return !madvise(start, length, MADV_DONTDUMP) && !madvise(start, length, MADV_WIPEONFORK);
 }
 
-/* It waits for the first cell, which many a handle never has. */
+/* This is put off until the first cell is added, as many handles never have one. */
 static bool open_table(struct books *books)
 {
 	size_t size = table_size(books->window);
@@ -305,7 +305,7 @@ static always_inline void count_cells(struct books *books, unsigned int cls, lon
 	WRITE_ONCE(books->footprint, books->footprint + frames * cell_reach(books, cls));
 }
 
-/* The leaf has just lost its only cell. It takes the place of the one that did so longest ago. */
+/* The leaf has just lost its only cell. It replaces the leaf that has been warm for longest. */
 static noinline void keep_leaf_warm(struct books *books, size_t frame, uint16_t *cells)
 {
 	size_t *place = &books->warm_frames[books->next_warm_frame++ % WARM_FRAMES];
@@ -329,7 +329,7 @@ static always_inline long find_leaf(struct books *books, size_t frame, unsigned 
 
 	if (likely(link && (link & (LEAF_ALIGN - 1)) == shift))
 		return link;
-	/* A cell of another size is left only by a free behind the library's back. */
+	/* Cells of another size are still here only if the program freed them by a bare ioctl. */
 	if (link && *cells_in_leaf(books, link) != WARM)
 		return 0;
 	if (link)
@@ -421,7 +421,7 @@ void libkpool_books_remove_one(struct books *books, unsigned int cls, uint64_t o
 		remove_under_lock(books, cls, offset);
 }
 
-/* A large cell's size is in the starts of the records behind its own, which stay struck. */
+/* A large cell's size is stored a byte at a time, in @start of the four records after its own. */
 static union record *size_records(struct books *books, size_t offset)
 {
 	return books_leaf(books, READ_ONCE(books_table(books)[offset / FRAME])) + 1;

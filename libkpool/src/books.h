@@ -97,7 +97,7 @@ struct books {
 	/* These four may be read with no lock, as estimates. */
 	size_t cells[CLASSES];
 	size_t frames[CLASSES];
-	/* The sums of cell_reach() over the cells, and over the frames, of the cached classes. */
+	/* The sum of cell_reach() over all cells, and the same with one cell for each frame. */
 	size_t reach;
 	size_t footprint;
 
@@ -134,7 +134,7 @@ static inline int32_t *books_table(struct books *books)
 	return (int32_t *)((char *)books + BOOKS_TABLE_DISTANCE);
 }
 
-/* Rotated, so that an offset between two steps is out of range too. */
+/* This rotates, so an offset that lies between two steps gives a step that is out of range. */
 static inline size_t step_of(size_t offset)
 {
 	return offset >> STEP_SHIFT | offset << (sizeof(offset) * CHAR_BIT - STEP_SHIFT);
@@ -176,8 +176,8 @@ static inline unsigned int books_class(struct books *books, size_t offset)
 
 /*
  * Takes the cell at @offset from the program, and finds its class and its record. If the
- * program owns none there, it returns false or finds CLASS_NONE, which no cache takes.
- * Of threads that race for one cell, only one gets it, if @threaded says that there may be any.
+ * program owns no cell there, this returns false, or else finds CLASS_NONE, which no cache
+ * takes. With @threaded, only one of the threads that race for a cell gets it.
  */
 static always_inline bool books_strike(struct books *books, size_t offset, bool threaded,
 				       size_t *cls, union record **record)

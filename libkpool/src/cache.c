@@ -8,13 +8,13 @@
  * stack starts with no places, and tries to double its depth at each miss. Its places
  * come from two funds:
  *
- * - It is lent one for every two live cells of its class. A program cannot free those
- *   cells without overflowing the stack, and each overflow calls in part of the loan.
- *   Where other threads do the freeing, they recall the loan by a drain.
- * - It buys the others from the handle's budget. A class is charged the pages that all
- *   its bought places could pin, or those that all its cells lie in, if that is less.
- *   The budget is about all that a process pins once it has freed everything. It falls
- *   as the heap gains handles.
+ * - A stack is lent one place for every two live cells of its class. Its thread cannot free
+ *   those cells without overflowing the stack, and each overflow takes back part of the
+ *   loan. If other threads free them instead, those threads end the loan by a drain.
+ * - A stack buys its other places from the handle's budget. Each class is charged for the
+ *   pages that cells in its bought places could pin, but never for more pages than all of
+ *   its cells lie in. So a process that has freed everything pins about its budget. The
+ *   budget falls as the heap gains handles.
  *
  * Beside that, the bytes in a handle's caches stay within its share of the heap's free
  * room, so caches shrink as the heap fills, and do not vanish at some threshold.
@@ -26,7 +26,6 @@
 #include <unistd.h>
 
 #include "cache.h"
-#include "kept.h"
 
 #define STACK_BYTES_MAX (1 << 20)
 #define BUDGET_MAX (4 << 20)
@@ -35,7 +34,7 @@
 #define BUDGET_DIVISOR_CROWDED 1024
 /* Smaller loans are not worth a recall. */
 #define RECALL_MIN (1 << 20)
-/* A stack that cannot grow to this depth starves. So many misses of those drain the caches. */
+/* A stack starves if it cannot grow to this depth. So many misses of such stacks cause a drain. */
 #define STARVED_DEPTH 16
 #define STARVED_MISSES 512
 /* After so many refills in a row, a stack is filled to its depth and not just half way. */
@@ -69,14 +68,8 @@ static size_t stack_height(const struct cache *cache, unsigned int cls)
 	return height > 0 ? height / PLACE : 0;
 }
 
-/* The kernel refuses only if the program went behind the library's back. */
-static void release_cells(struct kpool *pool, const uint64_t *offsets, size_t count)
-{
-	libkpool_call_array(pool, KPOOL_IOC_FREE_ARRAY, offsets, sizeof(*offsets), count, NULL);
-}
-
 /* Gives the @count oldest cells of a stack to the kernel. The caller adjusts the stack. */
-static void release_oldest(struct kpool *pool, struct cache *cache, unsigned int cls, size_t count)
+static void return_oldest(struct kpool *pool, struct cache *cache, unsigned int cls, size_t count)
 {
 	struct stack *stack = &cache->stacks[cls];
 	const struct cached_cell *oldest = cell_at(stack->bottom);
@@ -87,17 +80,17 @@ static void release_oldest(struct kpool *pool, struct cache *cache, unsigned int
 	for (size_t i = 0; i < count; i++)
 		offsets[i] = offset_of(pool, oldest[i].cell);
 	libkpool_books_remove(&pool->books, cls, offsets, count);
-	release_cells(pool, offsets, count);
+	return_cells(pool, offsets, count);
 	stack->taken = excess(stack->taken, count);
 }
 
-/* The cache is closed, and its owner knows it. */
+/* The cache is closed, and its owner has either closed it or been fenced since. */
 static void empty_cache(struct kpool *pool, struct cache *cache)
 {
 	for (unsigned int cls = CLASS_FIRST; cls <= CLASS_LAST; cls++) {
 		size_t height = stack_height(cache, cls);
 
-		release_oldest(pool, cache, cls, height);
+		return_oldest(pool, cache, cls, height);
 		cache->stacks[cls].bottom += height * PLACE;
 	}
 }
@@ -118,8 +111,8 @@ static void open_cache(struct kpool *pool, struct cache *cache)
 }
 
 /*
- * The frames that the cells of a class can lie in, once a stack has taken @more from the kernel.
- * A new frame is taken to be needed for each cell_reach() of their bytes.
+ * Estimates the frames that the cells of a class will lie in, once a stack has taken @more
+ * from the kernel. It counts one new frame for each cell_reach() of their bytes.
  */
 static size_t frames_with(const struct kpool *pool, unsigned int cls, size_t more)
 {
@@ -241,7 +234,7 @@ static size_t affordable_places(struct kpool *pool, const struct stack *stack, u
 	return min_size(places, wanted);
 }
 
-/* After a miss: gives a stack twice its depth, or else what it can have, which may be less. */
+/* After a miss, a stack gets twice its depth if it can. It may also get less than it had. */
 static size_t resize_stack(struct kpool *pool, struct cache *cache, unsigned int cls)
 {
 	struct allowance *allowance = &pool->allowance;
@@ -269,7 +262,7 @@ static void lower_stack(struct kpool *pool, struct cache *cache, unsigned int cl
 
 	if (!going)
 		return;
-	release_oldest(pool, cache, cls, going);
+	return_oldest(pool, cache, cls, going);
 	memmove(oldest, oldest + going, height * PLACE);
 	WRITE_ONCE(cache->top[cls], cache->top[cls] - going * PLACE);
 }
@@ -281,20 +274,12 @@ static size_t fill_stack(struct kpool *pool, struct cache *cache, unsigned int c
 	struct cached_cell *places = cell_at(stack->bottom);
 	union record *records[STACK_MAX];
 	uint64_t offsets[STACK_MAX];
-	struct kpool_ioc_alloc_array array = {
-		.size = sizeof(array),
-		.flags = KPOOL_ALLOC_TENTATIVE,
-		.count = count,
-		.offsets = (uintptr_t)offsets,
-		.bytes = class_size(cls),
-		.align = max_size(stack->align, STEP),
-	};
+	size_t granted = take_cells(pool, cls, max_size(stack->align, STEP), offsets, count);
 
-	if (!count || (call(pool, KPOOL_IOC_ALLOC_ARRAY, &array) && !array.done))
+	if (!granted)
 		return 0;
-	count = libkpool_books_add(&pool->books, cls, offsets, array.done, records);
-	if (count < array.done)
-		release_cells(pool, offsets + count, array.done - count);
+	count = libkpool_books_add(&pool->books, cls, offsets, granted, records);
+	return_cells(pool, offsets + count, granted - count);
 	for (size_t i = 0; i < count; i++)
 		places[i] = (struct cached_cell){ pool->head.base + offsets[i], records[i] };
 	WRITE_ONCE(cache->top[cls], stack->bottom + count * PLACE);
@@ -315,7 +300,7 @@ static bool loans_are_due(struct kpool *pool, size_t own_loans)
 	       READ_ONCE(pool->books.footprint) > allowance->budget;
 }
 
-/* A drain returns all places to the funds, for the stacks that are busy now to take. */
+/* A drain follows if the funds need it. It frees all places for the stacks that are busy now. */
 static void unlock_own_cache(struct kpool *pool, struct cache *cache)
 {
 	struct allowance *allowance = &pool->allowance;

@@ -39,7 +39,7 @@ struct stack {
 	size_t lent;
 	/* The cells that this thread took from the kernel, less those that it gave back. */
 	size_t taken;
-	/* Since it last overflowed. */
+	/* The refills since the stack last overflowed. */
 	size_t refills;
 	/* The greatest alignment that was asked of this class, which refills then ask for. */
 	size_t align;
@@ -54,7 +54,7 @@ struct cache {
 	/* One past its last place; 0 when closed. */
 	uintptr_t ceiling[CLASSES];
 
-	/* For all but push and pop. */
+	/* It covers all that is done to the cache, but for a push and a pop. */
 	pthread_mutex_t lock;
 	bool open;
 	/* The sums over the stacks of their depths in bytes, and of what they were lent. */
@@ -111,7 +111,7 @@ static inline bool cache_push(struct cache *cache, size_t cls, void *cell, union
 	return true;
 }
 
-/* After a pop or a push has failed. NULL or false: the caller must ask the kernel itself. */
+/* These follow a pop or a push that failed. On NULL or false the caller asks the kernel itself. */
 void *libkpool_cache_refill(struct kpool *pool, unsigned int cls, size_t align);
 bool libkpool_cache_flush(struct kpool *pool, unsigned int cls, void *cell, union record *record);
 
@@ -119,7 +119,7 @@ bool libkpool_cache_flush(struct kpool *pool, unsigned int cls, void *cell, unio
 void libkpool_caches_note_traffic(struct kpool *pool, size_t bytes);
 /* Reads the heap's limit and room afresh, and fits the caches to them. */
 void libkpool_look_at_heap(struct kpool *pool);
-/* After ENOMEM: drains all, and lets nothing be cached until the next look at the heap. */
+/* Follows ENOMEM. It drains all, and lets nothing be cached until the next look at the heap. */
 void libkpool_caches_reclaim(struct kpool *pool);
 
 /* Whether a thread's cache has @cell, which is @size long. The answer may be out of date. */
@@ -129,7 +129,7 @@ void libkpool_cache_drain(struct kpool *pool, size_t slot);
 void libkpool_caches_drain(struct kpool *pool);
 
 void libkpool_caches_init(struct kpool *pool, const struct kpool_ioc_info *info);
-/* In a child, whose caches fork() has wiped. */
+/* Resets the allowance in a child, whose caches fork() has wiped. */
 void libkpool_caches_restart(struct kpool *pool);
 /* Frees the caches but not their cells, which go with the handle. No thread may be using them. */
 void libkpool_caches_destroy(struct kpool *pool);

@@ -10,24 +10,21 @@
  *
  * The books' lock covers a handle's list of ends, which fork() also wipes.
  */
-#include <fcntl.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include "cache.h"
 
-/* The program may have closed an end's descriptor, so it is labelled as a handle's is. */
-#define END_LABEL SIGWINCH
 /* A longer bulk send needs malloc(). */
 #define SHORT_BULK 64
-/* Its place is out of range, so no release matches it. */
+/* This id's place is out of range, so no release matches it. */
 #define NO_ID UINT64_MAX
 
+/* What lies just before an end, on the page that fork() does not wipe. */
 struct remains {
 	size_t mapping_size;
-	int fd;
+	struct end_descriptor descriptor;
 };
 
 /* Two ends can give one id to different messages, so a release must match the ticket too. */
@@ -55,11 +52,11 @@ struct kpool_channel {
 	struct receipt unreleased[];
 };
 
-/* Cells that have left the books, and what it takes to put them back. */
-struct shipment {
+/* The cells of one send, with what it takes to put them back in the books if it fails. */
+struct batch {
 	struct kpool_ioc_parcel *parcels;
 	uint64_t *offsets;
-	/* A large cell's size, and any other's class. */
+	/* A large cell has its size here, and any other its class. */
 	uint32_t *sizes;
 };
 
@@ -78,13 +75,9 @@ static noinline int refuse_end(const struct kpool_channel *channel)
 					       "The end is a subscriber, and cannot send");
 }
 
-static int call_on_end(const struct kpool *pool, unsigned long request, int fd, int64_t timeout)
+static int call_on_end(const struct kpool *pool, unsigned long request, int fd)
 {
-	struct kpool_ioc_on_end on_end = {
-		.size = sizeof(on_end),
-		.end = fd,
-		.timeout_ns = timeout,
-	};
+	struct kpool_ioc_on_end on_end = { .size = sizeof(on_end), .end = fd };
 
 	return call(pool, request, &on_end);
 }
@@ -143,12 +136,21 @@ static int map_queue(struct kpool_channel *channel, size_t ring)
 			   channel->fd, 0);
 
 	if (queue == MAP_FAILED)
-		return libkpool_system_error();
+		return libkpool_mapping_error();
 	channel->queue = queue;
 	channel->entries = (struct kpool_queue_entry *)(channel->queue + 1);
 	channel->releases = (__u64 *)(channel->entries + ring);
 	channel->mask = ring - 1;
 	return 0;
+}
+
+/* The ioctl closes the end even if a child has inherited its descriptor. @pool may be NULL. */
+static void close_in_kernel(struct kpool_channel *channel, struct kpool *pool)
+{
+	struct end_descriptor *descriptor = &remains_of(channel)->descriptor;
+	bool closed = pool && !call_on_end(pool, KPOOL_IOC_CLOSE_END, READ_ONCE(descriptor->fd));
+
+	libkpool_close_end_descriptor(descriptor, closed);
 }
 
 static int open_in_kernel(struct kpool_channel *channel, struct kpool *pool,
@@ -159,16 +161,12 @@ static int open_in_kernel(struct kpool_channel *channel, struct kpool *pool,
 
 	if (error)
 		return error;
-	channel->fd = request->fd;
-	error = libkpool_raise_descriptor(&channel->fd);
-	if (!error && fcntl(channel->fd, F_SETSIG, END_LABEL) && errno == ENOMEM)
-		error = refuse(ENOMEM, NULL);
+	error = libkpool_take_end_descriptor(&remains_of(channel)->descriptor, request->fd);
+	channel->fd = remains_of(channel)->descriptor.fd;
 	if (!error && !channel->sender)
 		error = map_queue(channel, request->ring);
-	if (error) {
-		call_on_end(pool, KPOOL_IOC_CLOSE_END, channel->fd, 0);
-		close(channel->fd);
-	}
+	if (error)
+		close_in_kernel(channel, pool);
 	return error;
 }
 
@@ -201,7 +199,6 @@ static int open_end(struct kpool_channel **result, struct kpool *pool, const cha
 		return error;
 	}
 
-	remains_of(channel)->fd = channel->fd;
 	channel->pool = pool;
 	channel->base = pool->head.base;
 	pthread_mutex_lock(&pool->books.lock);
@@ -254,20 +251,16 @@ static void delist_end(struct kpool *pool, const struct kpool_channel *channel)
 
 void kpool_channel_close(struct kpool_channel *channel)
 {
-	int fd, saved = errno;
-	bool ours = false;
+	int saved = errno;
 
 	if (!channel)
 		return;
-	fd = remains_of(channel)->fd;
+	close_in_kernel(channel, channel->pool);
 	if (channel->pool) {
-		ours = !call_on_end(channel->pool, KPOOL_IOC_CLOSE_END, fd, 0);
 		delist_end(channel->pool, channel);
 		kill_end(channel);
 	}
 	unmap_end(channel);
-	if (ours || fcntl(fd, F_GETSIG) == END_LABEL)
-		close(fd);
 	errno = saved;
 }
 
@@ -311,31 +304,31 @@ static noinline void take_cell_back(struct kpool *pool, uint64_t offset, uint32_
  * A cell that has been sent may be freed and granted to another thread before the call
  * returns. So the cells leave the books first, and those that were not sent come back.
  */
-static always_inline int ship(struct kpool_channel *channel, const struct shipment *shipment,
-			      size_t count, int timeout_ms, struct kpool_ioc_send *request)
+static always_inline int send_batch(struct kpool_channel *channel, const struct batch *batch,
+				    size_t count, int timeout_ms, struct kpool_ioc_send *request)
 {
 	struct kpool *pool = channel->pool;
 	int error;
 
 	if (count == 1)
-		libkpool_books_remove_one(&pool->books, class_by_saved_size(*shipment->sizes),
-					  *shipment->offsets);
+		libkpool_books_remove_one(&pool->books, class_by_saved_size(*batch->sizes),
+					  *batch->offsets);
 	for (size_t first = 0, next = 1; count > 1 && first < count; first = next++) {
-		while (next < count && shipment->sizes[next] == shipment->sizes[first])
+		while (next < count && batch->sizes[next] == batch->sizes[first])
 			next++;
-		libkpool_books_remove(&pool->books, class_by_saved_size(shipment->sizes[first]),
-				      shipment->offsets + first, next - first);
+		libkpool_books_remove(&pool->books, class_by_saved_size(batch->sizes[first]),
+				      batch->offsets + first, next - first);
 	}
 	*request = (struct kpool_ioc_send){
 		.size = sizeof(*request),
 		.count = count,
-		.entries = (uintptr_t)shipment->parcels,
+		.entries = (uintptr_t)batch->parcels,
 		.timeout_ns = timeout_in_ns(timeout_ms),
 		.end = channel->fd,
 	};
 	error = call(pool, KPOOL_IOC_SEND, request);
 	for (size_t i = request->done; unlikely(error) && i < count; i++)
-		take_cell_back(pool, shipment->offsets[i], shipment->sizes[i]);
+		take_cell_back(pool, batch->offsets[i], batch->sizes[i]);
 	return error;
 }
 
@@ -352,12 +345,12 @@ int kpool_channel_send(struct kpool_channel *channel, void *cell, size_t length,
 	if (unlikely(!strike_cell(channel->pool, offset, &size)))
 		return libkpool_not_in_books(channel->pool, cell);
 	parcel = (struct kpool_ioc_parcel){ offset, length };
-	return ship(channel, &(struct shipment){ &parcel, &offset, &size }, 1, timeout_ms, &request) ?:
+	return send_batch(channel, &(struct batch){ &parcel, &offset, &size }, 1, timeout_ms, &request) ?:
 		       (int)request.reached;
 }
 
-static int send_many(struct kpool_channel *channel, const struct shipment *shipment, size_t count,
-		     void *const *cells, const size_t *lengths, int timeout_ms, size_t *done)
+static int strike_and_send(struct kpool_channel *channel, const struct batch *batch, size_t count,
+			   void *const *cells, const size_t *lengths, int timeout_ms, size_t *done)
 {
 	struct kpool *pool = channel->pool;
 	struct kpool_ioc_send request;
@@ -367,12 +360,12 @@ static int send_many(struct kpool_channel *channel, const struct shipment *shipm
 	for (good = 0; good < count; good++) {
 		uint64_t offset = offset_of(pool, cells[good]);
 
-		if (!strike_cell(pool, offset, &shipment->sizes[good]))
+		if (!strike_cell(pool, offset, &batch->sizes[good]))
 			break;
-		shipment->offsets[good] = offset;
-		shipment->parcels[good] = (struct kpool_ioc_parcel){ offset, lengths[good] };
+		batch->offsets[good] = offset;
+		batch->parcels[good] = (struct kpool_ioc_parcel){ offset, lengths[good] };
 	}
-	error = ship(channel, shipment, good, timeout_ms, &request);
+	error = send_batch(channel, batch, good, timeout_ms, &request);
 	if (done)
 		*done = request.done;
 	return error ?: (good < count ? libkpool_not_in_books(pool, cells[good]) : 0);
@@ -384,7 +377,7 @@ int kpool_channel_send_bulk(struct kpool_channel *channel, size_t count, void *c
 	struct kpool_ioc_parcel parcels[SHORT_BULK];
 	uint64_t offsets[SHORT_BULK];
 	uint32_t sizes[SHORT_BULK];
-	struct shipment shipment = { parcels, offsets, sizes };
+	struct batch batch = { parcels, offsets, sizes };
 	int error;
 
 	if (done)
@@ -394,16 +387,16 @@ int kpool_channel_send_bulk(struct kpool_channel *channel, size_t count, void *c
 	if (count > KPOOL_ARRAY_MAX)
 		return refuse(EINVAL, "One call can send at most 2^20 cells");
 	if (count > SHORT_BULK) {
-		shipment.parcels =
+		batch.parcels =
 			malloc(count * (sizeof(*parcels) + sizeof(*offsets) + sizeof(*sizes)));
-		if (!shipment.parcels)
+		if (!batch.parcels)
 			return refuse(ENOMEM, NO_PRIVATE_MEMORY);
-		shipment.offsets = (uint64_t *)(shipment.parcels + count);
-		shipment.sizes = (uint32_t *)(shipment.offsets + count);
+		batch.offsets = (uint64_t *)(batch.parcels + count);
+		batch.sizes = (uint32_t *)(batch.offsets + count);
 	}
-	error = send_many(channel, &shipment, count, cells, lengths, timeout_ms, done);
+	error = strike_and_send(channel, &batch, count, cells, lengths, timeout_ms, done);
 	if (count > SHORT_BULK)
-		free(shipment.parcels);
+		free(batch.parcels);
 	return error;
 }
 
@@ -453,7 +446,7 @@ static int take_message_or_hangup(struct kpool_channel *channel, struct kpool_me
 	return refuse(EPIPE, "The channel's last sender has gone");
 }
 
-/* The kernel may wake it for a message or a hangup that is gone by the time it looks. */
+/* The kernel may wake the caller for a message or a hangup that has gone by the time it looks. */
 static noinline int await_message(struct kpool_channel *channel, struct kpool_message *message,
 				  int timeout_ms)
 {
@@ -486,7 +479,7 @@ int kpool_channel_receive(struct kpool_channel *channel, struct kpool_message *m
 /* If this fails the message is released all the same, and the waiter will look again. */
 static noinline int nudge_waiters(const struct kpool_channel *channel)
 {
-	call_on_end(channel->pool, KPOOL_IOC_NUDGE, channel->fd, 0);
+	call_on_end(channel->pool, KPOOL_IOC_NUDGE, channel->fd);
 	return 0;
 }
 

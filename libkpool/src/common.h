@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The small words that all of the library is written in, most of them as in the kernel. */
+/* The macros and arithmetic that all of the library uses. Most are named as in the kernel. */
 #ifndef LIBKPOOL_COMMON_H
 #define LIBKPOOL_COMMON_H
 
@@ -8,7 +8,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* Only glibc can tell. With another C library, every program pays for atomic instructions. */
+/* Only glibc says whether a program has threads. With another C library it is taken to have them. */
 #ifdef __GLIBC__
 #include <sys/single_threaded.h>
 #define single_threaded() __libc_single_threaded

@@ -53,7 +53,7 @@ static const char *const meanings[] = {
 	[EMFILE] = "Too many handles or open files",
 	[ENOENT] = "No such heap",
 	[EEXIST] = "A heap of that name exists",
-	[EACCES] = "The heap's mode does not admit this user",
+	[EACCES] = "The heap's mode, or the device's, does not admit this user",
 	[ESTALE] = "The reference or mark is stale",
 	[ENOLCK] = "The handle has no hold on the cell",
 	[EDQUOT] = "Past the handle's hold cap, or too large for a subscriber",
@@ -92,7 +92,7 @@ __attribute__((format(printf, 2, 3))) static const char *compose(const char *pla
 	return stored->text;
 }
 
-/* Exact, in the largest unit that divides it. */
+/* Writes a size exactly, in the largest unit that divides it. */
 static struct size_text size_text(uint64_t amount)
 {
 	static const char *const units[] = { "bytes", "KiB", "MiB", "GiB", "TiB" };
@@ -117,7 +117,7 @@ int libkpool_copy_name(char field[KPOOL_NAME_MAX + 1], const char *name)
 	return 0;
 }
 
-/* NULL for a good name. */
+/* Returns NULL for a good name. */
 static const char *fault_in_name(const char *name)
 {
 	if (!*name)
@@ -153,6 +153,10 @@ static const char *cause_of_open(int number, const struct kpool_ioc_open *open)
 {
 	if (number == EINVAL)
 		return fault_in_open(open);
+	if (number == EACCES)
+		return "The heap's mode does not admit this user";
+	if (number == EMEDIUMTYPE)
+		return open->kind == KPOOL_KIND_POOL ? NOT_A_POOL : NOT_AN_ARENA;
 	if (number == EROFS)
 		return "A read-only handle cannot create a heap";
 	if (number != EPERM)
@@ -199,9 +203,10 @@ static const char *cause_of_new_end(int number, const struct kpool_ioc_end *end,
 		return "The pool has 1024 channels already, or the channel 1024 senders";
 	if (number != EINVAL)
 		return NULL;
-	return fault_in_name(end->name) ?:
-		       sender		? "A channel may have at most 1024 subscribers" :
-					  "Only a sender may bound the subscribers";
+	if (fault_in_name(end->name))
+		return fault_in_name(end->name);
+	return sender ? "A channel may have at most 1024 subscribers" :
+			"Only a sender may bound the subscribers";
 }
 
 static const char *cause_of_send(int number, const struct kpool_ioc_send *send)
@@ -250,7 +255,7 @@ static const struct {
 	{ KPOOL_IOC_RESET, EBUSY, OTHER_WRITER },
 };
 
-/* A request that has flags has them where the plainest one does. */
+/* Every request begins as struct kpool_ioc_plain does. */
 static uint32_t flags_of(const void *argument)
 {
 	uint32_t flags;
@@ -289,7 +294,7 @@ static const char *cause_of_request(int number, unsigned long request, const voi
 	}
 }
 
-/* It opens a file of its own: closing a copy of the program's would drop its record locks. */
+/* The probe is a new file, as closing a copy of one of the program's would drop its record locks. */
 static bool a_descriptor_is_free(void)
 {
 	int probe = eventfd(0, EFD_CLOEXEC), high = probe;
@@ -325,7 +330,7 @@ static const char *name_hold_cap(int fd)
 	return with_size("Past the handle's hold cap", info.hold_cap);
 }
 
-/* Its creator chose the cgroup's name, so what would steer a terminal is replaced. */
+/* Another user may have named the cgroup, so bytes that could steer a terminal are replaced. */
 static const char *name_cgroup(struct kpool_ioc_refusal *report)
 {
 	for (char *letter = report->cgroup; *letter; letter++) {
@@ -356,7 +361,8 @@ static const char *name_memory_limit(int fd)
 	case KPOOL_REFUSED_CGROUP:
 		return name_cgroup(&report);
 	case KPOOL_REFUSED_MACHINE:
-		return with_size("The machine has too little free in its memory", report.limit);
+		return with_size("A real shortage: too little is free in the machine's memory",
+				 report.limit);
 	case KPOOL_REFUSED_SIZE:
 		return with_size("Past the largest allocation", report.limit);
 	case KPOOL_REFUSED_GAP:
@@ -388,6 +394,31 @@ int libkpool_system_error(void)
 	return refuse_with_errno(number, number == EMFILE ? cause_of_emfile() : NULL);
 }
 
+/* A container or a chroot may lack the device, or forbid it, although the module is loaded. */
+int libkpool_device_error(void)
+{
+	switch (errno) {
+	case ENOENT:
+	case ENXIO:
+	case ENODEV:
+		if (access(PARAMETERS, F_OK) && access("/proc/kpool", F_OK))
+			return refuse_with_errno(ENODEV, NULL);
+		return refuse_with_errno(
+			ENODEV,
+			"The kpool module is loaded, but " KPOOL_DEVICE
+			" is missing or out of date here (a container must be given the device)");
+	case EACCES:
+		return refuse(EACCES, "No permission to open " KPOOL_DEVICE
+				      " (be root, or join group kpool)");
+	case EPERM:
+		return refuse_with_errno(
+			EACCES, "No permission to open " KPOOL_DEVICE
+				": a sandbox, such as a container's device cgroup, forbids it");
+	default:
+		return libkpool_system_error();
+	}
+}
+
 int libkpool_ioctl_error(int fd, unsigned long request, const void *argument)
 {
 	int number = errno;
@@ -409,17 +440,17 @@ int libkpool_mapping_error(void)
 	if (errno == EAGAIN)
 		return refuse(
 			EAGAIN,
-			"The window is past RLIMIT_MEMLOCK (raise 'ulimit -l', or shrink the heap)");
+			"The mapping is past RLIMIT_MEMLOCK (raise 'ulimit -l', or shrink the heap)");
 	if (errno != ENOMEM)
 		return libkpool_system_error();
 	if (!getrlimit(RLIMIT_AS, &space) && space.rlim_cur != RLIM_INFINITY)
 		return refuse(
 			ENOMEM,
-			"The window is past RLIMIT_AS (raise 'ulimit -v', or shrink the heap)");
-	return refuse(ENOMEM, "The process has no room to map the window");
+			"The mapping is past RLIMIT_AS (raise 'ulimit -v', or shrink the heap)");
+	return refuse(ENOMEM, "The process has no room for the mapping");
 }
 
-/* It looks back over one frame, which finds the usual mistakes and bounds the cost. */
+/* Looking back over just one frame finds the usual mistakes, and bounds the cost. */
 static bool is_inside_own_cell(struct kpool *pool, size_t offset)
 {
 	size_t start = offset & -STEP;
@@ -458,7 +489,8 @@ static const char *fault_in_cell(struct kpool *pool, const void *cell)
 int libkpool_not_in_books(struct kpool *pool, const void *cell)
 {
 	int saved = errno;
-	int error = refusal(pool, KPOOL_KIND_POOL) ?: refuse(EINVAL, fault_in_cell(pool, cell));
+	int error =
+		check_writer(pool, KPOOL_KIND_POOL) ?: refuse(EINVAL, fault_in_cell(pool, cell));
 
 	errno = saved;
 	return error;
@@ -481,24 +513,12 @@ const char *kpool_limit_notice(const struct kpool *heap)
 		       given.text, asked.text);
 }
 
-static bool device_is_forbidden(void)
-{
-	int saved = errno;
-	bool forbidden =
-		faccessat(AT_FDCWD, KPOOL_DEVICE, R_OK | W_OK, AT_EACCESS) && errno == EACCES;
-
-	errno = saved;
-	return forbidden;
-}
-
 const char *kpool_strerror(int error)
 {
 	unsigned int number = error < 0 ? -(unsigned int)error : (unsigned int)error;
 
 	if (number == (unsigned int)libkpool_last_failure.number && libkpool_last_failure.cause)
 		return libkpool_last_failure.cause;
-	if (number == EACCES && device_is_forbidden())
-		return "No permission to open " KPOOL_DEVICE " (be root, or join group kpool)";
 	if (number < sizeof(meanings) / sizeof(*meanings) && meanings[number])
 		return meanings[number];
 #ifdef __GLIBC__

@@ -13,6 +13,8 @@
 #define BAD_ALIGNMENT "The alignment is not a power of two from 1 to the page size"
 #define BAD_TIMEOUT "The timeout is below -1"
 #define NO_PRIVATE_MEMORY "The process is out of private memory or mappings"
+#define NOT_A_POOL "The heap is an arena, where a pool is needed"
+#define NOT_AN_ARENA "The heap is a pool, where an arena is needed"
 #define NO_DESCRIPTOR "The process has no descriptor free (raise 'ulimit -n')"
 
 struct failure {
@@ -39,6 +41,7 @@ static inline void *fail(int error)
 
 /* Each of these follows a system call that has failed, and returns -errno. */
 int libkpool_system_error(void);
+int libkpool_device_error(void);
 int libkpool_mapping_error(void);
 int libkpool_ioctl_error(int fd, unsigned long request, const void *argument);
 

@@ -14,7 +14,6 @@
 #include <unistd.h>
 
 #include "cache.h"
-#include "kept.h"
 
 /* Linux 5.14 and 6.5 have these, but the C library's headers may be older. */
 #ifndef MADV_POPULATE_READ
@@ -90,9 +89,9 @@ static int map_handle(struct kpool **result, const struct kpool_ioc_info *info, 
 }
 
 /*
- * mlockall() maps each mapping's pages only up to its first hole, and the window starts
- * with one. So that becomes a mapping of its own, by advice that changes nothing else.
- * The reserve follows it, at the second page or the second huge page.
+ * mlockall() maps the pages of each mapping only up to its first hole. A window starts with
+ * a hole, of one page or one huge page, and the reserve follows that. So the hole is split
+ * off as a mapping of its own, by giving it advice that has no other effect.
  */
 static void expose_reserve(struct kpool *heap, bool unused)
 {
@@ -104,16 +103,17 @@ static void expose_reserve(struct kpool *heap, bool unused)
 		hole = HUGE_PAGE;
 	if (hole >= heap->head.window || madvise(heap->head.base, hole, MADV_RANDOM))
 		return;
-	/* This fails if new memory is locked, and then mlockall() has come before the split. */
+	/* This fails on locked memory, which tells that mlockall() came too early for the split. */
 	locked = madvise(&heap->head.leases[1], page, MADV_COLD);
-	/* A later mlockall() would map the pages clean. Some CPUs fault to make one dirty. */
+	/* A later mlockall() would map the pages clean, and some CPUs fault to make one dirty. */
 	if (locked || (unused && !CPU_DIRTIES_PAGES))
 		madvise(heap->head.base + hole, heap->head.window - hole, advice);
 }
 
 /*
- * The kernel leaves a mapping out of a core file if it is empty, and a heap fills its window
- * from the start. So the window is cut into pieces that double, by the same harmless advice.
+ * A core file leaves out a mapping that has no page, and a heap fills its window from the
+ * start. So the window is cut into mappings that double in size, by giving every second one
+ * the same harmless advice.
  */
 static void cut_window_for_dumps(struct kpool *heap)
 {
@@ -200,16 +200,6 @@ static int wrap_descriptor(struct kpool **result, int fd, struct transit *transi
 	return 0;
 }
 
-static int open_device(struct transit *transit, int access)
-{
-	int error = libkpool_transit_open(transit, access);
-
-	if (error == -ENOENT || error == -ENXIO)
-		return -ENODEV;
-	/* EPERM is a device cgroup's refusal. */
-	return error == -EPERM ? -EACCES : error;
-}
-
 static unsigned int open_flags(const struct kpool_options *options, unsigned int kind,
 			       const char *name)
 {
@@ -236,7 +226,8 @@ static int bind_and_wrap(struct kpool **heap, struct kpool_ioc_open *request, ui
 
 	if (!transit)
 		return refuse(ENOMEM, NO_PRIVATE_MEMORY);
-	error = open_device(transit, request->flags & KPOOL_OPEN_READ_ONLY ? O_RDONLY : O_RDWR);
+	error = libkpool_transit_open(transit,
+				      request->flags & KPOOL_OPEN_READ_ONLY ? O_RDONLY : O_RDWR);
 	if (!error)
 		error = call_descriptor(transit->fd, KPOOL_IOC_OPEN, request);
 	if (!error)
@@ -480,17 +471,23 @@ static int call_device(int access, unsigned long request, void *argument)
 
 	if (!transit)
 		return refuse(ENOMEM, NO_PRIVATE_MEMORY);
-	error = open_device(transit, access) ?: call_descriptor(transit->fd, request, argument);
+	error = libkpool_transit_open(transit, access) ?:
+			call_descriptor(transit->fd, request, argument);
 	libkpool_transit_end(transit);
 	return error;
 }
 
-/* Here and below: to the kernel, the id 0 is no id. */
+/* No heap has the id 0, which the kernel would take to mean that no id was given. */
+static int call_by_id(uint64_t id, int access, unsigned long request, void *argument)
+{
+	return id ? call_device(access, request, argument) : refuse(ENOENT, NULL);
+}
+
 int kpool_check_id(uint64_t id)
 {
 	struct kpool_ioc_check request = { .size = sizeof(request), .id = id };
 
-	return id ? call_device(O_RDONLY, KPOOL_IOC_CHECK, &request) : -ENOENT;
+	return call_by_id(id, O_RDONLY, KPOOL_IOC_CHECK, &request);
 }
 
 int kpool_unlink(const char *name)
@@ -506,14 +503,14 @@ int kpool_unlink_id(uint64_t id)
 {
 	struct kpool_ioc_unlink request = { .size = sizeof(request), .id = id };
 
-	return id ? call_device(O_RDWR, KPOOL_IOC_UNLINK, &request) : -ENOENT;
+	return call_by_id(id, O_RDWR, KPOOL_IOC_UNLINK, &request);
 }
 
 int kpool_trim_id(uint64_t id)
 {
 	struct kpool_ioc_trim_heap request = { .size = sizeof(request), .id = id };
 
-	return call_device(O_RDWR, KPOOL_IOC_TRIM_HEAP, &request);
+	return call_by_id(id, O_RDWR, KPOOL_IOC_TRIM_HEAP, &request);
 }
 
 int kpool_set_limit(struct kpool *heap, uint64_t limit)
@@ -532,5 +529,5 @@ int kpool_set_limit_id(uint64_t id, uint64_t limit)
 {
 	struct kpool_ioc_limit request = { .size = sizeof(request), .limit = limit, .id = id };
 
-	return id ? call_device(O_RDWR, KPOOL_IOC_SET_LIMIT, &request) : -ENOENT;
+	return call_by_id(id, O_RDWR, KPOOL_IOC_SET_LIMIT, &request);
 }

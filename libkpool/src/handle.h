@@ -3,9 +3,9 @@
  * A struct kpool is the private memory of one handle, and its way into the kernel.
  *
  * It lies in a mapping of its own, between the pages of its books' leaves and their
- * table. It is placed so that a page starts at the second lease: from there to @settled,
- * fork() wipes it. So a child has no leases from its first instruction, and any call
- * that needs the descriptor notices that it is still the parent's.
+ * table. It is placed so that its second lease starts a page, and fork() wipes it from
+ * there up to @books. So a child starts with no leases, ends, stocks or journal. The
+ * child also finds @settled false, which says that the descriptor is still the parent's.
  *
  * The process's lock covers @fd, @spare and @next, which change only at a fork or when
  * the program has closed the descriptor. The books and the caches have their own locks.
@@ -44,9 +44,8 @@ struct allowance {
 	atomic_uint starved;
 	/* Bytes that may pass through the kernel before @budget and @room are judged again. */
 	atomic_long credit;
-	/* The heap's count of failures when they last were. */
+	/* The heap's count of failures, and its usage, when they were last judged. */
 	atomic_size_t failures;
-	/* Its usage then. */
 	atomic_size_t usage;
 };
 
@@ -56,7 +55,7 @@ struct kpool {
 	bool settled;
 	/* Its open ends, under the books' lock. */
 	struct kpool_channel *channels;
-	/* For kept.c, and NULL until it needs them. No position before the hint is empty. */
+	/* NULL until kept.c needs them. Every position in the journal before the hint is filled. */
 	struct stocks *stocks;
 	uint64_t *journal;
 	_Alignas(sizeof(uint64_t)) uint64_t journal_hint;
@@ -64,7 +63,7 @@ struct kpool {
 	struct books books __attribute__((aligned(KPOOL__LINE)));
 	/* By thread slot. Never NULL; written by the slot's thread alone. */
 	struct cache *caches[KPOOL__THREADS];
-	/* Here they cost the fast paths no instruction to find. */
+	/* Every handle has the same tables, but the fast paths need no instruction to find them here. */
 	uint8_t class_by_size[FINE_SIZE_MAX + 1];
 	uint8_t class_by_stride[CLASS_SIZE_MAX / STRIDE];
 	uint32_t size_by_class[CLASSES];
@@ -81,7 +80,7 @@ struct kpool {
 	unsigned int kind;
 	bool read_only;
 	bool created;
-	/* The heap's, when the library last looked. */
+	/* The heap's limit, when the library last looked. */
 	atomic_size_t limit;
 	/* The limit that the program asked for, or 0, and the one that it then found. */
 	uint64_t asked_limit;
@@ -103,7 +102,7 @@ static inline int descriptor_of(const struct kpool *heap)
 	return READ_ONCE(heap->fd);
 }
 
-/* 0 or -errno. */
+/* These make an ioctl, and return 0 or -errno. */
 static inline int call_descriptor(int fd, unsigned long request, void *argument)
 {
 	return unlikely(ioctl(fd, request, argument)) ?
@@ -147,7 +146,7 @@ static inline int call_alloc(const struct kpool *heap, size_t *size, size_t alig
 	return error;
 }
 
-/* The kernel refuses what is below -1. */
+/* 0 and -1 keep their meanings, and the kernel refuses what is below -1. */
 static inline int64_t timeout_in_ns(int timeout_ms)
 {
 	return timeout_ms > 0 ? timeout_ms * (int64_t)1000000 : timeout_ms;
@@ -156,17 +155,53 @@ static inline int64_t timeout_in_ns(int timeout_ms)
 /* Leaves the ends of a handle that is being closed fit only for kpool_channel_close(). */
 void libkpool_channels_abandon(struct kpool *pool);
 
-/* The free, hold and drop arrays, of any length. @done may be NULL. */
+/* These three are in kept.c. The first gives the stocks' cells back to the kernel. */
+void libkpool_stocks_drain(struct kpool *pool);
+/* The bytes of pages that the stocks may pin when they are full. */
+size_t libkpool_stocks_reach(const struct kpool *pool);
+/* Unmaps the stocks and the journal. No thread may be using them. */
+void libkpool_kept_destroy(struct kpool *pool);
+
+/* Makes the free, hold or drop ioctl on an array of any length. @done may be NULL. */
 int libkpool_call_array(const struct kpool *pool, unsigned long request, const void *entries,
 			size_t entry_size, size_t count, size_t *done);
 
-/* Why this handle cannot change a heap of @kind, or 0 if it can. */
-static inline int refusal(const struct kpool *heap, unsigned int kind)
+/*
+ * Asks tentatively for @count cells of @cls, and returns how many it got. @align may be 0.
+ * The caches and the stocks fill themselves by this call, and empty themselves by the next.
+ */
+static inline size_t take_cells(const struct kpool *pool, unsigned int cls, size_t align,
+				uint64_t *offsets, size_t count)
+{
+	struct kpool_ioc_alloc_array array = {
+		.size = sizeof(array),
+		.flags = KPOOL_ALLOC_TENTATIVE,
+		.count = count,
+		.offsets = (uintptr_t)offsets,
+		.bytes = pool->size_by_class[cls],
+		.align = align,
+	};
+
+	if (count)
+		call(pool, KPOOL_IOC_ALLOC_ARRAY, &array);
+	return array.done;
+}
+
+/* The kernel refuses this only if the program has gone behind the library's back. */
+static inline void return_cells(const struct kpool *pool, const uint64_t *offsets, size_t count)
+{
+	if (count)
+		libkpool_call_array(pool, KPOOL_IOC_FREE_ARRAY, offsets, sizeof(*offsets), count,
+				    NULL);
+}
+
+/* Returns 0 if this is a writable handle on a heap of @kind, and else the error for the call. */
+static inline int check_writer(const struct kpool *heap, unsigned int kind)
 {
 	if (descriptor_of(heap) < 0)
 		return refuse(EBADF, NULL);
 	if (heap->kind != kind)
-		return refuse(EMEDIUMTYPE, NULL);
+		return refuse(EMEDIUMTYPE, kind == KPOOL_KIND_POOL ? NOT_A_POOL : NOT_AN_ARENA);
 	return heap->read_only ? refuse(EROFS, NULL) : 0;
 }
 
@@ -182,13 +217,13 @@ static inline bool could_fit(const struct kpool *pool, size_t size)
 	return size <= min_size(pool->limit, KPOOL_ALLOC_MAX);
 }
 
-/* A power of two up to the page size. */
+/* An alignment is a power of two up to the page size. */
 static inline bool is_alignment(const struct kpool *heap, size_t align)
 {
 	return align - 1 < heap->books.page_size && !(align & (align - 1));
 }
 
-/* Unlike kpool_offset(), it leaves an address outside the window out of range. */
+/* For an address outside the window this gives an offset past its end, and not 0. */
 static inline size_t offset_of(const struct kpool *pool, const void *cell)
 {
 	return (uintptr_t)cell - (uintptr_t)pool->head.base;

@@ -16,7 +16,6 @@
 #include <sys/mman.h>
 
 #include "cache.h"
-#include "kept.h"
 
 #define STOCK_MAX 128
 /* A stock's state counts its cells below this bit, and its refills above. */
@@ -64,7 +63,10 @@ static bool replay_journal(struct kpool *pool, uint64_t *position)
 	return load_acquire(pool->journal) || map_journal(pool);
 }
 
-/* Otherwise *@seen is what the slot holds. Racing threads may set the hint back, but not ahead. */
+/*
+ * Writes @order at @position, or else returns false, with the slot's word in *@seen. Threads
+ * that race may leave the hint too low, which is harmless, but never too high.
+ */
 static always_inline bool fill_slot(struct kpool *pool, uint64_t *slots, uint64_t position,
 				    uint64_t order, uint64_t *seen)
 {
@@ -154,7 +156,7 @@ static void set_depth(struct kpool *pool, struct stocks *stocks, unsigned int cl
 	stock->depth = depth;
 }
 
-/* Twice the last refill, if the budget allows. One cell is the caller's, and so costs nothing. */
+/* Each refill is twice the last, if the budget allows. It is at least the caller's one cell. */
 static size_t next_depth(struct kpool *pool, const struct stocks *stocks, unsigned int cls)
 {
 	size_t last = stocks->by_class[cls].depth, sharers = stocks->active + !last;
@@ -173,20 +175,15 @@ static size_t fill_stock(struct kpool *pool, struct stocks *stocks, unsigned int
 			 uint64_t *offset)
 {
 	struct stock *stock = &stocks->by_class[cls];
-	struct kpool_ioc_alloc_array array = {
-		.size = sizeof(array),
-		.flags = KPOOL_ALLOC_TENTATIVE,
-		.count = next_depth(pool, stocks, cls),
-		.offsets = (uintptr_t)stock->offsets,
-		.bytes = pool->size_by_class[cls],
-	};
+	size_t granted;
 
-	set_depth(pool, stocks, cls, array.count);
-	if (call(pool, KPOOL_IOC_ALLOC_ARRAY, &array) && !array.done)
+	set_depth(pool, stocks, cls, next_depth(pool, stocks, cls));
+	granted = take_cells(pool, cls, 0, stock->offsets, stock->depth);
+	if (!granted)
 		return 0;
-	*offset = stock->offsets[array.done - 1];
-	store_release(stock->state, stock->state + ONE_REFILL + array.done - 1);
-	return array.done;
+	*offset = stock->offsets[granted - 1];
+	store_release(stock->state, stock->state + ONE_REFILL + granted - 1);
+	return granted;
 }
 
 static bool refill_and_take(struct kpool *pool, unsigned int cls, uint64_t *offset)
@@ -222,9 +219,7 @@ void libkpool_stocks_drain(struct kpool *pool)
 			continue;
 		count = __atomic_fetch_and(&stock->state, -(uint64_t)ONE_REFILL, __ATOMIC_ACQ_REL) %
 			ONE_REFILL;
-		if (count)
-			libkpool_call_array(pool, KPOOL_IOC_FREE_ARRAY, stock->offsets,
-					    sizeof(*stock->offsets), count, NULL);
+		return_cells(pool, stock->offsets, count);
 		set_depth(pool, stocks, cls, 0);
 	}
 	pthread_mutex_unlock(&stocks->lock);
@@ -278,7 +273,7 @@ static always_inline void *keep_cell(struct kpool *pool, uint64_t offset)
 
 static noinline void *alloc_kept_slowly(struct kpool *pool, size_t size)
 {
-	int error = refusal(pool, KPOOL_KIND_POOL);
+	int error = check_writer(pool, KPOOL_KIND_POOL);
 	uint64_t offset = 0;
 
 	if (!error)
@@ -299,7 +294,8 @@ void *kpool_alloc_kept(struct kpool *pool, size_t size)
 
 static noinline int free_kept_slowly(struct kpool *pool, uint64_t offset)
 {
-	return refusal(pool, KPOOL_KIND_POOL) ?: append_slowly(pool, offset | KPOOL_JOURNAL_FREE);
+	return check_writer(pool, KPOOL_KIND_POOL) ?:
+						     append_slowly(pool, offset | KPOOL_JOURNAL_FREE);
 }
 
 static noinline int refuse_kept(struct kpool *pool, const void *cell)

@@ -65,7 +65,7 @@ static void *alloc_tentatively(struct kpool *pool, size_t size, size_t align)
 		       alloc_in_kernel(pool, cls, size, align, KPOOL_ALLOC_TENTATIVE);
 }
 
-/* Drains the caches, and chooses a class with no rounding that can be done without. */
+/* Drains the caches, and chooses the class. A big cell goes as a large one, which is not rounded. */
 static unsigned int prepare_last_try(struct kpool *pool, size_t size)
 {
 	if (could_fit(pool, size))
@@ -80,7 +80,7 @@ static void *alloc_finally(struct kpool *pool, size_t size, size_t align)
 
 static noinline void *alloc_slow(struct kpool *pool, size_t size, size_t align)
 {
-	int error = refusal(pool, KPOOL_KIND_POOL);
+	int error = check_writer(pool, KPOOL_KIND_POOL);
 	void *cell;
 
 	if (error || !size)
@@ -113,7 +113,7 @@ static noinline void *alloc_patiently(struct kpool *pool, size_t size, int timeo
 		.size = sizeof(request),
 		.timeout_ns = timeout_in_ns(timeout_ms),
 	};
-	int error = refusal(pool, KPOOL_KIND_POOL);
+	int error = check_writer(pool, KPOOL_KIND_POOL);
 	unsigned int cls;
 	void *cell;
 
@@ -140,7 +140,7 @@ void *kpool_alloc_wait(struct kpool *pool, size_t size, int timeout_ms)
 void *kpool_alloc_aligned(struct kpool *pool, size_t size, size_t align)
 {
 	if (unlikely(!is_alignment(pool, align)))
-		return fail(refusal(pool, KPOOL_KIND_POOL) ?: refuse(EINVAL, BAD_ALIGNMENT));
+		return fail(check_writer(pool, KPOOL_KIND_POOL) ?: refuse(EINVAL, BAD_ALIGNMENT));
 	/*
 	 * The class of a multiple of @align is a multiple too. The kernel aligns all the
 	 * cells of such a class up to a frame, and larger ones when it is asked to.
@@ -229,7 +229,7 @@ int kpool_free_bulk(struct kpool *pool, size_t count, void *const *cells, size_t
 	return error;
 }
 
-/* 0 if the program owns no cell there. */
+/* Returns 0 if the program owns no cell there. */
 static always_inline size_t owned_size(struct kpool *pool, const void *cell, unsigned int *cls)
 {
 	*cls = books_class(&pool->books, offset_of(pool, cell));

@@ -16,7 +16,8 @@
  * time before memory.
  *
  * The program may have closed a descriptor and reused its number. So the library labels
- * its descriptors, and checks the label and the heap before it closes or replaces one.
+ * its descriptors, and checks the label, and a handle's heap, before it closes or replaces
+ * one. When the library itself gets a number again, the earlier user of it forgets it.
  *
  * The process's lock covers all of this. The fork lock only makes forks take turns.
  */
@@ -30,8 +31,9 @@
 
 #include "cache.h"
 
-/* The label is the open file's signal for F_SETSIG, which a handle never sends. */
-#define LABEL SIGURG
+/* A label is the open file's signal for F_SETSIG. Neither kind of file ever sends one. */
+#define HANDLE_LABEL SIGURG
+#define END_LABEL SIGWINCH
 #define OPEN_TRIES 8
 
 struct closed_descriptor {
@@ -52,6 +54,7 @@ static union {
 static int holder_cancel_state;
 static struct kpool *handles;
 static struct transit *transits;
+static struct end_descriptor *ends;
 
 /* What kpool_handle_of() last found for this thread. It is good until a handle is closed. */
 static atomic_ulong closings;
@@ -73,7 +76,7 @@ thread_variable size_t kpool__lease_offset;
 /* A thread asks once: one that found no slot, or is ending, does without. */
 static thread_variable bool asked_for_slot;
 
-/* A child is of a later generation than its parent. A slot has its claimant's, or 0. */
+/* A child's generation is later than its parent's. A slot has its claimant's, or 0 if it is free. */
 static unsigned int generation;
 static unsigned int slot_generation[KPOOL__THREADS];
 static atomic_size_t slot_end = 1;
@@ -86,7 +89,7 @@ static atomic_bool exit_key_exists;
 static void install_hooks(void);
 static void settle_child(void);
 
-/* It also holds off cancellation, which close() would act on. */
+/* The holder cannot be cancelled, as it otherwise could be in close(). */
 static void lock_process(void)
 {
 	pthread_once(&hooks_once, install_hooks);
@@ -110,12 +113,12 @@ void libkpool_settle(void)
 	unlock_process();
 }
 
-/* Where a sandbox forbids the question, any open descriptor passes. */
-static bool has_label(int fd)
+/* Where a sandbox forbids F_GETSIG, any open descriptor counts as labelled. */
+static bool has_handle_label(int fd)
 {
 	int label = fcntl(fd, F_GETSIG);
 
-	return label == LABEL || (label < 0 && errno != EBADF);
+	return label == HANDLE_LABEL || (label < 0 && errno != EBADF);
 }
 
 static bool is_on_heap(int fd, const struct kpool *heap)
@@ -127,7 +130,7 @@ static bool is_on_heap(int fd, const struct kpool *heap)
 
 static bool has_own_descriptor(const struct kpool *heap)
 {
-	return heap->fd >= 0 && has_label(heap->fd) && is_on_heap(heap->fd, heap);
+	return heap->fd >= 0 && has_handle_label(heap->fd) && is_on_heap(heap->fd, heap);
 }
 
 /* The handle's cells went with its descriptor, so the caches must not hand them out. */
@@ -151,7 +154,7 @@ static void note_closing(int fd)
 	}
 }
 
-/* Closes a labelled descriptor. At no moment is it open with its number nowhere. */
+/* Closes a labelled descriptor. A child that is forked meanwhile finds its number somewhere. */
 static void close_descriptor(int *place)
 {
 	int fd = *place;
@@ -161,7 +164,8 @@ static void close_descriptor(int *place)
 	close(fd);
 }
 
-int libkpool_raise_descriptor(int *fd)
+/* Moves a descriptor that is 0, 1 or 2 above those. On failure it stays as it was. */
+static int raise_descriptor(int *fd)
 {
 	int low = *fd, high;
 
@@ -178,28 +182,57 @@ int libkpool_raise_descriptor(int *fd)
 
 int libkpool_give_descriptor(int fd)
 {
-	int error = libkpool_raise_descriptor(&fd);
+	int error = raise_descriptor(&fd);
 
 	if (error)
 		close(fd);
 	return error ?: fd;
 }
 
-/* Labels a new descriptor, and raises it. Any handle that had its number has lost it. */
-static int claim_descriptor(int *fd)
+/* Labels a new descriptor, and raises it. Any handle or end that had its number has lost it. */
+static int claim_descriptor(int *fd, int label)
 {
 	int first = *fd, error;
 
-	if (fcntl(first, F_SETSIG, LABEL) && errno == ENOMEM)
+	if (fcntl(first, F_SETSIG, label) && errno == ENOMEM)
 		return refuse(ENOMEM, NULL);
 	if (first <= STDERR_FILENO)
 		note_closing(first);
-	error = libkpool_raise_descriptor(fd);
+	error = raise_descriptor(fd);
 	for (struct kpool *heap = handles; heap; heap = heap->next) {
 		if (heap->fd == *fd)
 			lose_handle(heap);
 	}
+	for (struct end_descriptor *end = ends; end; end = end->next) {
+		if (end->fd == *fd)
+			WRITE_ONCE(end->fd, -1);
+	}
 	return error;
+}
+
+int libkpool_take_end_descriptor(struct end_descriptor *end, int fd)
+{
+	int error;
+
+	lock_process();
+	error = claim_descriptor(&fd, END_LABEL);
+	*end = (struct end_descriptor){ ends, fd };
+	store_release(ends, end);
+	unlock_process();
+	return error;
+}
+
+void libkpool_close_end_descriptor(struct end_descriptor *end, bool known)
+{
+	struct end_descriptor **link = &ends;
+
+	lock_process();
+	while (*link != end)
+		link = &(*link)->next;
+	store_release(*link, end->next);
+	if (known || fcntl(end->fd, F_GETSIG) == END_LABEL)
+		close(end->fd);
+	unlock_process();
 }
 
 struct transit *libkpool_transit_begin(void)
@@ -240,7 +273,7 @@ int libkpool_transit_take(struct transit *transit, int fd)
 
 	lock_process();
 	transit->fd = fd;
-	error = claim_descriptor(&transit->fd);
+	error = claim_descriptor(&transit->fd, HANDLE_LABEL);
 	unlock_process();
 	return error;
 }
@@ -253,9 +286,10 @@ static long page_faults(void)
 }
 
 /*
- * open() gives its result in a register, so a child may have the descriptor and not its
- * number. But then fork() has write-protected the transit, and storing the number faults.
- * Such a descriptor is given up while it is still bound to nothing.
+ * open() returns the number in a register, so another thread's fork() can give a child the
+ * descriptor before the transit has its number. That fork() has also write-protected the
+ * transit, so storing the number then takes a page fault. After a fault this closes the
+ * descriptor and opens another. The child's copy is bound to no heap, and is harmless.
  */
 int libkpool_transit_open(struct transit *transit, int access)
 {
@@ -268,7 +302,10 @@ int libkpool_transit_open(struct transit *transit, int access)
 		WRITE_ONCE(transit->fd, -1);
 		faults = page_faults();
 		WRITE_ONCE(transit->fd, open(KPOOL_DEVICE, access | O_CLOEXEC));
-		error = transit->fd < 0 ? libkpool_system_error() : claim_descriptor(&transit->fd);
+		if (transit->fd < 0)
+			error = libkpool_device_error();
+		else
+			error = claim_descriptor(&transit->fd, HANDLE_LABEL);
 		if (error || page_faults() == faults || !--tries)
 			break;
 		close_descriptor(&transit->fd);
@@ -277,7 +314,7 @@ int libkpool_transit_open(struct transit *transit, int access)
 	return error;
 }
 
-/* It may fail. A child that has no spare asks the kernel again. */
+/* This may fail. A child that finds no spare asks the kernel for one itself. */
 static void make_spare(struct kpool *heap)
 {
 	struct kpool_ioc_new_handle *spare = &heap->spare;
@@ -289,7 +326,7 @@ static void make_spare(struct kpool *heap)
 	};
 	if (call_descriptor(heap->fd, KPOOL_IOC_NEW_HANDLE, spare))
 		spare->fd = -1;
-	else if (claim_descriptor(&spare->fd))
+	else if (claim_descriptor(&spare->fd, HANDLE_LABEL))
 		close_descriptor(&spare->fd);
 }
 
@@ -309,7 +346,7 @@ int libkpool_enlist(struct kpool *heap, struct transit *transit)
 		error = refuse(ENOMEM,
 			       "The library could not set up its handlers for threads and fork()");
 	else
-		error = transit ? 0 : claim_descriptor(&heap->fd);
+		error = transit ? 0 : claim_descriptor(&heap->fd, HANDLE_LABEL);
 	if (!error) {
 		heap->spare.fd = -1;
 		heap->settled = true;
@@ -362,8 +399,9 @@ struct kpool *kpool_handle_of(const void *address)
 }
 
 /*
- * A spare must not stand in the way of a fork handler that runs before there is a child.
- * If there is one already, its copy of the descriptor keeps the spare alive.
+ * A fork handler may make this call before there is a child, and then the spare must not
+ * count as another writer. So the spare is closed for a second try. If there is a child
+ * already, its copy of the descriptor keeps the spare alive, and the call rightly fails.
  */
 int libkpool_call_as_sole_writer(struct kpool *heap, unsigned long request, void *argument)
 {
@@ -453,13 +491,13 @@ static void close_strays(void)
 	/* They are not freed: a signal handler may have forked from inside one of those calls. */
 	transits = NULL;
 	for (const struct closed_descriptor *old = closed_descriptors; old; old = old->next) {
-		if (has_label(old->fd))
+		if (has_handle_label(old->fd))
 			close_stray(old->fd);
 	}
 	forget_closed_descriptors();
 }
 
-/* It also runs once in the first process, where it finds nothing to do. */
+/* This also runs once in a process that was never forked, and finds nothing to do there. */
 static void settle_child(void)
 {
 	int saved = errno;
@@ -535,7 +573,7 @@ static void set_slot(size_t slot)
 	kpool__lease_offset = slot * sizeof(struct kpool__lease);
 }
 
-/* Its leases stay, for the next thread in the slot. */
+/* The thread's leases stay, for the next thread that claims its slot. */
 static void end_thread(void *unused __attribute__((unused)))
 {
 	lock_process();
@@ -582,7 +620,7 @@ static void install_hooks(void)
 		     !pthread_atfork(prepare_fork, resume_parent, start_child);
 }
 
-/* If the first call came from a fork handler, hooks installed then would miss that fork. */
+/* The hooks cannot wait for the first call: if a fork handler made it, they would miss that fork. */
 __attribute__((constructor)) static void load_library(void)
 {
 	int saved = errno;

@@ -38,10 +38,19 @@ void libkpool_transit_end(void *ending);
 int libkpool_transit_open(struct transit *transit, int access);
 int libkpool_transit_take(struct transit *transit, int fd);
 
-/* Moves a descriptor that is 0, 1 or 2 above those. On failure it stays as it was. */
-int libkpool_raise_descriptor(int *fd);
-/* The same for one that the program is to own. Returns it, or closes it and returns -errno. */
+/* Returns a new descriptor for the program to own, moved above 2; or closes it and fails. */
 int libkpool_give_descriptor(int fd);
+
+/* The descriptor of a channel's end. @fd becomes -1 if the library gets that number anew. */
+struct end_descriptor {
+	struct end_descriptor *next;
+	int fd;
+};
+
+/* Even if this fails, @end has the descriptor, until libkpool_close_end_descriptor(). */
+int libkpool_take_end_descriptor(struct end_descriptor *end, int fd);
+/* Closes the descriptor if it is @known to be the end's, or still has an end's label. */
+void libkpool_close_end_descriptor(struct end_descriptor *end, bool known);
 
 /* Makes a handle, and its descriptor, the process's. @transit had that descriptor, or is NULL. */
 int libkpool_enlist(struct kpool *heap, struct transit *transit);

@@ -9,7 +9,7 @@
 #include "support/library.h"
 
 #define WORKERS 3
-#define SHELVES 256
+#define STALLS 256
 #define TRADES 200000
 #define TRADES_PER_DRAIN 4000
 #define RACED_CELLS 10000
@@ -319,7 +319,7 @@ static int free_interrupted_by(void (*rival)(int signal))
 	return result;
 }
 
-/* That race, for certain. */
+/* This makes the race of the last test happen for certain. */
 TEST(a_free_reads_and_writes_the_books_in_one_step)
 {
 	assert_errno(free_interrupted_by(free_as_rival), EINVAL);
@@ -342,7 +342,7 @@ TEST(a_late_free_spares_the_cell_that_has_its_record_now)
 	assert_zero(kpool_free(interrupted_pool, cells[1]));
 }
 
-static _Atomic(uint64_t *) shelves[SHELVES];
+static _Atomic(uint64_t *) stalls[STALLS];
 static atomic_ulong stamps;
 
 /* A cell holds a stamp twice over, so one that two threads were given at once shows. */
@@ -362,7 +362,7 @@ static void *trade_cells(void *pool)
 
 		require(cell);
 		cell[0] = cell[1] = ++stamps;
-		retire(pool, atomic_exchange(&shelves[rand_r(&seed) % SHELVES], cell));
+		retire(pool, atomic_exchange(&stalls[rand_r(&seed) % STALLS], cell));
 		if (step % TRADES_PER_DRAIN == 0)
 			require(!kpool_trim(pool));
 	}
@@ -379,8 +379,8 @@ TEST(draining_busy_threads_loses_and_doubles_nothing)
 		threads[i] = start_thread(trade_cells, pool);
 	for (int i = 0; i < WORKERS; i++)
 		join_thread(threads[i]);
-	for (int i = 0; i < SHELVES; i++)
-		retire(pool, shelves[i]);
+	for (int i = 0; i < STALLS; i++)
+		retire(pool, stalls[i]);
 	assert_int_equal(live_cells(pool), 0);
 }
 

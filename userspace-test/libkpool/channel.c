@@ -46,7 +46,7 @@ TEST(a_refused_cell_stays_the_callers)
 {
 	struct kpool *pool = open_pool(8 * MIB), *other = open_handle(pool, 0, 0);
 	struct kpool_channel *sender = sender_on(pool, NULL);
-	struct kpool_channel *roomy = subscriber_on(other, NULL);
+	struct kpool_channel *wide = subscriber_on(other, NULL);
 	struct kpool_channel *narrow = subscriber_on(other, END_OPTIONS(.depth = 1));
 	struct kpool_ref shared = share_new(pool, 64, 0);
 	struct kpool_message message;
@@ -54,7 +54,7 @@ TEST(a_refused_cell_stays_the_callers)
 	assert_errno(kpool_channel_send(sender, NULL, 0, 0), EINVAL);
 	assert_errno(kpool_channel_send(sender, kpool_alloc(other, 64), 1, 0), EINVAL);
 	assert_errno(kpool_channel_send(sender, kpool_pointer(pool, shared.offset), 1, 0), EINVAL);
-	assert_errno(kpool_channel_send(roomy, kpool_alloc(other, 64), 1, 0), EBADF);
+	assert_errno(kpool_channel_send(wide, kpool_alloc(other, 64), 1, 0), EBADF);
 	assert_errno(kpool_channel_receive(sender, &message, 0), EBADF);
 	assert_int_equal(send_number(sender, pool, 1, 64, 0), 2);
 	for (size_t size = 64; size < MIB; size *= 16) {
@@ -68,9 +68,9 @@ TEST(a_refused_cell_stays_the_callers)
 		assert_int_equal(kpool_cell_size(pool, cell), size);
 		assert_zero(kpool_free(pool, cell));
 	}
-	assert_int_equal(consume_number(roomy, 0), 1);
+	assert_int_equal(consume_number(wide, 0), 1);
 	assert_int_equal(consume_number(narrow, 0), 1);
-	assert_errno(consume_number(roomy, 0), EAGAIN);
+	assert_errno(consume_number(wide, 0), EAGAIN);
 }
 
 TEST(unreleased_messages_count_and_go_in_any_order)
@@ -351,6 +351,32 @@ TEST(an_end_goes_with_its_handle_and_not_with_a_child)
 	assert_zero(live_cells(pool));
 	assert_errno(kpool_channel_release(end, &message), EBADF);
 	assert_errno(kpool_channel_send(sender, NULL, 0, 0), EBADF);
+}
+
+/* A daemon's child closes what it inherited, opens ends of its own, and then clears up. */
+TEST(closing_an_end_spares_the_one_that_has_its_number_now)
+{
+	struct kpool *pool = open_pool(8 * MIB);
+	struct kpool_channel *old = sender_on(pool, NULL), *fresh;
+	int fd = kpool_channel_fd(old);
+
+	for (int inherited = 0; inherited < 2; inherited++) {
+		if (!in_child())
+			continue;
+		/* No lower number is to be free. */
+		while (assert_sys(dup(STDIN_FILENO)) < fd)
+			continue;
+		if (!inherited) {
+			assert_sys(close(fd));
+			old = sender_on(pool, NULL);
+		}
+		assert_sys(close(fd));
+		fresh = sender_on(pool, NULL);
+		assert_int_equal(kpool_channel_fd(fresh), fd);
+		kpool_channel_close(old);
+		assert_zero(send_number(fresh, pool, 1, 64, 0));
+		_exit(0);
+	}
 }
 
 TEST(bad_options_are_refused_and_queues_are_charged)

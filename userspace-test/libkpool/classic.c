@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Faults that other allocators have shipped. */
+/* Faults that other allocators are known to have had. */
 #include <sys/ioctl.h>
 
 #include "support/library.h"

@@ -1,9 +1,12 @@
 // SPDX-License-Identifier: MIT
 /* Mistakes that share an errno each get a message of their own, and a refusal names its limit. */
 #include <fcntl.h>
+#include <sched.h>
 #include <sys/mman.h>
+#include <sys/mount.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 
 #include "channel.h"
 
@@ -69,6 +72,8 @@ TEST(a_bad_allocation_names_its_cause)
 	assert_null_cause(kpool_arena_alloc_aligned(arena, 8, 0), EINVAL, "alignment is");
 	assert_null_cause(kpool_arena_alloc(arena, 0), EINVAL, "size is 0");
 	assert_null_cause(kpool_handle_of(&pool), EINVAL, "no window");
+	assert_null_cause(kpool_alloc(arena, 8), EMEDIUMTYPE, "is an arena, where");
+	assert_null_cause(kpool_arena_alloc(pool, 8), EMEDIUMTYPE, "is a pool, where");
 }
 
 TEST(a_bad_cell_names_its_cause)
@@ -200,6 +205,46 @@ TEST(the_machines_limits_are_named, .only_in = "users")
 	}
 	set_parameter("user_handles", 1);
 	assert_cause(try_open(NULL, NULL), EMFILE, "user_handles of 1 ");
+}
+
+/* With a limit as large as the window, the offsets run out before the memory does. */
+TEST(a_window_with_no_gap_is_named)
+{
+	struct kpool *pool = open_pool(2 * MIB);
+	void *cells[32];
+	size_t count = 0;
+
+	assert_zero(kpool_set_limit(pool, 8 * MIB));
+	while (count < ARRAY_SIZE(cells) && (cells[count] = kpool_alloc(pool, 256 * KIB)))
+		count++;
+	for (size_t i = 0; i < count; i += 2)
+		assert_zero(kpool_free(pool, cells[i]));
+	assert_zero(kpool_trim(pool));
+	assert_null_cause(kpool_alloc(pool, 3 * MIB), ENOMEM,
+			  "No gap is large enough in the heap's window of 8 MiB");
+}
+
+TEST(a_missing_or_forbidden_device_is_told_from_the_module_and_the_heap, .only_in = "users")
+{
+	struct kpool *heap;
+	struct stat device;
+
+	assert_zero(kpool_open(&heap, "secret", NULL));
+	track(heap);
+	assert_sys(stat(KPOOL_DEVICE, &device));
+	if (in_child()) {
+		assert_sys(unshare(CLONE_NEWNS));
+		assert_sys(mount(NULL, "/dev", NULL, MS_PRIVATE, NULL));
+		assert_sys(mount("none", "/dev", "tmpfs", 0, NULL));
+		assert_cause(try_open(NULL, NULL), ENODEV, "is loaded, but /dev/kpool is missing");
+		assert_sys(mknod(KPOOL_DEVICE, S_IFCHR | 0644, device.st_rdev));
+		log_in(GUEST_CAROL);
+		assert_cause(try_open(NULL, NULL), EACCES, "join group kpool");
+		assert_cause(try_open("secret",
+				      OPTIONS(.flags = KPOOL_OPEN_READ_ONLY | KPOOL_OPEN_OWNER)),
+			     EACCES, "heap's mode does not");
+		_exit(0);
+	}
 }
 
 TEST(finding_a_cause_leaves_the_programs_record_locks_alone, .only_in = "users")

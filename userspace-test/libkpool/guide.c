@@ -1,8 +1,12 @@
 // SPDX-License-Identifier: MIT
-/* The examples of docs/sharing.md, which rules.mk extracts. */
+/*
+ * The examples of docs/sharing.md, which rules.mk extracts, and a corner of
+ * libkpool/examples that the examples suite does not reach.
+ */
 #include <linux/futex.h>
 #include <sys/mman.h>
 
+#include "../../libkpool/examples/table.h"
 #include "support/library.h"
 
 /* libkpool/examples/table.c is in this program too. */
@@ -106,4 +110,22 @@ TEST(readers_find_what_is_published)
 	assert_int_equal(publish(arena, "second"), -EAGAIN);
 	assert_zero(kpool_get_root(reader, &root));
 	assert_string_equal(kpool_pointer(reader, root.offset), "first");
+}
+
+static void find_the_table(struct kpool *heap __attribute__((unused)))
+{
+	table_open("full");
+}
+
+TEST(a_newcomer_finds_the_table_in_a_full_pool)
+{
+	struct kpool *heap;
+
+	assert_zero(kpool_open(&heap, "full", OPTIONS(.limit = MIB, .cache_size = 1)));
+	run_child(find_the_table, track(heap));
+	for (size_t size = 64 * KIB; size >= 16; size -= size > KIB ? size / 2 : 16) {
+		while (kpool_alloc(heap, size))
+			continue;
+	}
+	run_child(find_the_table, heap);
 }

@@ -1,4 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
+/*
+ * Starts, restarts and listens to the commands that chaos runs, which crew.h describes. It
+ * has one thread and no signal handler: all is noticed by polling, in crew_run().
+ */
 #include <err.h>
 #include <errno.h>
 #include <fcntl.h>

@@ -8,6 +8,8 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/socket.h>
+#include <sys/un.h>
 
 #include "common.h"
 
@@ -35,11 +37,26 @@ static void hang_up(void)
 	server = NULL;
 }
 
+/* Waits until the server listens. */
+static int connect_to_server(void)
+{
+	struct sockaddr_un address = { .sun_family = AF_UNIX };
+	int fd = socket(AF_UNIX, SOCK_STREAM, 0);
+
+	snprintf(address.sun_path, sizeof(address.sun_path), "%s", socket_path);
+	while (connect(fd, (struct sockaddr *)&address, sizeof(address))) {
+		if (errno != ENOENT && errno != ECONNREFUSED && errno != EINTR)
+			err(1, "%s", socket_path);
+		usleep(50 * 1000);
+	}
+	return fd;
+}
+
 /* Returns whether a whole reply came. */
 static bool ask(char *reply, const char *verb, int key, const char *value)
 {
 	if (!server)
-		server = fdopen(connect_to(socket_path, SOCK_STREAM), "r");
+		server = fdopen(connect_to_server(), "r");
 	if (!server)
 		err(1, "fdopen");
 	if (dprintf(fileno(server), "%s %s-%d%s\n", verb, name, key, value) > 0 &&

@@ -1,7 +1,0 @@
-// SPDX-License-Identifier: MIT
-#include "support/library.h"
-
-int main(int argc, char **argv)
-{
-	return test_main(argc, argv, &library_fixture);
-}
