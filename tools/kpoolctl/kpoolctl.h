@@ -3,8 +3,7 @@
  * kpoolctl turns the files of /proc/kpool into tables for people and JSON for scripts.
  * main.c parses the command line, reads the heaps that it names, and passes them to one
  * command.  The program has one thread and is short-lived, so any error ends it through
- * fail(), and no function returns one.  Only check and the commands of change.c open the
- * device.
+ * fail(), and no function returns one.  Only the commands of heaps.c open the device.
  */
 #ifndef KPOOLCTL_H
 #define KPOOLCTL_H
@@ -13,6 +12,7 @@
 #include <stddef.h>
 #include <stdint.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include <kpool.h>
@@ -51,6 +51,14 @@ void *need(void *memory) __attribute__((returns_nonnull));
 
 /* Makes room for one more element, in an array that only this function has sized. */
 void *grow(void *array, size_t count, size_t element_size);
+
+/* A list is any struct that has @rows and their @count.  A new row is not initialized. */
+#define ADD_ROW(list)                                                             \
+	((list)->rows = grow((list)->rows, (list)->count, sizeof(*(list)->rows)), \
+	 &(list)->rows[(list)->count++])
+#define SORT_ROWS(list, compare)                                                              \
+	((list)->count ? qsort((list)->rows, (list)->count, sizeof(*(list)->rows), compare) : \
+			 (void)0)
 
 void flush_output(void);
 
@@ -105,7 +113,7 @@ void table_size_change(struct table *table, uint64_t before, uint64_t after);
 /* Prints the table and frees it. With no rows, JSON is an empty array and text is nothing. */
 void table_finish(struct table *table, FILE *stream);
 
-/* heaps.c: a reader takes a file of /proc/kpool by the row, and a row by the field. */
+/* proc.c: a reader takes a file of /proc/kpool by the row, and a row by the field. */
 
 #define PROC_ROOT "/proc/kpool"
 
@@ -141,10 +149,10 @@ uint64_t reader_process(struct reader *reader, char command[COMMAND_SIZE]);
 /* Accepts decimal digits and nothing else. */
 bool parse_number(const char *text, uint64_t *number);
 
-/* heaps.c: the heaps that the caller can see. */
+/* proc.c: the heaps that the caller can see. */
 
 enum life {
-	LIFE_UNKNOWN, /* it is a kernel heap or foreign, or the settings have not been read */
+	LIFE_UNKNOWN, /* it is a kernel heap, or foreign */
 	LIFE_PERSISTENT,
 	LIFE_NAMED,
 	LIFE_NAMELESS,
@@ -172,7 +180,7 @@ struct heap {
 	uint64_t limit; /* NO_NUMBER for none */
 	uint64_t failures;
 
-	/* From heaps_read_settings(). */
+	/* From the table of settings. */
 	enum life life;
 	uint64_t gid;
 	unsigned int mode;
@@ -195,63 +203,20 @@ struct heaps {
 };
 
 struct heaps heaps_read(void);
-void heaps_read_settings(struct heaps *heaps);
 void heaps_read_refusals(struct heaps *heaps);
 
 /* Adds a heap of another user's, unless its id is there already. */
 void heaps_add_foreign(struct heaps *heaps, uint64_t id, const char *name);
 
-struct options;
-
-/* Keeps the heaps that the command line names, if it names any. Each word must name one. */
-void heaps_select(struct heaps *heaps, const struct options *options);
-
 /* Returns NULL if the heap is not among them. */
 struct heap *heaps_find(const struct heaps *heaps, uint64_t id);
-
-bool is_heap_name(const char *text);
 
 /* Whether there is such a heap now, whoever's it is. */
 bool heap_exists(uint64_t id);
 _Noreturn void fail_as_gone(uint64_t id);
 const char *heap_kind(const struct heap *heap);
 
-/* heap_add_fields() fills these columns. */
-extern const struct column heap_columns[];
-void heap_add_fields(struct table *table, const struct heap *heap);
-
-void heaps_print(const struct heaps *heaps, bool json);
-
-/* owners.c and processes.c: a row of /proc/kpool/owners, or a process that was found. */
-
-struct owner {
-	uint64_t id;
-	char name[KPOOL_NAME_MAX + 1];
-	uint64_t handle; /* NO_NUMBER if it is none */
-	char role[16];
-	uint64_t pid;
-	char command[COMMAND_SIZE];
-	uint64_t private_bytes;
-	uint64_t held_bytes;
-	uint64_t queued_bytes;
-	uint64_t total;
-	bool searched; /* it comes from the search, so its command is the present one */
-};
-
-struct owners {
-	struct owner *rows;
-	size_t count;
-};
-
-void owners_append(struct owners *owners, const struct owner *owner);
-
-/* Finds each process that has a handle open, or that only maps a heap. */
-struct owners search_processes(void);
-
-/* Prints the largest owners of @heaps, @max_rows at most, without that search. */
-void print_owners(FILE *stream, const struct heaps *heaps, size_t max_rows);
-
-/* channels.c: the rows of /proc/kpool/channels. */
+/* proc.c: the rows of /proc/kpool/channels. */
 
 struct end {
 	uint64_t id;
@@ -278,10 +243,7 @@ struct ends {
 
 struct ends ends_read(void);
 
-/* Prints @before and the ends of @heaps, and returns whether there were any. Frees @ends. */
-bool print_channels(const struct heaps *heaps, struct ends *ends, const char *before, bool json);
-
-/* caps.c: the rows of /proc/kpool/caps. */
+/* proc.c: the rows of /proc/kpool/caps. */
 
 struct cap {
 	char name[16];
@@ -305,10 +267,7 @@ static inline bool cap_counts_bytes(const struct cap *cap)
 	return strcmp(cap->name, "user_handles") != 0;
 }
 
-/* Prints what bounds one heap, and what last refused it. */
-void explain_caps(struct heaps *one);
-
-/* The commands. */
+/* main.c: the command line. */
 
 #define MAP_WIDTH_MAX 1024
 
@@ -325,10 +284,25 @@ struct options {
 	bool arena;
 };
 
-/* @heaps are as the command's row in main.c asks. */
+/* Keeps the heaps that the command line names, if it names any. Each word must name one. */
+void heaps_select(struct heaps *heaps, const struct options *options);
+
+bool is_heap_name(const char *text);
+
+/* The commands, and what they print for each other.  @heaps are those that were named, or all. */
+
 typedef enum status command_fn(struct heaps *heaps, const struct options *options);
 
+command_fn run_list, run_check, run_create, run_rm, run_limit, run_trim;
 command_fn run_owners, run_channels, run_caps, run_show, run_top, run_metrics;
-command_fn run_create, run_rm, run_limit, run_trim;
+
+/* heap_add_fields() fills these columns. */
+extern const struct column heap_columns[];
+void heap_add_fields(struct table *table, const struct heap *heap);
+
+void heaps_print(const struct heaps *heaps, bool json);
+
+/* Prints the largest owners of @heaps, @max_rows at most, without a search of /proc/PID. */
+void print_owners(FILE *stream, const struct heaps *heaps, size_t max_rows);
 
 #endif

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: MIT
 /*
- * The command line, and the two commands that print a row for each heap: list, and
- * check, which has the kernel verify each heap's books.
+ * The command line: its options, the sizes and modes in them, and the words that name heaps.
+ * argp parses it, and a table says what each command takes.  A usage error ends the program
+ * before any heap is read.  Then main() reads the heaps, and passes them to the command.
  */
 #include <argp.h>
 #include <ctype.h>
@@ -20,21 +21,13 @@
 #define SIZE_MOST (1ULL << 44)
 #define DIGITS "0123456789"
 
-/* Which heaps a command is given. */
-enum given {
-	NAMED, /* those on the command line, or else all */
-	NAMED_IN_FULL, /* the same, with their settings */
-	ALL_IN_FULL, /* the command adds those of other users, and then selects */
-	ALL,
-};
-
 struct command {
 	const char *name;
 	command_fn *run;
-	enum given given;
 	size_t min_heaps;
 	size_t max_heaps;
 	const char *takes; /* for when the number is wrong */
+	bool selects; /* it gets all the heaps, and calls heaps_select() itself if need be */
 };
 
 /* The last option given that only one command takes. */
@@ -49,70 +42,19 @@ struct invocation {
 	struct private_option of_show, of_top, of_create;
 };
 
-static enum status run_list(struct heaps *heaps, const struct options *options)
-{
-	if (heaps->count || options->json)
-		heaps_print(heaps, options->json);
-	else
-		puts(geteuid() ? "No heaps (only root sees the heaps of others)." : "No heaps.");
-	return STATUS_OK;
-}
-
-static const struct column check_columns[] = {
-	{ .name = "ID", .type = COLUMN_NUMBER },
-	{ .name = "NAME" },
-	{ .name = "RESULT" },
-	{},
-};
-
-static const char *describe_check(int error)
-{
-	switch (error) {
-	case 0:
-		return "ok";
-	case -EUCLEAN:
-		return "inconsistent";
-	case -ENOENT:
-		return "gone";
-	default:
-		fail_with_error(error);
-	}
-}
-
-static enum status run_check(struct heaps *heaps, const struct options *options)
-{
-	enum status status = STATUS_OK;
-	struct table table;
-
-	table_init(&table, "checks", options->json);
-	table_add_columns(&table, check_columns);
-	for (size_t i = 0; i < heaps->count; i++) {
-		const struct heap *heap = &heaps->rows[i];
-		int error = kpool_check_id(heap->id);
-
-		table_number(&table, heap->id);
-		table_text(&table, heap->name);
-		table_text(&table, describe_check(error));
-		if (error == -EUCLEAN)
-			status = STATUS_INCONSISTENT;
-	}
-	table_finish(&table, stdout);
-	return status;
-}
-
 static const struct command commands[] = {
-	{ "list", run_list, NAMED, 0, SIZE_MAX, NULL },
-	{ "owners", run_owners, ALL_IN_FULL, 0, SIZE_MAX, NULL },
-	{ "channels", run_channels, ALL_IN_FULL, 0, SIZE_MAX, NULL },
-	{ "caps", run_caps, NAMED_IN_FULL, 0, SIZE_MAX, NULL },
-	{ "show", run_show, NAMED_IN_FULL, 1, 1, "one heap's name or id" },
-	{ "top", run_top, ALL, 0, 0, "no heap" },
-	{ "metrics", run_metrics, ALL_IN_FULL, 0, 0, "no heap" },
-	{ "check", run_check, NAMED, 0, SIZE_MAX, NULL },
-	{ "create", run_create, ALL, 1, 1, "one name, and perhaps a size" },
-	{ "rm", run_rm, NAMED_IN_FULL, 1, SIZE_MAX, "the names or ids of heaps" },
-	{ "limit", run_limit, NAMED, 1, 1, "one heap's name or id, and a size" },
-	{ "trim", run_trim, NAMED, 0, SIZE_MAX, NULL },
+	{ "list", run_list, 0, SIZE_MAX, NULL, false },
+	{ "owners", run_owners, 0, SIZE_MAX, NULL, true },
+	{ "channels", run_channels, 0, SIZE_MAX, NULL, true },
+	{ "caps", run_caps, 0, SIZE_MAX, NULL, false },
+	{ "show", run_show, 1, 1, "one heap's name or id", false },
+	{ "top", run_top, 0, 0, "no heap", false },
+	{ "metrics", run_metrics, 0, 0, "no heap", false },
+	{ "check", run_check, 0, SIZE_MAX, NULL, false },
+	{ "create", run_create, 1, 1, "one name, and perhaps a size", true },
+	{ "rm", run_rm, 1, SIZE_MAX, "the names or ids of heaps", false },
+	{ "limit", run_limit, 1, 1, "one heap's name or id, and a size", false },
+	{ "trim", run_trim, 0, SIZE_MAX, NULL, false },
 };
 
 const char *argp_program_version = "kpoolctl " VERSION;
@@ -292,6 +234,8 @@ static void parse_words(const struct argp_state *state, struct invocation *call)
 	const char *name = state->argv[state->next];
 	struct options *options = &call->options;
 
+	if (!strcmp(name, "help"))
+		argp_state_help(state, stdout, ARGP_HELP_STD_HELP);
 	while (call->command < end && strcmp(call->command->name, name) != 0)
 		call->command++;
 	if (call->command == end)
@@ -307,6 +251,14 @@ static void parse_words(const struct argp_state *state, struct invocation *call)
 		options->limit = parse_size(state, options->heaps[--options->heap_count]);
 	else if (call->command->run == run_limit)
 		argp_error(state, "limit takes %s", call->command->takes);
+}
+
+bool is_heap_name(const char *text)
+{
+	size_t length = strspn(text, "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz"
+				     "0123456789._-");
+
+	return length && length <= KPOOL_NAME_MAX && !text[length];
 }
 
 static void check_invocation(const struct argp_state *state, const struct invocation *call)
@@ -363,17 +315,87 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
 	return 0;
 }
 
-static struct heaps heaps_for(const struct command *command, const struct options *options)
+static _Noreturn void fail_as_ambiguous(const struct heaps *heaps, const char *name)
 {
-	struct heaps heaps = heaps_read();
-	bool named = command->given == NAMED || command->given == NAMED_IN_FULL;
+	char *choices = NULL;
+	size_t length;
+	FILE *stream = need(open_memstream(&choices, &length));
 
-	/* The settings also tell which of two heaps still has a name. */
-	if (command->given == NAMED ? options->heap_count : command->given != ALL)
-		heaps_read_settings(&heaps);
-	if (named)
-		heaps_select(&heaps, options);
-	return heaps;
+	for (size_t i = 0; i < heaps->count; i++) {
+		const struct heap *heap = &heaps->rows[i];
+
+		if (strcmp(heap->name, name) != 0)
+			continue;
+		if (heap->foreign)
+			fprintf(stream, "\n  %" PRIu64 " (another user's)", heap->id);
+		else
+			fprintf(stream, "\n  %" PRIu64 " (%s, %s%s)", heap->id,
+				user_name(heap->uid), human_size(heap->usage).text,
+				heap->life == LIFE_NAMELESS ? ", name given up" : "");
+	}
+	fclose(stream);
+	fail(STATUS_AMBIGUOUS, "Several heaps are named '%s'. Give one of these ids:%s", name,
+	     (char *)need(choices));
+}
+
+static _Noreturn void fail_as_unknown(const char *word)
+{
+	uint64_t id;
+
+	if (parse_number(word, &id) && heap_exists(id))
+		fail(STATUS_FORBIDDEN, "Only its creator and root may see heap %" PRIu64, id);
+	fail(STATUS_NO_HEAP, "No heap has the name or id '%s' (%s)", printable(word),
+	     geteuid() ? "only root sees the heaps of others" : "try 'kpoolctl list'");
+}
+
+static const struct heap *find_by_name(const struct heaps *heaps, const char *name, bool nameless)
+{
+	const struct heap *found = NULL;
+
+	for (size_t i = 0; i < heaps->count; i++) {
+		const struct heap *heap = &heaps->rows[i];
+
+		if (strcmp(heap->name, name) != 0 || (heap->life == LIFE_NAMELESS) != nameless)
+			continue;
+		if (found)
+			fail_as_ambiguous(heaps, name);
+		found = heap;
+	}
+	return found;
+}
+
+/*
+ * A word is tried as an id first, or anyone could hide a heap by giving another its id as a
+ * name.  A removed heap answers to its old name only until another heap takes that name.
+ */
+static const struct heap *resolve(const struct heaps *heaps, const char *word)
+{
+	uint64_t id;
+	const struct heap *found = parse_number(word, &id) ? heaps_find(heaps, id) : NULL;
+
+	if (!found)
+		found = find_by_name(heaps, word, false) ?: find_by_name(heaps, word, true);
+	if (!found)
+		fail_as_unknown(word);
+	return found;
+}
+
+void heaps_select(struct heaps *heaps, const struct options *options)
+{
+	size_t kept = 0;
+	bool *wanted;
+
+	if (!options->heap_count)
+		return;
+	wanted = need(calloc(heaps->count + 1, sizeof(*wanted)));
+	for (size_t i = 0; i < options->heap_count; i++)
+		wanted[resolve(heaps, options->heaps[i]) - heaps->rows] = true;
+	for (size_t i = 0; i < heaps->count; i++) {
+		if (wanted[i])
+			heaps->rows[kept++] = heaps->rows[i];
+	}
+	heaps->count = kept;
+	free(wanted);
 }
 
 int main(int argc, char **argv)
@@ -397,7 +419,9 @@ int main(int argc, char **argv)
 	argp_err_exit_status = STATUS_USAGE;
 	if (argp_parse(&parser, argc, argv, 0, NULL, &call))
 		fail(STATUS_ERROR, "Cannot parse the command line");
-	heaps = heaps_for(call.command, &call.options);
+	heaps = heaps_read();
+	if (!call.command->selects)
+		heaps_select(&heaps, &call.options);
 	status = call.command->run(&heaps, &call.options);
 	free(heaps.rows);
 	flush_output();

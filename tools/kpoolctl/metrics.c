@@ -230,8 +230,7 @@ static void print_channel_families(struct ends *ends)
 			 "Messages that lossy senders skipped or replaced." });
 
 	/* One end stands for each channel. */
-	if (ends->count)
-		qsort(ends->rows, ends->count, sizeof(*ends->rows), by_channel);
+	SORT_ROWS(ends, by_channel);
 	for (size_t i = 0; i < ends->count; i++) {
 		if (!channels || by_channel(&ends->rows[i], &ends->rows[channels - 1]))
 			ends->rows[channels++] = ends->rows[i];

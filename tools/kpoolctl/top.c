@@ -56,9 +56,7 @@ static int largest_first(const void *left, const void *right)
 {
 	const struct heap *a = left, *b = right;
 
-	if (a->usage != b->usage)
-		return a->usage > b->usage ? -1 : 1;
-	return a->id < b->id ? -1 : 1;
+	return COMPARE(b->usage, a->usage) ?: COMPARE(a->id, b->id);
 }
 
 static void print_heaps(FILE *stream, const struct view *view, size_t max_rows)

@@ -26,6 +26,13 @@ TEST(a_refresh_has_totals_heaps_and_owners)
 		"TOTAL [^\n]*\n 8\\.0M [^\n]*\n 1\\.0M [^\n]*\n\n){2}$");
 }
 
+TEST(a_heap_with_no_handle_has_its_owner_too)
+{
+	assert_matches(text_of(run(GUEST_BOB,
+				   "kpoolctl create idle && kpoolctl top -n 1; kpoolctl rm idle")),
+		       " idle +persistent ");
+}
+
 /* Reads refreshes until the largest heap's usage is @usage. Returns the sum of their changes. */
 static json_int_t follow(FILE *top, json_int_t usage)
 {
