@@ -338,6 +338,7 @@ int kpool_channel_send(struct kpool_channel *channel, void *cell, size_t length,
 	struct kpool_ioc_send request;
 	uint64_t offset;
 	uint32_t size;
+	const struct batch one = { &parcel, &offset, &size };
 
 	if (unlikely(!channel->sender))
 		return refuse_end(channel);
@@ -345,8 +346,7 @@ int kpool_channel_send(struct kpool_channel *channel, void *cell, size_t length,
 	if (unlikely(!strike_cell(channel->pool, offset, &size)))
 		return libkpool_not_in_books(channel->pool, cell);
 	parcel = (struct kpool_ioc_parcel){ offset, length };
-	return send_batch(channel, &(struct batch){ &parcel, &offset, &size }, 1, timeout_ms, &request) ?:
-		       (int)request.reached;
+	return send_batch(channel, &one, 1, timeout_ms, &request) ?: (int)request.reached;
 }
 
 static int strike_and_send(struct kpool_channel *channel, const struct batch *batch, size_t count,

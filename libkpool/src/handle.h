@@ -63,7 +63,7 @@ struct kpool {
 	struct books books __attribute__((aligned(KPOOL__LINE)));
 	/* By thread slot. Never NULL; written by the slot's thread alone. */
 	struct cache *caches[KPOOL__THREADS];
-	/* Every handle has the same tables, but the fast paths need no instruction to find them here. */
+	/* All handles have the same tables, but here they cost the fast paths nothing to find. */
 	uint8_t class_by_size[FINE_SIZE_MAX + 1];
 	uint8_t class_by_stride[CLASS_SIZE_MAX / STRIDE];
 	uint32_t size_by_class[CLASSES];

@@ -382,7 +382,7 @@ static const struct heap *resolve(const struct heaps *heaps, const char *word)
 
 void heaps_select(struct heaps *heaps, const struct options *options)
 {
-	size_t kept = 0;
+	size_t selected = 0;
 	bool *wanted;
 
 	if (!options->heap_count)
@@ -392,9 +392,9 @@ void heaps_select(struct heaps *heaps, const struct options *options)
 		wanted[resolve(heaps, options->heaps[i]) - heaps->rows] = true;
 	for (size_t i = 0; i < heaps->count; i++) {
 		if (wanted[i])
-			heaps->rows[kept++] = heaps->rows[i];
+			heaps->rows[selected++] = heaps->rows[i];
 	}
-	heaps->count = kept;
+	heaps->count = selected;
 	free(wanted);
 }
 

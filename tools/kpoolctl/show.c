@@ -288,7 +288,7 @@ static void add_cap(struct table *table, const struct cap *cap, const struct hea
 {
 	typeof(table_size) *add_amount = cap_counts_bytes(cap) ? table_size : table_number;
 	bool has_share = cap->usage != NO_NUMBER && cap->limit != NO_NUMBER && cap->limit;
-	bool own = !strcmp(cap->name, "heap");
+	bool own = heap && !strcmp(cap->name, "heap");
 
 	table_text(table, cap->name);
 	add_amount(table, cap->usage);
