@@ -525,14 +525,25 @@ static int make_traffic(void *data)
 	return 0;
 }
 
+static bool quota_met(const struct duty *duty)
+{
+	return atomic_long_read(&duty->done) >= duty->quota;
+}
+
 static int do_chore(void *data)
 {
 	struct actor *actor = data;
+	struct duty *duty = actor->duty;
 
 	while (!kthread_should_stop()) {
-		actor->duty->step(&actor->random);
-		atomic_long_inc(&actor->duty->done);
-		msleep(actor->duty->pause_ms);
+		unsigned long start = jiffies, pause = msecs_to_jiffies(duty->pause_ms);
+
+		duty->step(&actor->random);
+		atomic_long_inc(&duty->done);
+		/* On a slow machine, the chores would leave the traffic almost no time. */
+		if (quota_met(duty) && !quota_met(&duties[IN_THREAD]))
+			pause += 8 * (jiffies - start);
+		schedule_timeout_interruptible(pause);
 	}
 	return 0;
 }
@@ -553,7 +564,7 @@ static bool quotas_met(void)
 	unsigned int i;
 
 	for (i = 0; i < ARRAY_SIZE(duties); i++) {
-		if (atomic_long_read(&duties[i].done) < duties[i].quota)
+		if (!quota_met(&duties[i]))
 			return false;
 	}
 	return true;
