@@ -8,7 +8,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* Only glibc says whether a program has threads. With another C library it is taken to have them. */
+/* Only glibc says whether a program has threads. Elsewhere it is taken to have them. */
 #ifdef __GLIBC__
 #include <sys/single_threaded.h>
 #define single_threaded() __libc_single_threaded

@@ -294,7 +294,7 @@ static const char *cause_of_request(int number, unsigned long request, const voi
 	}
 }
 
-/* The probe is a new file, as closing a copy of one of the program's would drop its record locks. */
+/* The probe is a new file, as closing a copy of the program's would drop its record locks. */
 static bool a_descriptor_is_free(void)
 {
 	int probe = eventfd(0, EFD_CLOEXEC), high = probe;

@@ -294,8 +294,9 @@ void *kpool_alloc_kept(struct kpool *pool, size_t size)
 
 static noinline int free_kept_slowly(struct kpool *pool, uint64_t offset)
 {
-	return check_writer(pool, KPOOL_KIND_POOL) ?:
-						     append_slowly(pool, offset | KPOOL_JOURNAL_FREE);
+	int error = check_writer(pool, KPOOL_KIND_POOL);
+
+	return error ?: append_slowly(pool, offset | KPOOL_JOURNAL_FREE);
 }
 
 static noinline int refuse_kept(struct kpool *pool, const void *cell)

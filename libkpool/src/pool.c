@@ -65,7 +65,7 @@ static void *alloc_tentatively(struct kpool *pool, size_t size, size_t align)
 		       alloc_in_kernel(pool, cls, size, align, KPOOL_ALLOC_TENTATIVE);
 }
 
-/* Drains the caches, and chooses the class. A big cell goes as a large one, which is not rounded. */
+/* Drains the caches, and chooses the class. A big cell goes as a large one, with no rounding. */
 static unsigned int prepare_last_try(struct kpool *pool, size_t size)
 {
 	if (could_fit(pool, size))

@@ -76,7 +76,7 @@ thread_variable size_t kpool__lease_offset;
 /* A thread asks once: one that found no slot, or is ending, does without. */
 static thread_variable bool asked_for_slot;
 
-/* A child's generation is later than its parent's. A slot has its claimant's, or 0 if it is free. */
+/* A child's generation is later than its parent's. A slot has its claimant's, or 0 if free. */
 static unsigned int generation;
 static unsigned int slot_generation[KPOOL__THREADS];
 static atomic_size_t slot_end = 1;
@@ -620,7 +620,7 @@ static void install_hooks(void)
 		     !pthread_atfork(prepare_fork, resume_parent, start_child);
 }
 
-/* The hooks cannot wait for the first call: if a fork handler made it, they would miss that fork. */
+/* If the hooks waited for a first call that a fork handler made, they would miss that fork. */
 __attribute__((constructor)) static void load_library(void)
 {
 	int saved = errno;
