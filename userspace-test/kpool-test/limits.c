@@ -424,17 +424,25 @@ static void assert_room_for_cleanup(int fd, uint64_t cell)
 
 TEST(a_full_heap_still_takes_a_cleanup)
 {
-	int pool = new_heap(KPOOL_KIND_POOL, 256 * KIB), arena = new_heap(KPOOL_KIND_ARENA, MIB);
-	uint64_t cell = 0;
+	/* The first limit is the least for which this is promised. */
+	for (uint64_t limit = 128 * KIB; limit <= 256 * KIB; limit *= 2) {
+		int pool = new_heap(KPOOL_KIND_POOL, limit);
+		uint64_t cell = 0;
 
-	fill_with_kept_cells(pool, &cell);
-	assert_room_for_cleanup(pool, cell);
-	assert_ok(call_plain(pool, KPOOL_IOC_GC_BEGIN));
-	assert_true(try_sweep(pool) > 100);
+		note("a pool of %" PRIu64, limit);
+		fill_with_kept_cells(pool, &cell);
+		assert_room_for_cleanup(pool, cell);
+		assert_ok(call_plain(pool, KPOOL_IOC_GC_BEGIN));
+		assert_true(try_sweep(pool) > 100);
+	}
+	for (uint64_t limit = 128 * KIB; limit <= MIB; limit *= 8) {
+		int arena = new_heap(KPOOL_KIND_ARENA, limit);
 
-	assert_errno(allocate_blocks(arena), ENOMEM);
-	save(arena);
-	assert_room_for_cleanup(arena, 0);
+		note("an arena of %" PRIu64, limit);
+		assert_errno(allocate_blocks(arena), ENOMEM);
+		save(arena);
+		assert_room_for_cleanup(arena, 0);
+	}
 }
 
 TEST(a_user_at_the_cap_can_still_attach_and_clean_up)
