@@ -14,7 +14,8 @@ CORES := $(shell nproc)
 GIVEN_JOBS = $(patsubst -j%,%,$(filter -j%,$(MAKEFLAGS)))
 JOBS ?= $(or $(GIVEN_JOBS),$(CORES))
 PARALLEL = $(if $(GIVEN_JOBS),,-j$(JOBS))
-# This prefix lets a script's make share them too.  It would defeat 'make -n', so it is left out then.
+# $(SHARE_JOBS) before a command lets a make that the command starts share them too.  It is empty
+# under 'make -n', which would otherwise run the command.
 SHARE_JOBS = $(if $(findstring n,$(firstword -$(MAKEFLAGS))),,+)
 export JOBS
 

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-# 'make lint', and its parts.  Sources are found, so none can be forgotten.
+# 'make lint', and its parts.  They search for the sources, so a new file cannot be forgotten.
 
 LINT_PACKAGES += $(call packages_for,debug) clang-format clang-tidy shellcheck sparse mypy pycodestyle
 LINT_PARTS += lint-checkpatch lint-kernel-doc lint-sparse lint-format lint-tidy lint-shell lint-python
@@ -22,7 +22,7 @@ lint: ## Run checkpatch, kernel-doc, sparse, clang-format, clang-tidy, shellchec
 	@$(MAKE) -k $(PARALLEL) --output-sync $(LINT_PARTS)
 	@echo "==> Lint found nothing"
 
-# One tests kernel versions, and the other is laid out as the kernel's trace headers are.
+# compat.h has to test kernel versions, and trace.h is laid out as the kernel's trace headers are.
 CHECKPATCH_SPECIAL := module/compat.h module/heap/trace.h
 
 lint-checkpatch:
@@ -37,8 +37,8 @@ lint-kernel-doc:
 	@echo "==> kernel-doc"
 	@$(KERNEL_SCRIPTS)/kernel-doc -none -Wall -Werror $(MODULE_SOURCES)
 
-# The debug kernel's configuration compiles the most code, but lacks the benchmarks' peers.
-# The tests then find these objects built.
+# sparse checks module/ on the debug kernel, whose configuration compiles the most code.  The other
+# modules need the peers of the benchmarks, which only 6.12 has.  The tests reuse these objects.
 lint-sparse:
 	$(BUILD_MODULES) debug $(BUILD)/debug . C=2
 	$(foreach dir,$(MODULE_DIRS),$(call sparse_check,debug,module/$(dir)))
@@ -55,7 +55,7 @@ lint-format:
 	@echo "==> clang-format"
 	@clang-format --dry-run -Werror $(USER_SOURCES)
 
-# A check sits beside its object, so that flags set for a directory's objects apply.
+# Each file's stamp lies beside its object, so that clang-tidy gets the flags that are set for that directory.
 lint-tidy: $(patsubst %.c,$(BUILD)/obj/%.tidy,$(filter %.c,$(USER_SOURCES)))
 $(BUILD)/obj/%.tidy: %.c $(BUILD)/obj/%.o .clang-tidy
 	@echo "==> clang-tidy $<"

@@ -21,7 +21,7 @@ show() {
 	eval "$*"
 }
 
-# await COMMAND...: for half a minute at most.
+# await COMMAND...: repeat it until it succeeds, for half a minute at most.
 await() {
 	for _ in $(seq 300); do
 		! "$@" || return 0

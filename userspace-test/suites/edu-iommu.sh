@@ -2,7 +2,7 @@
 # SPDX-License-Identifier: GPL-2.0
 # The sample driver behind an IOMMU, which refuses any access that was not mapped.
 # The devices have their default mask of 28 bits, which most of the memory lies beyond.
-# The IOMMU needs ACPI, whose tables take minutes to load under kmemleak.
+# kmemleak is off because the IOMMU needs ACPI, whose tables take minutes to load under it.
 # kernels: 6.12 debug
 # modules: samples/kpool_edu tests/kpool_importer
 # programs: edu-test

@@ -2,7 +2,7 @@
 # SPDX-License-Identifier: GPL-2.0
 # The sample driver on real DMA, with no IOMMU.  The memory that the guest uses first
 # lies above 4 GiB, so a 32-bit mask sends the frames through bounce buffers.
-# It boots without ACPI, which is very slow under the checkers.
+# ACPI and kmemleak are off, as on the debug kernel they would take most of the time.
 # kernels: 6.12 newest debug
 # modules: samples/kpool_edu tests/kpool_importer
 # programs: edu-test
@@ -11,9 +11,8 @@
 # machine: q35,max-ram-below-4g=256M
 # device: edu,dma_mask=0xffffffffffffffff
 # device: edu,dma_mask=0xffffffffffffffff
-# append: acpi=off dma_debug_entries=1024 swiotlb=2048
+# append: acpi=off kmemleak=off dma_debug_entries=1024 swiotlb=2048
 # timeout: 600
-# expect: kmemleak: Cannot allocate a scan area
 
 . /usr/share/tap.sh
 # shellcheck source=userspace-test/vm/guest/usr/share/steps.sh

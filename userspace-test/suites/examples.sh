@@ -11,7 +11,6 @@
 
 . /usr/share/tap.sh
 
-[ "$KERNEL" != debug ] || : "${SIGNALS:=20}"
 : "${SEED:=1}" "${SIGNALS:=40}" "${DURATION:=0}"
 
 shake() {

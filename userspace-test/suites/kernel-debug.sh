@@ -1,14 +1,15 @@
 #!/bin/sh
 # SPDX-License-Identifier: GPL-2.0
-# The kernel API, the samples and the torture under the checkers, in one guest as it is slow to boot.
-# The script counts the reports of sleeping and of leaks that the header lets through.
+# The kernel API under all the checkers, and the proof that KASAN and kmemleak see into heaps.
+# Some tests provoke reports of sleeping and of leaks.  The header lets those reports through,
+# and the script counts them.
 # kernels: debug
-# modules: tests/kpool_api_test tests/kpool_kmemleak_test tests/kpool_torture samples/*
+# modules: tests/kpool_api_test tests/kpool_kmemleak_test
 # programs: kpool-test
 # memory: 384
 # nodes: 2
 # timeout: 900
-# append: log_buf_len=1M
+# append: log_buf_len=1M initcall_blacklist=acpi_init
 # expect: kpool: test: refused to free
 # expect: kpool: leaky: (destroyed with|leaked)
 # expect: kpool_bad_free: [0-9]+ callbacks suppressed
@@ -38,7 +39,7 @@ only_controls_leak() {
 	return 1
 }
 
-# Its first report turns lockdep off for good, so these tests come after the others.
+# KASAN's first report turns lockdep off for good, so these tests come after the others.
 provoke_kasan() {
 	printf '*_kasan.*_is_reported' >/sys/module/kunit/parameters/filter_glob
 	dmesg -c >/dev/null
@@ -52,9 +53,7 @@ check "kpool loads" insmod /modules/kpool.ko
 check "lockdep sees the device at work" kpool-test --percent 3 window
 run_api_tests
 check "faults were injected" logged ' ok [0-9]* alloc_fails_cleanly$'
-run_samples
-run_torture 2
-check "lockdep has watched all that" grep -q 'debug_locks: *1$' /proc/lockdep_stats
+check "lockdep has watched all that" lockdep_is_on
 provoke_kasan
 check "objects are hidden in heaps" insmod /modules/kpool_kmemleak_test.ko
 check "kmemleak finds them there, and nothing else has leaked" only_controls_leak

@@ -1,7 +1,7 @@
 #!/bin/sh
 # SPDX-License-Identifier: GPL-2.0
-# The device, /proc and a driver's pool, with the long tests shortened.  The suites
-# kpool-test-full and device-debug have the other two kernels.
+# The device, /proc and a driver's pool, with the long tests shortened.  The suite
+# kpool-test-full covers 6.12, and stress-debug the debug kernel.
 # Debian's init_on_alloc would hide pages that kpool failed to zero.
 # kernels: 6.1 6.12-rt newest i386 arm64
 # modules: tests/kpool_mock

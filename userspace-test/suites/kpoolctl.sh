@@ -1,9 +1,11 @@
 #!/bin/sh
 # SPDX-License-Identifier: GPL-2.0
 # kpoolctl's commands on real heaps, as root and as other users.
+# Its programs start hundreds of times, and at fixed addresses QEMU translates each only once.
 # kernels: 6.12
 # modules: samples/kpool_connections
 # programs: kpoolctl kpoolctl-test kpoolctl-unlucky
+# append: norandmaps
 # timeout: 900
 
 . /usr/share/tap.sh

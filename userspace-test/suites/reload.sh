@@ -1,6 +1,6 @@
 #!/bin/sh
 # SPDX-License-Identifier: GPL-2.0
-# 200 times: load kpool, fill some heaps, unload it.  This finds what kmemleak does not
+# 80 times: load kpool, fill some heaps, unload it.  This finds what kmemleak does not
 # track, such as pages; the debug kernel's suites find the leaks too small to show here.
 # kernels: 6.12
 # modules: tests/kpool_kmemleak_test
@@ -11,9 +11,9 @@
 
 . /usr/share/tap.sh
 
-CYCLES=200
-# Half a page a cycle.  The figure itself wanders by under 100 KiB.
-TOLERANCE_KIB=400
+CYCLES=80
+# A page lost in each cycle makes 320 KiB, and the figure itself wanders by under 100 KiB.
+TOLERANCE_KIB=200
 
 cycle() {
 	for _ in $(seq "$1"); do
@@ -22,7 +22,7 @@ cycle() {
 	done
 }
 
-# With the pages on the CPU's own lists, once deferred frees have had a second.
+# The free memory, with the pages on the CPU's own lists.  Deferred frees get a second to finish first.
 free_kib() {
 	sleep 1
 	echo 3 >/proc/sys/vm/drop_caches

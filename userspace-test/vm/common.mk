@@ -14,7 +14,7 @@ HOST_TESTS :=
 SOAK_TARGETS :=
 SOAK_SECONDS ?= 1800
 
-# Only for those who work on kpool: a new compiler's warning must not stop a user's build.
+# Warnings are errors only in the developers' targets, as a new compiler's warning must not stop a user's build.
 ifneq ($(filter test% lint% bench soak% suite coverage vm-shell,$(MAKECMDGOALS)),)
 export WERROR := -Werror
 endif

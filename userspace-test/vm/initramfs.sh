@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 # shellcheck shell=bash
-# Lay out a guest's root file system in the directory $ROOT.
+# These functions lay out a guest's root file system in the directory $ROOT.  A guest has no disk:
+# busybox, the files in guest/ and whatever a test adds are all in its initramfs.
 
 # add_file SOURCE DESTINATION: a file, or the contents of a directory.
 add_file() {
@@ -14,7 +15,7 @@ add_file() {
 	fi
 }
 
-# add_libraries PROGRAM: what a native program loads.  ldd fails on the others.
+# add_libraries PROGRAM: the libraries that a native program loads.  It adds none for any other program.
 add_libraries() {
 	local library
 
@@ -26,7 +27,7 @@ add_libraries() {
 	done
 }
 
-# add_foreign_libraries ARCH: all of them, as ldd cannot tell which are needed.
+# add_foreign_libraries ARCH: every library of that architecture, as ldd cannot tell which are needed.
 add_foreign_libraries() {
 	local foreign
 

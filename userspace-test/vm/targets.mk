@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0
-# The targets that build for cached kernels and boot them.
+# The targets that build for cached kernels and boot them.  Each installs the packages that it needs,
+# asks 'suite' what its guests must hold, builds that in a second make, and then starts the guests.
 
 KERNEL ?= 6.12
 KERNELS := 6.1 6.12 6.12-rt newest arm64 debug uml-6.12 uml-newest
@@ -30,13 +31,13 @@ $(foreach kernel,$(KERNELS),$(eval $(call module_rules,$(kernel))))
 
 all_modules = $(foreach kernel,$(1),modules/$(kernel) $(MODULE_DIRS:%=modules/$(kernel)/%))
 
-# A foreign program is the native rule again, with a cross compiler.  One make
-# at a time, since two programs may share objects.
+# A program for another architecture is built by its usual rule, in a make that has a cross compiler.
+# Those makes take turns, since two programs may share objects.
 define foreign_rule
 $(BUILD)/user-$(1)/bin/%: FORCE
 	@mkdir -p $$(@D)
 	@root=$$$$($(VM)/fetch root-$(1)) && flock $$(@D) $$(MAKE) -s BUILD=$(BUILD)/user-$(1) \
-		CC="$(2)-gcc -Wno-psabi \
+		CFLAGS='$(CFLAGS) -g0' CC="$(2)-gcc -Wno-psabi \
 		-idirafter $$$$root/usr/include -L$$$$root/usr/lib/$(3)" AR=$(2)-ar $$@
 endef
 $(eval $(call foreign_rule,i386,i686-linux-gnu,i386-linux-gnu))
@@ -75,7 +76,7 @@ CHOSEN_KERNELS = $(call if_goal,test-debug,debug) $(call if_goal,test-matrix,$(M
 CHOSEN_HOST_TESTS = $(call if_goal,test test-host,$(HOST_TESTS))
 
 # The build is a make of its own, so that it starts only once the tools are installed.
-# Each test is then one job, also if it compiles something.
+# A test that compiles something does so with one job, as other tests run beside it.
 chosen-tests:
 	@$(INSTALL_PACKAGES) $(call packages_for,$(CHOSEN_KERNELS))
 	@suites=$$($(VM)/suite list $(CHOSEN_KERNELS)) && needs=$$($(VM)/suite needs $$suites) && \

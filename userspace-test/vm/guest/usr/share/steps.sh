@@ -12,6 +12,11 @@ kpool_is_idle() {
 	grep -qx 'usage 0' /proc/kpool/stats && ! grep -v ' 0$' /proc/kpool/stats
 }
 
+# The kernel turns lockdep off for good at its first report, or at KASAN's.
+lockdep_is_on() {
+	grep -q 'debug_locks: *1$' /proc/lockdep_stats
+}
+
 # Let fail-nth reach every allocation, and quietly.
 allow_fault_injection() {
 	for setting in /sys/kernel/debug/fail*/ignore-gfp-* /sys/kernel/debug/fail*/min-order \
@@ -63,7 +68,7 @@ run_samples() {
 	check "the samples leave no heap behind" kpool_is_idle
 }
 
-# Heaps vanish under it, so errors are expected.
+# Heaps come and go while this reads their files, so errors are expected.
 read_proc_until_stopped() {
 	while [ ! -e /tmp/stop ]; do
 		cat /proc/kpool/stats /proc/kpool/pools /proc/kpool/*/chunks
