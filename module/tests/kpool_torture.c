@@ -37,6 +37,7 @@ MODULE_PARM_DESC(seed, "Seeds every choice but the scheduler's (1)");
 /* The pool that everything works on. */
 static struct kpool *torture_pool;
 static bool failed;
+static bool stopping;	/* the run is over, so no chore begins another step */
 
 static void torture_fail(const char *function, const char *condition)
 {
@@ -538,8 +539,10 @@ static int do_chore(void *data)
 	while (!kthread_should_stop()) {
 		unsigned long start = jiffies, pause = msecs_to_jiffies(duty->pause_ms);
 
-		duty->step(&actor->random);
-		atomic_long_inc(&duty->done);
+		if (!READ_ONCE(stopping)) {
+			duty->step(&actor->random);
+			atomic_long_inc(&duty->done);
+		}
 		/* On a slow machine, the chores would leave the traffic almost no time. */
 		if (quota_met(duty) && !quota_met(&duties[IN_THREAD]))
 			pause += 8 * (jiffies - start);
@@ -581,6 +584,7 @@ static void run(struct actor *actors, unsigned int count)
 		if (!verify(!msleep_interruptible(100)))
 			break;
 	}
+	WRITE_ONCE(stopping, true);
 	/* The traffic stops first, as it slows the chores down. */
 	while (count--) {
 		if (!IS_ERR(actors[count].task))
