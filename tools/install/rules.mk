@@ -27,6 +27,9 @@ $(INSTALL_PARTS:%=install-%): install-%:
 uninstall: ## Remove what 'make install' put under PREFIX= and DESTDIR=
 	$(INSTALLER) uninstall
 
+# Each of those goals builds what it needs and rewrites the manifest, so they take turns.
+$(if $(filter install% uninstall,$(MAKECMDGOALS)),$(eval .NOTPARALLEL:))
+
 # 'source' is 'module' without a build for any kernel, as a DKMS package has it.
 stage-source stage-module: man
 	find Kbuild dkms.conf module \( -path module/tests -o -path module/samples -o -name '.*' -o -name '*.o' \) \
