@@ -8,8 +8,8 @@ kpool-y += $(addprefix module/heap/, heap.o page_backing.o)
 
 kpool-y += $(addprefix module/arena/, arena.o named.o)
 
-kpool-y += $(addprefix module/pool/, alloc.o cache.o chunk.o collect.o dma.o extent.o free.o \
-	map.o owned.o pool.o reclaim.o request.o run.o walk.o)
+kpool-y += $(addprefix module/pool/, agent.o alloc.o cache.o chunk.o collect.o dma.o extent.o \
+	free.o map.o owned.o pool.o reclaim.o request.o run.o walk.o)
 
 kpool-y += $(addprefix module/range/, gaps.o range.o)
 

@@ -152,7 +152,7 @@ static bool advance_chunks(struct kpool_proc_reader *reader)
 	struct kpool_block_cursor *block = &place_of(reader)->block;
 
 	if (reader->identity->pool)
-		return kpool_step_to_chunk(reader->identity->pool, &block->info);
+		return kpool_next_chunk(reader->identity->pool, &block->info);
 	if (reader->identity->range)
 		return kpool_range_next_chunk(reader->identity->range, &block->info);
 	return kpool_arena_next_block(reader->identity->arena, block);
@@ -162,10 +162,11 @@ static void show_chunk(struct seq_file *file, const struct kpool_proc_reader *re
 {
 	const struct kpool_chunk_info *chunk = &place_of(reader)->block.info;
 	struct kpool_shared_heap *shared = kpool_shared_heap_of(reader->identity);
+	/* A driver's chunk starts at a pointer, but its place is an address in the window. */
+	unsigned long address = (unsigned long)(chunk->place ?: chunk->start);
 
 	if (shared)
-		seq_printf(file, "%llu %lu", chunk->id,
-			   (unsigned long)chunk->start - shared->window.base);
+		seq_printf(file, "%llu %lu", chunk->id, address - shared->window.base);
 	else
 		seq_printf(file, "%llu -", chunk->id);
 	seq_printf(file, " %zu %zu %d\n", chunk->size, chunk->used, chunk->reserved);
@@ -183,7 +184,7 @@ static bool advance_cells(struct kpool_proc_reader *reader)
 	size_t offset = cell->offset + cell->size;
 
 	if (reader->identity->pool)
-		return kpool_step_to_cell(reader->identity->pool, cell);
+		return kpool_next_cell(reader->identity->pool, cell);
 	if (reader->identity->range)
 		return kpool_range_next_piece(reader->identity->range, cell);
 

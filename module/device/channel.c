@@ -765,8 +765,8 @@ void kpool_channels_end_hunger(struct kpool_channels *channels)
 /* Messages that are held */
 
 /* If the queue has this message, sees to it that the message will be buried and not just freed. */
-static bool reserve_message(struct kpool_shared_channel *channel, struct kpool_queue *queue,
-			    const struct kpool_ioc_ref *ref)
+static bool flag_message(struct kpool_shared_channel *channel, struct kpool_queue *queue,
+			 const struct kpool_ioc_ref *ref)
 {
 	struct kpool_delivery *delivery = NULL, *sibling;
 	u32 place;
@@ -786,8 +786,8 @@ static bool reserve_message(struct kpool_shared_channel *channel, struct kpool_q
 	return delivery;
 }
 
-static bool find_and_reserve_message(struct kpool_channels *channels,
-				     const struct kpool_ioc_ref *ref)
+static bool find_and_flag_message(struct kpool_channels *channels,
+				  const struct kpool_ioc_ref *ref)
 {
 	struct kpool_shared_channel *channel;
 	struct kpool_end *subscriber;
@@ -796,7 +796,7 @@ static bool find_and_reserve_message(struct kpool_channels *channels,
 	list_for_each_entry(channel, &channels->all, link) {
 		settle_channel(channel);
 		kpool_for_each_subscriber(subscriber, channel) {
-			if (reserve_message(channel, subscriber->queue, ref))
+			if (flag_message(channel, subscriber->queue, ref))
 				return true;
 			cond_resched();
 		}
@@ -812,7 +812,7 @@ static int share_message(struct kpool_shared_heap *shared, const struct kpool_io
 	int err = 0;
 
 	mutex_lock(&shared->channels.lock);
-	if (find_and_reserve_message(&shared->channels, ref) &&
+	if (find_and_flag_message(&shared->channels, ref) &&
 	    !kpool_owned_retag(shared->pool, start, KPOOL_TAG_MESSAGE, KPOOL_TAG_PENDING, &cell)) {
 		mutex_lock(&shared->lock);
 		if (!kpool_share_for_kernel(&shared->shares, &cell, ref->ticket)) {

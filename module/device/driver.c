@@ -4,10 +4,9 @@
  * on which the driver has a handle with no file. So the driver's cells are that
  * handle's private cells, which no process can free, and they go when it departs.
  *
- * The driver calls <linux/kpool.h> as it would for any pool, and the pool hands the
- * work to the agent in this file. The agent translates between the driver's pointers
- * and the window's addresses, and keeps the handle's counts. It never reads a cell,
- * so nothing that a process writes can mislead it.
+ * The driver calls <linux/kpool.h> as it would for any pool. This file has the pool's
+ * agent, which does the parts that need the rest of the shared heap: it takes the
+ * subscribers' releases, seeks room, and keeps poisoned pages from the driver.
  *
  * Allocating and freeing take only spinlocks. New pages need a caller that may sleep
  * and do I/O, as processes hold the heap's mutexes while they wait for memory. Any
@@ -18,7 +17,6 @@
 #include <linux/sched/mm.h>
 
 #include "device.h"
-#include "heap/sanitize.h"
 
 /* Each round takes a batch of every subscriber's releases. This many empty the deepest queue. */
 #define RELEASE_ROUNDS 64
@@ -26,24 +24,6 @@
 static struct kpool_driver *driver_of_agent(struct kpool_agent *agent)
 {
 	return container_of(agent, struct kpool_driver, agent);
-}
-
-/*
- * A page can have several kernel addresses, such as the one that sg_virt() gives, but
- * only from its chunk's does a cell run on. So each answer is checked the other way.
- */
-unsigned long kpool_driver_address(struct kpool_driver *driver, const void *memory)
-{
-	unsigned long address = (unsigned long)memory - READ_ONCE(driver->shift);
-	struct kpool_shared_heap *shared = driver->shared;
-
-	if (likely(memory && kpool_owned_pointer(shared->pool, address) == memory))
-		return address;
-	address = kpool_fixed_address(&shared->window, memory);
-	if (!memory || kpool_owned_pointer(shared->pool, address) != memory)
-		return shared->window.base;
-	WRITE_ONCE(driver->shift, (unsigned long)memory - address);
-	return address;
 }
 
 static gfp_t usable_flags(gfp_t gfp)
@@ -65,8 +45,8 @@ static bool releases_can_wait(struct kpool_driver *driver, size_t size)
 	return size <= KPOOL_MEDIUM_MAX && used + size < all / 4;
 }
 
-static noinline bool take_cell_for_driver(struct kpool_driver *driver, size_t size, size_t align,
-					  gfp_t gfp, struct kpool_owned_cell *cell)
+static bool take_cell_for_driver(struct kpool_driver *driver, size_t size, size_t align,
+				 gfp_t gfp, struct kpool_owned_cell *cell)
 {
 	struct kpool_handle *handle = driver->handle;
 	unsigned int round = 0, releases = 0;
@@ -89,112 +69,34 @@ static noinline bool take_cell_for_driver(struct kpool_driver *driver, size_t si
 	return false;
 }
 
-static void *driver_alloc(struct kpool_agent *agent, size_t size, size_t align, gfp_t gfp)
+static void *driver_alloc(struct kpool_agent *agent, size_t *size, size_t align, gfp_t gfp)
 {
 	struct kpool_driver *driver = driver_of_agent(agent);
 	struct kpool_shared_heap *shared = driver->shared;
-	struct kpool_handle *handle = driver->handle;
 	struct kpool_owned_cell cell;
-	void *memory;
 
-	align = max(align, driver->unit);
-	size = ALIGN(size, driver->unit);
-	for (;;) {
-		memory = kpool_owned_take_pointer(shared->pool, &handle->owner, size, align, &cell);
-		if (!memory) {
-			if (!take_cell_for_driver(driver, size, align, gfp, &cell))
-				return NULL;
-			memory = kpool_owned_pointer(shared->pool, cell.start);
-		}
+	while (take_cell_for_driver(driver, *size, align, gfp, &cell)) {
+		void *memory = kpool_owned_pointer(shared->pool, cell.start);
+
 		if (!kpool_window_damaged(&shared->window) ||
-		    !kpool_fixed_poisoned(memory, cell.size))
-			break;
+		    !kpool_fixed_poisoned(memory, cell.size)) {
+			*size = cell.size;
+			return memory;
+		}
 		/* The quarantine may sleep, so this cell stays out of the way for good. */
 		kpool_publish(&cell, KPOOL_TAG_POISONED);
 	}
-	kpool_handle_count_private(handle, 1, cell.size);
-	if (gfp & __GFP_ZERO)
-		kpool_zero((unsigned long)memory, cell.size, gfp);
-	return memory;
+	return NULL;
 }
 
-static size_t driver_measure(struct kpool_agent *agent, const void *cell)
+static unsigned long driver_guess_address(struct kpool_agent *agent, const void *pointer)
 {
-	struct kpool_driver *driver = driver_of_agent(agent);
-	size_t size;
-	u16 tag;
-
-	if (kpool_owned_find(driver->shared->pool, kpool_driver_address(driver, cell), &tag, &size))
-		return 0;
-	return tag == driver->handle->tag ? size : 0;
+	return kpool_fixed_address(&driver_of_agent(agent)->shared->window, pointer);
 }
 
-static void *driver_grow(struct kpool_agent *agent, const void *cell, size_t size, gfp_t gfp)
+static void driver_note_free(struct kpool_agent *agent)
 {
-	struct kpool_driver *driver = driver_of_agent(agent);
-	struct kpool_shared_heap *shared = driver->shared;
-	size_t old = driver_measure(agent, cell);
-	ssize_t grown;
-
-	/* The space behind the cell might hold a poisoned page. */
-	if (kpool_window_damaged(&shared->window))
-		return NULL;
-	grown = kpool_owned_grow(shared->pool, kpool_driver_address(driver, cell),
-				 driver->handle->tag, ALIGN(size, driver->unit), usable_flags(gfp));
-	if (grown < 0)
-		return NULL;
-	kpool_handle_count_private(driver->handle, 0, grown - old);
-	if (gfp & __GFP_ZERO)
-		kpool_zero((unsigned long)cell + old, grown - old, gfp);
-	return (void *)cell;
-}
-
-/* @size is what a call that frees has returned. */
-static bool count_if_freed(struct kpool_driver *driver, ssize_t size)
-{
-	if (size < 0)
-		return false;
-	kpool_handle_count_private(driver->handle, -1, -size);
-	kpool_channels_note_free(&driver->shared->channels);
-	return true;
-}
-
-static bool free_drivers_cell(struct kpool_driver *driver, unsigned long start, bool after_rcu)
-{
-	struct kpool *pool = driver->shared->pool;
-	u16 tag = driver->handle->tag;
-
-	return count_if_freed(driver, after_rcu ? kpool_owned_free_rcu(pool, start, tag) :
-						  kpool_owned_free(pool, start, tag));
-}
-
-static int driver_free(struct kpool_agent *agent, const void *cell, bool after_rcu)
-{
-	struct kpool_driver *driver = driver_of_agent(agent);
-	unsigned long guess = (unsigned long)cell - READ_ONCE(driver->shift);
-	struct kpool *pool = driver->shared->pool;
-	u16 tag = driver->handle->tag;
-
-	/* Most cells lie in the same chunk as the last, and then one lock does for all of it. */
-	if (!after_rcu && count_if_freed(driver, kpool_owned_free_pointer(pool, cell, guess, tag)))
-		return 0;
-	if (free_drivers_cell(driver, kpool_driver_address(driver, cell), after_rcu))
-		return 0;
-	kpool_owned_note_bad_free(pool);
-	return -EINVAL;
-}
-
-static bool free_if_drivers(void *driver, unsigned long start, size_t size)
-{
-	free_drivers_cell(driver, start, false);
-	return true;
-}
-
-static void driver_free_all(struct kpool_agent *agent)
-{
-	struct kpool_driver *driver = driver_of_agent(agent);
-
-	kpool_owned_walk(driver->shared->pool, driver->handle->tag, 0, free_if_drivers, driver);
+	kpool_channels_note_free(&driver_of_agent(agent)->shared->channels);
 }
 
 static void driver_trim(struct kpool_agent *agent)
@@ -227,10 +129,8 @@ static void driver_leave(struct kpool_agent *agent)
 
 static const struct kpool_agent_calls driver_calls = {
 	.alloc = driver_alloc,
-	.grow = driver_grow,
-	.measure = driver_measure,
-	.free = driver_free,
-	.free_all = driver_free_all,
+	.guess_address = driver_guess_address,
+	.note_free = driver_note_free,
 	.trim = driver_trim,
 	.set_limit = driver_set_limit,
 	.quiesce = driver_quiesce,
@@ -297,9 +197,13 @@ struct kpool *kpool_create_shared(const char *name, const struct kpool_config *c
 	if (err)
 		goto free;
 
-	driver->agent.calls = &driver_calls;
+	driver->agent = (struct kpool_agent){
+		.calls = &driver_calls,
+		.owner = &driver->handle->owner,
+		.unit = max_t(size_t, config->cell_unit, KPOOL_CELL_ALIGN),
+		.damaged = &shared->window.damaged,
+	};
 	driver->shared = shared;
-	driver->unit = max_t(size_t, config->cell_unit, KPOOL_CELL_ALIGN);
 	spin_lock_init(&driver->lock);
 	INIT_LIST_HEAD(&driver->channels);
 	kpool_set_agent(shared->pool, &driver->agent);
@@ -397,10 +301,9 @@ EXPORT_SYMBOL_GPL(kpool_offset);
 int kpool_sg_table(struct kpool *pool, const void *cell, struct device *dev, struct sg_table *table,
 		   gfp_t gfp)
 {
-	struct kpool_driver *driver = kpool_driver_of(pool);
-	size_t size = driver ? driver_measure(&driver->agent, cell) : 0;
+	ssize_t size = kpool_driver_of(pool) ? kpool_cell_size(pool, cell) : 0;
 
-	return size ? kpool_describe_for_dma(cell, size, dev, table, gfp) : -EINVAL;
+	return size > 0 ? kpool_describe_for_dma(cell, size, dev, table, gfp) : -EINVAL;
 }
 EXPORT_SYMBOL_GPL(kpool_sg_table);
 
@@ -426,7 +329,7 @@ struct dma_buf *kpool_export(struct kpool *pool, void *cell, unsigned int flags)
 
 	might_sleep();
 	if (!driver || (flags & ~KPOOL_EXPORT_READ_ONLY) ||
-	    kpool_owned_retag(pool, kpool_driver_address(driver, cell), driver->handle->tag,
+	    kpool_owned_retag(pool, kpool_agent_address(pool, cell), driver->handle->tag,
 			      KPOOL_TAG_PENDING, &pending))
 		return ERR_PTR(-EINVAL);
 	buffer = kpool_export_pending(driver->shared, &pending, !(flags & KPOOL_EXPORT_READ_ONLY));

@@ -283,14 +283,15 @@ static bool is_open_as(const struct kpool_channel *channel, bool sender)
 int kpool_channel_send(struct kpool_channel *channel, void *cell, size_t length)
 {
 	struct kpool_ioc_parcel parcel = { .length = length };
+	struct kpool_shared_heap *shared;
 	struct work_struct *work;
 	struct kpool_sent sent;
 	int err;
 
 	if (unlikely(!is_open_as(channel, true)))
 		return -EBADF;
-	parcel.offset = kpool_driver_address(channel->driver, cell) -
-			channel->driver->shared->window.base;
+	shared = channel->driver->shared;
+	parcel.offset = kpool_agent_address(shared->pool, cell) - shared->window.base;
 	err = kpool_end_send(channel->end, &parcel, 1, &sent);
 	if (likely(!err))
 		return sent.reached;

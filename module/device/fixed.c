@@ -69,6 +69,7 @@ static const struct kpool_backing scattered_backing = {
 };
 
 const struct kpool_backing kpool_fixed_backing = {
+	.cached = true,
 	.owned = true,
 	.divisible = true,
 	.largest = KPOOL_SECTION_BYTES,

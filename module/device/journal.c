@@ -75,7 +75,7 @@ static noinline bool settle_order(struct kpool_handle *handle, u64 order, bool i
 		if (!kpool_share_free_kept(&shared->shares, offset))
 			return true;
 	}
-	kpool_owned_note_bad_free(shared->pool);
+	kpool_note_bad_free(shared->pool);
 	return true;
 }
 

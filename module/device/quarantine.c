@@ -125,11 +125,6 @@ void kpool_quarantine_cell(struct kpool_quarantine *quarantine, unsigned long st
 		kpool_owned_free(quarantine->pool, start, tag);
 }
 
-void kpool_quarantine_shared(struct kpool_quarantine *quarantine, unsigned long start, size_t size)
-{
-	kpool_quarantine_cell(quarantine, start, size, KPOOL_TAG_SHARED);
-}
-
 void kpool_quarantine_bare(struct kpool_quarantine *quarantine, unsigned long cell, u16 tag,
 			   size_t bytes, u32 stamp)
 {
@@ -163,13 +158,11 @@ void kpool_quarantine_poisoned(struct kpool_quarantine *quarantine,
 /* Poisoned cells are always freed: their page can leave the heap only when it is empty. */
 static void release_waiter(struct kpool_quarantine *quarantine, struct waiter *waiter)
 {
-	struct kpool_freed freed;
-
 	if (waiter->tag != KPOOL_TAG_POISONED &&
 	    stays_pinned(quarantine, waiter->start, waiter->size, waiter->bytes))
 		return;
 	if (waiter->tag == KPOOL_TAG_PINNED_STRETCH)
-		kpool_owned_free_stretch(quarantine->pool, waiter->start, waiter->tag, &freed);
+		kpool_owned_free_stretch(quarantine->pool, waiter->start, waiter->tag);
 	else
 		kpool_owned_free(quarantine->pool, waiter->start, waiter->tag);
 	remove_waiter(quarantine, waiter);

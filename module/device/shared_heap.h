@@ -177,7 +177,7 @@ struct kpool_user {
  * @tag: Its number in its heap, which its private cells carry.
  * @shared: Its heap, once it has joined one.
  * @private_cells: The cells with its tag.
- * @private_bytes: Their sizes, summed.
+ * @private_bytes: Their sizes, summed. For a driver's two counts, see private_bytes_of().
  * @user: Its last user. users.c looks after this, under the lock of the heap's xarray.
  * @disowned: That user has closed it, and no other is known. Likewise.
  * @account: The account in whose count of handles it is.

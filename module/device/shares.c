@@ -187,7 +187,7 @@ static void free_share(struct kpool_shares *shares, struct kpool_share *share)
 
 	remove_share(shares, share);
 	if (suspect)
-		kpool_quarantine_shared(shares->quarantine, start, size);
+		kpool_quarantine_cell(shares->quarantine, start, size, KPOOL_TAG_SHARED);
 	else
 		kpool_owned_free(shares->quarantine->pool, start, KPOOL_TAG_SHARED);
 }
@@ -269,8 +269,8 @@ int kpool_share_create(struct kpool_holder *holder, const struct kpool_owned_cel
 	return 0;
 }
 
-struct kpool_share *kpool_share_for_kernel(struct kpool_shares *shares,
-					   const struct kpool_owned_cell *cell, u64 ticket)
+bool kpool_share_for_kernel(struct kpool_shares *shares, const struct kpool_owned_cell *cell,
+			    u64 ticket)
 {
 	struct kpool_share *share = add_share(shares, cell->start, cell->size, ticket);
 

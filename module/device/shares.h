@@ -193,7 +193,6 @@ void kpool_quarantine_exit(struct kpool_quarantine *quarantine);
 
 /* Each of these frees cells, now or later. They cannot fail. */
 void kpool_quarantine_owner(struct kpool_quarantine *quarantine, struct kpool_owner *owner);
-void kpool_quarantine_shared(struct kpool_quarantine *quarantine, unsigned long start, size_t size);
 void kpool_quarantine_cell(struct kpool_quarantine *quarantine, unsigned long start, size_t size,
 			   u16 tag);
 /* Looks for pins only if the cell's stretch lacks @stamp, and stamps it if there are none. */
@@ -373,9 +372,9 @@ void kpool_holder_leave(struct kpool_holder *holder, bool suspect);
 /* @cell is pending, and is left so on failure. */
 int kpool_share_create(struct kpool_holder *holder, const struct kpool_owned_cell *cell, u64 ticket,
 		       bool keep);
-/* Likewise, but the kernel holds it, until it lets go. Gives NULL if there is no memory. */
-struct kpool_share *kpool_share_for_kernel(struct kpool_shares *shares,
-					   const struct kpool_owned_cell *cell, u64 ticket);
+/* Likewise, but the kernel holds it, until it lets go. Gives false if there is no memory. */
+bool kpool_share_for_kernel(struct kpool_shares *shares, const struct kpool_owned_cell *cell,
+			    u64 ticket);
 /*
  * The kernel holds a shared cell, and fills in its size. That is charged to @holder's cap,
  * if it has one, which then lasts until the caller has uncharged it and left it.

@@ -176,6 +176,16 @@ static bool is_wanted(const struct kpool_handle *handle, const struct kpool_inqu
 	       uid_eq(handle->account->uid, inquiry->user);
 }
 
+/* A driver's pool counts what the driver allocates and frees, and its handle what it gives away. */
+static size_t private_bytes_of(const struct kpool_handle *handle)
+{
+	long bytes = atomic_long_read(&handle->private_bytes);
+
+	if (handle->account->of_drivers)
+		bytes += kpool_agent_bytes(handle->shared->pool);
+	return max(bytes, 0L);
+}
+
 static void copy_handle(const struct kpool_handle *handle, struct kpool_handle_report *report)
 {
 	bool orphan = is_orphan(handle);
@@ -184,7 +194,7 @@ static void copy_handle(const struct kpool_handle *handle, struct kpool_handle_r
 		.tag = report->tag,
 		.writer = READ_ONCE(handle->state) & KPOOL_WRITER,
 		.driver = !handle->user.pid && !orphan,
-		.private_bytes = atomic_long_read(&handle->private_bytes),
+		.private_bytes = private_bytes_of(handle),
 		.held_bytes = READ_ONCE(handle->holder.bytes),
 	};
 	if (orphan)

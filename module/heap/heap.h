@@ -20,9 +20,9 @@
 
 /*
  * A backing is where a heap's memory comes from: the kernel's slab or page
- * allocator, a window that processes map, or a device's coherent memory. It is a constant table of
- * properties and operations. The allocators ask for one property at a time and
- * never for a backing's identity, so a new backing needs no change in them.
+ * allocator, a window that processes map, or a device's coherent memory. It is a
+ * constant table of properties and operations. The allocators ask for one property
+ * at a time and never for a backing's identity, so a new one needs no change in them.
  *
  * An address is only a number to an allocator, unless the backing is touchable.
  * A heap's books always live in kernel memory, whatever its backing.
@@ -32,7 +32,7 @@
  * struct kpool_backing - A kind of memory.
  * @touchable: The allocator may zero and poison the memory, and an arena may
  *	keep a block's header in it.
- * @cached: A pool has per-CPU caches, and its calls in <linux/kpool.h> work.
+ * @cached: A pool has per-CPU caches. With @owned, only its driver uses them.
  * @owned: Each cell of a pool has a tag that names its owner; see pool/owned.h.
  * @atomic: @get sleeps only if its flags allow. For a pool, @put never sleeps,
  *	and reclaim may call it. Without this, the allocator calls both only where
@@ -88,6 +88,12 @@ struct kpool_backing {
 	void (*uncharge)(struct kpool_heap *heap, size_t bytes);
 	size_t (*room)(const struct kpool_heap *heap);
 };
+
+/* Whether only a caller that may sleep can take memory from it. */
+static inline bool kpool_backing_sleeps(const struct kpool_backing *backing)
+{
+	return !backing->atomic && !backing->get_dma;
+}
 
 /* Kernel memory for arenas: kmalloc() and vmalloc(). */
 extern const struct kpool_backing kpool_slab_backing;

@@ -5,9 +5,6 @@
  * A small or medium cell comes from this CPU's cache, and a large one from the
  * first gap that fits. What neither serves at once becomes a request. Every cell
  * is then prepared: zeroed if that is wanted, and opened for KASAN.
- *
- * A shared pool has no caches. Its calls all take the slow paths, which hand the
- * work on its cells to the pool's agent; see owned.h.
  */
 #include <linux/export.h>
 #include <linux/log2.h>
@@ -84,9 +81,6 @@ static __always_inline void *serve_and_prepare(struct kpool *pool, struct kpool_
 {
 	void *cell;
 
-	if (unlikely(pool->agent))
-		return pool->agent->calls->alloc(pool->agent, request->size, request->align,
-						 request->gfp);
 	request->size += kpool_redzone(pool);
 	if (!kpool_serve(pool, request))
 		return NULL;
@@ -122,8 +116,7 @@ static noinline void *alloc_large(struct kpool *pool, size_t size, gfp_t gfp, si
 	void *cell = NULL;
 
 	__kpool_might_alloc(gfp);
-	if (likely(size - KPOOL_MEDIUM_MAX - 1 < KPOOL_SIZE_MAX - KPOOL_MEDIUM_MAX &&
-		   align <= KPOOL_GRANULE && !pool->agent)) {
+	if (likely(size <= KPOOL_SIZE_MAX && align <= KPOOL_GRANULE)) {
 		kpool_lock(pool);
 		next = kpool_gap_find(&pool->space, cell_size, pool->granule, KPOOL_PROBES);
 		if (likely(next && !hlist_empty(&pool->spare_large)))
@@ -133,6 +126,14 @@ static noinline void *alloc_large(struct kpool *pool, size_t size, gfp_t gfp, si
 	if (unlikely(!cell))
 		return alloc_by_request(pool, size, gfp, align);
 	return __kpool_needs_preparing(gfp) ? prepare_cell(cell, cell_size, size, gfp) : cell;
+}
+
+void *kpool_direct_alloc(struct kpool *pool, size_t size, gfp_t gfp, size_t align)
+{
+	if (size > KPOOL_MEDIUM_MAX)
+		return alloc_large(pool, size, gfp, align);
+	__kpool_might_alloc(gfp);
+	return alloc_by_request(pool, size, gfp, align);
 }
 
 /* Returns false if the cell is large. A medium class is aligned only to the granule. */
@@ -158,11 +159,10 @@ static __always_inline void *alloc_cell(struct kpool *pool, size_t size, gfp_t g
 	void *cell;
 
 	align = natural_align(size, align);
-	if (unlikely(!choose_class(pool, size, align, &class)))
-		return alloc_large(pool, size, gfp, align);
-	if (likely(__kpool_take_cached(pool, size, gfp, class, &cell)))
+	if (likely(choose_class(pool, size, align, &class) &&
+		   __kpool_take_cached(pool, size, gfp, class, &cell)))
 		return cell;
-	return alloc_by_request(pool, size, gfp, align);
+	return INDIRECT_CALL_1(pool->calls->alloc, kpool_direct_alloc, pool, size, gfp, align);
 }
 
 /**
@@ -268,16 +268,13 @@ int kpool_alloc_bulk(struct kpool *pool, size_t size, gfp_t gfp, size_t count, v
 EXPORT_SYMBOL_GPL(kpool_alloc_bulk);
 
 /* The size of a cell with its red zone, or 0 if @address starts none. */
-static size_t measure_cell(struct kpool *pool, unsigned long address)
+static __always_inline size_t measure_cell(struct kpool *pool, unsigned long address)
 {
 	struct kpool_extent *extent;
 	struct kpool_cell cell;
 	unsigned long offset;
 	size_t size = 0;
 
-	/* A shared pool frees its descriptors with no grace period, so nobody may peek. */
-	if (unlikely(pool->agent))
-		return pool->agent->calls->measure(pool->agent, (void *)address);
 	preempt_disable();
 	extent = kpool_map_peek(&pool->map, address, &offset);
 	if (extent &&
@@ -293,6 +290,16 @@ static size_t measure_cell(struct kpool *pool, unsigned long address)
 		size = kpool_extent_cell_size(cell.extent);
 	kpool_unlock(pool);
 	return size;
+}
+
+size_t kpool_direct_cell_size(struct kpool *pool, const void *cell)
+{
+	size_t size = measure_cell(pool, (unsigned long)cell);
+
+	if (!size)
+		return 0;
+	kpool_unpoison((unsigned long)cell, size - kpool_redzone(pool));
+	return size - kpool_redzone(pool);
 }
 
 /**
@@ -313,19 +320,16 @@ ssize_t kpool_cell_size(struct kpool *pool, const void *cell)
 
 	if (ZERO_OR_NULL_PTR(cell))
 		return 0;
-	size = measure_cell(pool, (unsigned long)cell);
-	if (!size)
-		return -EINVAL;
-	kpool_unpoison((unsigned long)cell, size - kpool_redzone(pool));
-	return size - kpool_redzone(pool);
+	size = INDIRECT_CALL_1(pool->calls->cell_size, kpool_direct_cell_size, pool, cell);
+	return size ?: -EINVAL;
 }
 EXPORT_SYMBOL_GPL(kpool_cell_size);
 
 /*
- * What to ask for when a cell grows from @old to @size bytes. One that at least
- * doubles needs no headroom. Near the limit it gets half of what is left at most.
+ * A cell that at least doubles needs no headroom. Near the limit it gets half of
+ * what is left at most.
  */
-static size_t with_headroom(const struct kpool *pool, size_t old, size_t size, size_t cost)
+size_t kpool_with_headroom(const struct kpool *pool, size_t old, size_t size, size_t cost)
 {
 	size_t room = size_add(kpool_heap_room(&pool->heap), kpool_space_unused(&pool->space));
 	size_t ample;
@@ -344,8 +348,6 @@ static void *grow_in_place(struct kpool *pool, const void *cell, size_t size, si
 	unsigned long start = 0;
 	struct kpool_cell found;
 
-	if (pool->agent)
-		return pool->agent->calls->grow(pool->agent, cell, capacity, gfp);
 	kpool_lock(pool);
 	if (kpool_cell_find(pool, (unsigned long)cell, &found)) {
 		old = found.extent->size;
@@ -404,7 +406,7 @@ static noinline void *grow_cell(struct kpool *pool, const void *cell, size_t old
 	void *grown = NULL;
 
 	if (old > KPOOL_FRAME) {
-		size_t capacity = with_headroom(pool, old, size, size - old);
+		size_t capacity = kpool_with_headroom(pool, old, size, size - old);
 
 		grown = grow_in_place(pool, cell, size, size, false, gfp);
 		if (!grown && may_extend)
@@ -412,7 +414,7 @@ static noinline void *grow_cell(struct kpool *pool, const void *cell, size_t old
 		if (grown)
 			return grown;
 	}
-	request.size = with_headroom(pool, old, size, size);
+	request.size = kpool_with_headroom(pool, old, size, size);
 	request.solo = wants_solo_chunk(pool, request.size, gfp);
 	if (!request.solo)
 		grown = move_small_cell(pool, cell, old, size, request.size, gfp);
@@ -436,8 +438,7 @@ static size_t shrink_in_place(struct kpool *pool, unsigned long start, size_t ol
 	if (possible && kpool_sanitizes_on_free(pool)) {
 		kpool_unlock(pool);
 		kpool_sanitize_freed(start + cell_size, old + redzone - cell_size);
-		kpool_poison(start + cell_size - redzone, redzone,
-			     KPOOL_SHADOW_REDZONE);
+		kpool_poison(start + cell_size - redzone, redzone, KPOOL_SHADOW_REDZONE);
 		kpool_lock(pool);
 		possible = kpool_cell_find(pool, start, &cell);
 	}
@@ -445,6 +446,45 @@ static size_t shrink_in_place(struct kpool *pool, unsigned long start, size_t ol
 		kpool_large_resize(pool, cell.extent, cell_size);
 	kpool_unlock(pool);
 	return possible ? cell_size - redzone : old;
+}
+
+static __always_inline void *leave_in_place(const void *cell, size_t old, size_t size, gfp_t gfp)
+{
+	if (want_init_on_alloc(gfp))
+		kpool_zero((unsigned long)cell + size, old - size, gfp);
+	kpool_fence_cell((unsigned long)cell, old, size);
+	return (void *)cell;
+}
+
+static noinline void *move_cell_if_cheap(struct kpool *pool, const void *cell, size_t old,
+					 size_t size, gfp_t gfp)
+{
+	struct kpool_request request = { .size = size, .gfp = gfp, .optional = true };
+
+	return move_cell(pool, cell, old, size, request);
+}
+
+/* A cell that shrinks by half gives the rest back, if it can. */
+static __always_inline void *shrink_cell(struct kpool *pool, const void *cell, size_t old,
+					 size_t size, gfp_t gfp)
+{
+	void *moved = NULL;
+
+	if (size > PAGE_SIZE)
+		old = shrink_in_place(pool, (unsigned long)cell, old, size);
+	if (size <= old / 2)
+		moved = move_small_cell(pool, cell, old, size, size, gfp) ?:
+			move_cell_if_cheap(pool, cell, old, size, gfp);
+	return moved ?: leave_in_place(cell, old, size, gfp);
+}
+
+void *kpool_direct_resize(struct kpool *pool, const void *cell, size_t old, size_t size, gfp_t gfp)
+{
+	if (size > old)
+		return grow_cell(pool, cell, old, size, gfp);
+	if (size <= old / 2)
+		return shrink_cell(pool, cell, old, size, gfp);
+	return leave_in_place(cell, old, size, gfp);
 }
 
 /**
@@ -462,37 +502,19 @@ static size_t shrink_in_place(struct kpool *pool, unsigned long start, size_t ol
  */
 void *kpool_realloc(struct kpool *pool, const void *cell, size_t size, gfp_t gfp)
 {
-	struct kpool_request shrunk = { .size = size, .gfp = gfp, .optional = true };
 	ssize_t old = kpool_cell_size(pool, cell);
-	unsigned long start = (unsigned long)cell;
-	void *moved;
+	void *resized = NULL;
 
 	__kpool_might_alloc(gfp);
 	if (!old)
 		return kpool_alloc(pool, size, gfp);
 	if (old > 0 && !size)
 		return kpool_free(pool, cell) ? NULL : ZERO_SIZE_PTR;
-	if (old < 0 || size > (size_t)old) {
-		moved = old > 0 && size <= KPOOL_SIZE_MAX ? grow_cell(pool, cell, old, size,
-								      gfp) : NULL;
-		if (!moved)
-			kpool_refuse(pool, size);
-		return moved;
-	}
-
-	/* A cell that shrinks by half gives the rest back, if it can. */
-	if (size <= (size_t)old / 2 && size > PAGE_SIZE)
-		old = shrink_in_place(pool, start, old, size);
-	if (size <= (size_t)old / 2) {
-		moved = move_small_cell(pool, cell, old, size, size, gfp) ?:
-			move_cell(pool, cell, old, size, shrunk);
-		if (moved)
-			return moved;
-	}
-	if (want_init_on_alloc(gfp))
-		kpool_zero(start + size, old - size, gfp);
-	if (pool->heap.backing->touchable)
-		kpool_fence_cell(start, old, size);
-	return (void *)cell;
+	if (old > 0 && size <= KPOOL_SIZE_MAX)
+		resized = INDIRECT_CALL_1(pool->calls->resize, kpool_direct_resize, pool, cell, old,
+					  size, gfp);
+	if (!resized)
+		kpool_refuse(pool, size);
+	return resized;
 }
 EXPORT_SYMBOL_GPL(kpool_realloc);

@@ -107,10 +107,8 @@ struct kpool_chunk {
 	const struct kpool_backing *backing;
 	u64 id;
 	unsigned long start;
-	union {
-		dma_addr_t dma;		/* in a DMA pool, the device's address of @start */
-		unsigned long shift;	/* from its addresses to those that the backing mapped */
-	};
+	unsigned long shift;		/* from its addresses to its callers' pointers */
+	dma_addr_t dma;			/* in a DMA pool, the device's address of @start */
 	enum kpool_tenure tenure;
 	struct kpool_extent edge;	/* its start is the chunk's end */
 };
@@ -585,7 +583,7 @@ struct kpool_runs {
 	const struct kpool_shape *shapes;
 	bool owned;
 	bool dma;			/* the memory is a device's; see kpool_dma_distance() */
-	struct kpool_shelf *__percpu *cpu_shelves;	/* NULL without caches */
+	struct kpool_shelf *__percpu *cpu_shelves;	/* NULL unless CPUs have shelves */
 	struct list_head shelves;	/* the CPUs' and the owners' */
 	unsigned int nr_shelves;
 	struct list_head mixed;		/* the runs that one owner has taken from another */
@@ -636,6 +634,13 @@ static __always_inline dma_addr_t *kpool_dma_distance(unsigned long class, const
 	return (dma_addr_t *)(last + 1) - 1;
 }
 
+/* If the backing maps its chunks, a run's descriptor ends with its chunk's shift instead. */
+static __always_inline unsigned long *kpool_run_shift(const struct kpool_shape *shape,
+						      struct kpool_extent *run)
+{
+	return (unsigned long *)((void *)run + shape->descriptor_size) - 1;
+}
+
 static __always_inline struct kpool_extent *kpool_run_first(struct hlist_head *list)
 {
 	return hlist_entry_safe(list->first, struct kpool_extent, shelf_link);
@@ -656,20 +661,25 @@ static __always_inline void kpool_run_lost(struct kpool_runs *runs, struct kpool
 		hlist_del_init(&run->shelf_link);
 }
 
-/* Makes a free cell live, and returns its index. */
-static __always_inline unsigned long kpool_run_take(struct kpool_runs *runs,
-						    struct kpool_extent *run)
+/* The index of a free cell, of which there must be one. */
+static __always_inline unsigned long kpool_run_pick(struct kpool_extent *run)
 {
-	unsigned long word = run->first_word, lanes, index;
+	unsigned long word = run->first_word, lanes;
 
-	lockdep_assert_held(runs->map->lock);
 	while (!(lanes = kpool_lanes_in(READ_ONCE(run->words[word]), KPOOL_FREE)))
 		word++;
 	run->first_word = word;
-	index = word * KPOOL_LANES + kpool_lanes_pop(&lanes);
-	WRITE_ONCE(kpool_extent_states(run)[index], KPOOL_LIVE);
+	return word * KPOOL_LANES + kpool_lanes_pop(&lanes);
+}
+
+/* Makes that cell live. In a pool with owners, the caller has given it its tag. */
+static __always_inline void kpool_run_take(struct kpool_runs *runs, struct kpool_extent *run,
+					   unsigned long index)
+{
+	lockdep_assert_held(runs->map->lock);
+	/* Pairs with peek_at_cell(), which must not see the tag of the cell's last owner. */
+	smp_store_release(&kpool_extent_states(run)[index], KPOOL_LIVE);
 	kpool_run_lost(runs, run, 1);
-	return index;
 }
 
 /* For a run that was full or is now empty, and so changes its place. */
@@ -707,6 +717,16 @@ void kpool_run_start(struct kpool_runs *runs, struct kpool_extent *run, struct k
 /* Moves a run of @class that is warm or on the common shelf to @shelf. */
 struct kpool_extent *kpool_run_adopt(struct kpool_runs *runs, unsigned int class,
 				     struct kpool_shelf *shelf);
+
+static __always_inline struct kpool_extent *kpool_run_at_hand(struct kpool_runs *runs,
+							      unsigned long class,
+							      struct kpool_shelf *shelf)
+{
+	struct kpool_extent *run = kpool_run_first(kpool_shelf_list(shelf, class));
+
+	return likely(run) ? run : kpool_run_adopt(runs, class, shelf);
+}
+
 /* Looks at the next few of the other shelves for such a run, if sharing one is worth it. */
 #define KPOOL_STEAL_PROBES 8
 struct kpool_extent *kpool_run_steal(struct kpool_runs *runs, unsigned int class,

@@ -12,6 +12,11 @@
  * pool's worker retires the caches that have gone idle. A retired cache is
  * unhooked from its CPU, and no other CPU touches it until a grace period is
  * over. Its CPU need not be online, and is never disturbed.
+ *
+ * A pool with owners cannot grow in an interrupt, so there an allocation must be able
+ * to reach the cells in any CPU's cache at once. Its fast paths, in agent.c, therefore
+ * take a lock of the CPU's instead of setting @busy, and another CPU that holds that
+ * lock and the pool's may empty the cache. Its cells come from the driver's own shelf.
  */
 #include <linux/jiffies.h>
 
@@ -53,17 +58,6 @@ struct cpu_cache {
 	struct kpool_cache front __aligned(SZ_1K);
 };
 
-/* The pool's lock covers all but the hook, which its CPU reads at any time. */
-struct kpool_cpu {
-	struct kpool_cache *hook;
-	struct kpool_shelf *shelf;
-	struct cpu_cache *retired;
-	/* What other CPUs have ever taken out of this one's caches. */
-	unsigned long drained_cells;
-	size_t drained_bytes;
-	bool used;
-};
-
 static_assert(offsetof(struct cpu_cache, front) >= offsetof(struct kpool, lock));
 
 #define CACHE_SIZE	kmalloc_size_roundup(sizeof(struct cpu_cache))
@@ -72,6 +66,7 @@ static_assert(offsetof(struct cpu_cache, front) >= offsetof(struct kpool, lock))
 /* Stands in for a missing cache, which spares the fast paths a test. */
 static struct kpool_cache no_cache __ro_after_init = { .busy = true };
 
+/* For a pool whose caches, if it has any, are not for the inline paths. */
 static DEFINE_PER_CPU(struct kpool_cache *, no_hook);
 
 static struct cpu_cache *cache_of(struct kpool_cache *hook)
@@ -79,28 +74,30 @@ static struct cpu_cache *cache_of(struct kpool_cache *hook)
 	return hook == &no_cache ? NULL : container_of(hook, struct cpu_cache, front);
 }
 
-/* This CPU's cache, if it has one and the caller has not interrupted its use. */
+/* This CPU's cache, unless it has none, it is suspended, or the caller has interrupted its use. */
 static __always_inline struct cpu_cache *usable_cache(struct kpool *pool)
 {
-	struct kpool_cache *hook = __kpool_this_cache(pool);
+	struct kpool_cache *hook = this_cpu_read(pool->cpus->hook);
 
 	lockdep_assert_held(&pool->lock);
-	return hook->busy ? NULL : container_of(hook, struct cpu_cache, front);
+	return hook->busy || pool->suspensions ? NULL : container_of(hook, struct cpu_cache, front);
 }
 
-void kpool_caches_none(struct kpool *pool)
+void kpool_caches_setup(void)
 {
 	int cpu;
 
 	for_each_possible_cpu(cpu)
-		WRITE_ONCE(per_cpu(no_hook, cpu), &no_cache);
-	pool->front.cache = &no_hook;
+		per_cpu(no_hook, cpu) = &no_cache;
 }
 
 int kpool_caches_init(struct kpool *pool, gfp_t gfp)
 {
 	int cpu;
 
+	pool->front.cache = &no_hook;
+	if (!pool->heap.backing->cached)
+		return 0;
 	if (!kpool_heap_charge(&pool->heap, CPUS_SIZE))
 		return -ENOMEM;
 	pool->cpus = alloc_percpu_gfp(struct kpool_cpu, gfp | pool->heap.gfp | __GFP_NOWARN);
@@ -108,10 +105,14 @@ int kpool_caches_init(struct kpool *pool, gfp_t gfp)
 		kpool_heap_uncharge(&pool->heap, CPUS_SIZE);
 		return -ENOMEM;
 	}
-	pool->front.cache = &pool->cpus->hook;
-	pool->runs.cpu_shelves = &pool->cpus->shelf;
-	for_each_possible_cpu(cpu)
+	for_each_possible_cpu(cpu) {
 		per_cpu_ptr(pool->cpus, cpu)->hook = &no_cache;
+		raw_spin_lock_init(&per_cpu_ptr(pool->cpus, cpu)->lock);
+	}
+	if (!pool->runs.owned) {
+		pool->front.cache = &pool->cpus->hook;
+		pool->runs.cpu_shelves = &pool->cpus->shelf;
+	}
 	return 0;
 }
 
@@ -179,7 +180,21 @@ static bool note_miss(struct kpool *pool, struct cpu_cache *cache, unsigned int 
 
 static bool lacks_cache(struct kpool *pool)
 {
-	return __kpool_this_cache(pool) == &no_cache && caches_allowed(pool);
+	return this_cpu_read(pool->cpus->hook) == &no_cache && caches_allowed(pool);
+}
+
+/* Gives the cells that were just cached from @run to the owner of @shelf. */
+static void claim_slots(struct kpool *pool, struct kpool_extent *run, struct kpool_shelf *shelf,
+			struct kpool_slot *slot, const struct kpool_slot *end)
+{
+	u16 tag = container_of(shelf, struct kpool_owner, shelf)->tag;
+	u16 *tags = kpool_claim_of(&pool->runs, run)->tags;
+
+	WRITE_ONCE(this_cpu_ptr(pool->cpus)->filled, true);
+	for (; slot < end; slot++) {
+		slot->run = run;
+		WRITE_ONCE(tags[slot->state - kpool_extent_states(run)], tag);
+	}
 }
 
 /* A cache is no reason to grow, so this takes only from the runs that there are. */
@@ -197,12 +212,12 @@ bool kpool_cache_refill(struct kpool *pool, unsigned int class, struct kpool_she
 		return true;
 	top = magazine->top;
 	end = magazine->bottom + batch_of(magazine);
-	while (top < end) {
-		run = kpool_run_first(kpool_shelf_list(shelf, class)) ?:
-		      kpool_run_adopt(&pool->runs, class, shelf);
-		if (!run)
-			break;
+	while (top < end && (run = kpool_run_at_hand(&pool->runs, class, shelf))) {
+		struct kpool_slot *first = top;
+
 		top = kpool_run_fill(&pool->runs, run, top, end);
+		if (shelf->of_owner)
+			claim_slots(pool, run, shelf, first, top);
 	}
 	/* A deeper magazine is no help to a pool that is only growing. */
 	if (top == magazine->top)
@@ -230,7 +245,8 @@ static size_t flush_magazine(struct kpool *pool, struct kpool_magazine *magazine
 		struct kpool_extent *run;
 		u8 *states;
 
-		run = kpool_map_find(&pool->map, (unsigned long)slot->cell, &index);
+		run = pool->runs.owned ? slot->run :
+		      kpool_map_find(&pool->map, (unsigned long)slot->cell, &index);
 		states = kpool_extent_states(run);
 		cells = run->cells;
 		for (lowest = cells; slot < end; slot++) {
@@ -262,7 +278,10 @@ bool kpool_cache_put(struct kpool *pool, struct kpool_cell cell)
 		cache->overflowed = true;
 		deepen = note_miss(pool, cache, class);
 	}
-	kpool_slot_fill(magazine->top++, kpool_cell_address(cell), kpool_cell_state(cell));
+	if (pool->runs.owned)
+		kpool_slot_fill_owned(this_cpu_ptr(pool->cpus), magazine->top++, cell);
+	else
+		kpool_slot_fill(magazine->top++, kpool_cell_address(cell), kpool_cell_state(cell));
 	return deepen;
 }
 
@@ -302,22 +321,26 @@ bool kpool_cache_give_way(struct kpool *pool)
 	return many;
 }
 
-/* Frees equip too, so this neither sleeps nor wakes anyone. */
+/*
+ * Frees equip too, so this neither sleeps nor wakes anyone. A cache takes only what the
+ * heap has room for, which leaves out what a backing spares for the books of its cells.
+ */
 static void *get_cache_memory(struct kpool *pool, size_t size)
 {
-	if (kpool_heap_room(&pool->heap) < size)
-		kpool_make_room(pool, size, false, KPOOL_GFP_QUIET);
+	if (kpool_heap_room(&pool->heap) < size &&
+	    (!pool->heap.backing->atomic || !kpool_make_room(pool, size, false, KPOOL_GFP_QUIET)))
+		return NULL;
 	return kpool_books_get(&pool->heap, size, KPOOL_GFP_QUIET);
 }
 
-static void equip_with_cache(struct kpool *pool)
+static bool equip_with_cache(struct kpool *pool)
 {
 	struct cpu_cache *cache = get_cache_memory(pool, CACHE_SIZE);
 	struct kpool_cpu *cpu;
 	bool wanted;
 
 	if (!cache)
-		return;
+		return false;
 	memset(cache, 0, sizeof(*cache));
 	kpool_lock(pool);
 	wanted = lacks_cache(pool);
@@ -333,6 +356,7 @@ static void equip_with_cache(struct kpool *pool)
 	kpool_unlock(pool);
 	if (!wanted)
 		kpool_books_put(&pool->heap, cache, CACHE_SIZE);
+	return true;
 }
 
 static size_t depth_wanted(struct kpool *pool, unsigned int class)
@@ -347,8 +371,8 @@ void kpool_cache_equip(struct kpool *pool, unsigned int class)
 	struct kpool_slot *slots;
 	size_t depth;
 
-	if (READ_ONCE(*raw_cpu_ptr(pool->front.cache)) == &no_cache)
-		equip_with_cache(pool);
+	if (this_cpu_read(pool->cpus->hook) == &no_cache && !equip_with_cache(pool))
+		return;
 	kpool_lock(pool);
 	depth = depth_wanted(pool, class);
 	kpool_unlock(pool);
@@ -425,25 +449,101 @@ void kpool_caches_count(struct kpool *pool, unsigned long *cells, size_t *bytes)
 static void retire_cache(struct kpool *pool, struct kpool_cpu *cpu, struct cpu_cache *cache)
 {
 	lockdep_assert_held(&pool->lock);
+	raw_spin_lock(&cpu->lock);
 	WRITE_ONCE(cpu->hook, &no_cache);
+	raw_spin_unlock(&cpu->lock);
 	cpu->shelf = NULL;
 	cache->next_retired = cpu->retired;
 	cpu->retired = cache;
+}
+
+/* As flush_magazine(), for a cache of any CPU. */
+static size_t drain_magazine(struct kpool *pool, struct kpool_cpu *cpu, struct cpu_cache *cache,
+			     unsigned int class, size_t most)
+{
+	size_t cells = flush_magazine(pool, &cache->front.magazines[class], most);
+	size_t bytes = cells * kpool_class_size(class);
+
+	lockdep_assert_held(&pool->lock);
+	cpu->drained_cells += cells;
+	cpu->drained_bytes += bytes;
+	pool->drained_cells += cells;
+	pool->drained_bytes += bytes;
+	return cells;
+}
+
+/* Drains up to @left cells of @cache, which may be NULL, and returns how many more it could. */
+static size_t drain_some(struct kpool *pool, struct kpool_cpu *cpu, struct cpu_cache *cache,
+			 size_t left)
+{
+	unsigned int class;
+
+	lockdep_assert_held(&cpu->lock);
+	for (class = 0; cache && left && class < KPOOL_CLASSES; class++) {
+		if (cache->front.magazines[class].top != cache->front.magazines[class].bottom)
+			left -= drain_magazine(pool, cpu, cache, class, left);
+	}
+	return left;
+}
+
+/* The CPU may fill its cache again meanwhile, so the rounds are counted. */
+static void empty_caches_of(struct kpool *pool, struct kpool_cpu *cpu)
+{
+	size_t left, rounds = KPOOL_CLASSES * DEPTH_MAX / BATCH_MAX;
+	struct cpu_cache *cache;
+
+	do {
+		kpool_lock(pool);
+		raw_spin_lock(&cpu->lock);
+		left = drain_some(pool, cpu, cache_of(cpu->hook), BATCH_MAX);
+		for (cache = cpu->retired; cache; cache = cache->next_retired)
+			left = drain_some(pool, cpu, cache, left);
+		WRITE_ONCE(cpu->filled, !left);
+		raw_spin_unlock(&cpu->lock);
+		kpool_unlock(pool);
+	} while (!left && rounds--);
+}
+
+void kpool_caches_empty(struct kpool *pool)
+{
+	int nr;
+
+	if (!pool->runs.owned || !kpool_hint(pool->nr_caches))
+		return;
+	for_each_possible_cpu(nr) {
+		struct kpool_cpu *cpu = per_cpu_ptr(pool->cpus, nr);
+
+		if (READ_ONCE(cpu->filled))
+			empty_caches_of(pool, cpu);
+	}
+}
+
+static void count_suspension(struct kpool *pool, int change)
+{
+	kpool_lock(pool);
+	WRITE_ONCE(pool->suspensions, pool->suspensions + change);
+	kpool_unlock(pool);
+}
+
+void kpool_caches_suspend(struct kpool *pool)
+{
+	count_suspension(pool, 1);
+	kpool_caches_empty(pool);
+}
+
+void kpool_caches_resume(struct kpool *pool)
+{
+	count_suspension(pool, -1);
 }
 
 static void drain_class(struct kpool *pool, struct kpool_cpu *cpu, struct cpu_cache *cache,
 			unsigned int class)
 {
 	struct kpool_magazine *magazine = &cache->front.magazines[class];
-	size_t cells, size = kpool_class_size(class);
 	struct kpool_extent *run;
 
 	kpool_lock(pool);
-	while ((cells = flush_magazine(pool, magazine, BATCH_MAX))) {
-		cpu->drained_cells += cells;
-		cpu->drained_bytes += cells * size;
-		pool->drained_cells += cells;
-		pool->drained_bytes += cells * size;
+	while (drain_magazine(pool, cpu, cache, class, BATCH_MAX)) {
 		kpool_unlock(pool);
 		kpool_lock(pool);
 	}
@@ -459,7 +559,7 @@ static void drain_class(struct kpool *pool, struct kpool_cpu *cpu, struct cpu_ca
 				depth_of(magazine) * sizeof(struct kpool_slot));
 }
 
-/* A grace period has passed since they were retired. Only the mutex's holder changes the list. */
+/* Their CPU has finished with them. Only the mutex's holder changes the list. */
 static void destroy_retired(struct kpool *pool, struct kpool_cpu *cpu)
 {
 	struct cpu_cache *cache;
@@ -494,7 +594,9 @@ void kpool_caches_drain(struct kpool *pool, bool hurry)
 			retire_cache(pool, cpu, cache_of(cpu->hook));
 		kpool_unlock(pool);
 	}
-	kpool_wait_for_readers(hurry);
+	/* With owners the CPUs' locks have done this, so no process can have CPUs interrupted. */
+	if (!pool->runs.owned)
+		kpool_wait_for_readers(hurry);
 	for_each_possible_cpu(nr)
 		destroy_retired(pool, per_cpu_ptr(pool->cpus, nr));
 }

@@ -55,8 +55,8 @@ void kpool_descriptor_destroy(struct kpool *pool, struct kpool_extent *extent)
 {
 	kpool_heap_uncharge(&pool->heap, pool->runs.shapes[extent->class].descriptor_size);
 	/*
-	 * Without caches only the lock's holders look at extents, and a process
-	 * must not be able to pile up uncounted memory behind a grace period.
+	 * Without caches only the lock's holders look at extents. Then a process cannot
+	 * pile up uncounted memory behind a grace period, in a heap of its own making.
 	 */
 	if (pool->cpus)
 		kfree_rcu(extent, rcu);
@@ -115,9 +115,9 @@ static bool take_memory(struct kpool *pool, struct kpool_chunk *chunk, size_t si
 {
 	struct kpool_heap *heap = &pool->heap;
 
+	chunk->shift = 0;
 	if (!chunk->backing->get_dma) {
 		chunk->start = kpool_memory_get(heap, chunk->backing, size, gfp);
-		chunk->shift = 0;
 		return chunk->start &&
 		       (!chunk->backing->map || map_or_give_back(heap, chunk, size));
 	}

@@ -202,7 +202,7 @@ int kpool_gc_mark(struct kpool *pool, const void *cell)
 	bool in_run;
 	int result;
 
-	if (unlikely(pool->agent))
+	if (unlikely(pool->runs.owned))
 		return -EINVAL;
 	preempt_disable();
 	extent = kpool_map_peek(&pool->map, address, &offset);
@@ -280,6 +280,19 @@ void kpool_defer_and_unlock(struct kpool *pool, struct kpool_cell cell) __releas
 		queue_delayed_work(kpool_workqueue, &pool->deferred_work, 0);
 }
 
+int kpool_direct_free_rcu(struct kpool *pool, const void *cell)
+{
+	struct kpool_cell found;
+
+	kpool_lock(pool);
+	if (!kpool_cell_find(pool, (unsigned long)cell, &found)) {
+		kpool_unlock(pool);
+		return kpool_bad_free(pool, cell);
+	}
+	kpool_defer_and_unlock(pool, found);
+	return 0;
+}
+
 /**
  * kpool_free_rcu() - Free a cell after an RCU grace period.
  * @pool: The pool. kpool_trim() and kpool_destroy() wait for such cells.
@@ -290,19 +303,9 @@ void kpool_defer_and_unlock(struct kpool *pool, struct kpool_cell cell) __releas
  */
 int kpool_free_rcu(struct kpool *pool, const void *cell)
 {
-	struct kpool_cell found;
-
 	if (ZERO_OR_NULL_PTR(cell))
 		return 0;
-	if (pool->agent)
-		return pool->agent->calls->free(pool->agent, cell, true);
-	kpool_lock(pool);
-	if (!kpool_cell_find(pool, (unsigned long)cell, &found)) {
-		kpool_unlock(pool);
-		return kpool_bad_free(pool, cell);
-	}
-	kpool_defer_and_unlock(pool, found);
-	return 0;
+	return INDIRECT_CALL_1(pool->calls->free_rcu, kpool_direct_free_rcu, pool, cell);
 }
 EXPORT_SYMBOL_GPL(kpool_free_rcu);
 

@@ -16,10 +16,15 @@
 /* Cells of a bulk call per stretch without preemption. */
 #define BULK_BATCH 64UL
 
-int kpool_bad_free(struct kpool *pool, const void *cell)
+void kpool_note_bad_free(struct kpool *pool)
 {
 	atomic_long_inc(&pool->bad_frees);
 	trace_kpool_bad_free(&pool->identity);
+}
+
+int kpool_bad_free(struct kpool *pool, const void *cell)
+{
+	kpool_note_bad_free(pool);
 	if (pool->runs.dma)
 		return -EINVAL;
 	pr_warn_ratelimited("kpool: %s: refused to free %p, which is not a live cell of this pool\n",
@@ -27,7 +32,7 @@ int kpool_bad_free(struct kpool *pool, const void *cell)
 	return -EINVAL;
 }
 
-static noinline int free_small_and_unlock(struct kpool *pool, struct kpool_cell cell)
+static noinline void free_small_and_unlock(struct kpool *pool, struct kpool_cell cell)
 	__releases(&pool->lock)
 {
 	unsigned int class = cell.extent->class;
@@ -39,18 +44,31 @@ static noinline int free_small_and_unlock(struct kpool *pool, struct kpool_cell 
 	/* Frees miss the fast path until the map has moved to its new table. */
 	if (unlikely(moving))
 		kpool_map_tend(&pool->map, &pool->heap, KPOOL_GFP_QUIET);
-	return 0;
 }
 
-static noinline int free_under_lock(struct kpool *pool, const void *pointer)
+static __always_inline void free_and_unlock(struct kpool *pool, struct kpool_cell cell)
+	__releases(&pool->lock)
+{
+	if (kpool_extent_is_run(cell.extent)) {
+		free_small_and_unlock(pool, cell);
+		return;
+	}
+	kpool_cell_put(pool, cell);
+	kpool_unlock(pool);
+}
+
+void kpool_free_and_unlock(struct kpool *pool, struct kpool_cell cell) __releases(&pool->lock)
+{
+	free_and_unlock(pool, cell);
+}
+
+noinline int kpool_direct_free(struct kpool *pool, const void *pointer)
 {
 	unsigned long address = (unsigned long)pointer;
 	struct kpool_cell cell;
 
 	if (ZERO_OR_NULL_PTR(pointer))
 		return 0;
-	if (unlikely(pool->agent))
-		return pool->agent->calls->free(pool->agent, pointer, false);
 	kpool_lock(pool);
 	if (unlikely(!kpool_cell_find(pool, address, &cell))) {
 		kpool_unlock(pool);
@@ -62,10 +80,7 @@ static noinline int free_under_lock(struct kpool *pool, const void *pointer)
 		kpool_sanitize_freed(address, kpool_extent_cell_size(cell.extent));
 		kpool_lock(pool);
 	}
-	if (kpool_extent_is_run(cell.extent))
-		return free_small_and_unlock(pool, cell);
-	kpool_cell_put(pool, cell);
-	kpool_unlock(pool);
+	free_and_unlock(pool, cell);
 	return 0;
 }
 
@@ -110,15 +125,20 @@ static __always_inline bool cache_one_cell(struct kpool *pool, struct kpool_cach
 	return true;
 }
 
+static __always_inline int free_slowly(struct kpool *pool, const void *cell)
+{
+	return INDIRECT_CALL_1(pool->calls->free, kpool_direct_free, pool, cell);
+}
+
 static __always_inline int free_one_cell(struct kpool *pool, const void *cell, bool sanitize)
 {
 	struct kpool_cache *cache;
 
 	if (unlikely(!__kpool_cache_enter(pool, &cache)))
-		return free_under_lock(pool, cell);
+		return free_slowly(pool, cell);
 	if (unlikely(!cache_one_cell(pool, cache, (unsigned long)cell, sanitize))) {
 		__kpool_cache_leave(cache);
-		return free_under_lock(pool, cell);
+		return free_slowly(pool, cell);
 	}
 	__kpool_cache_leave(cache);
 	return 0;

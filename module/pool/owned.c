@@ -9,16 +9,10 @@
  */
 #include <linux/log2.h>
 
-#include "heap/trace.h"
 #include "pool.h"
 
 /* A cell of more than this fraction of the reserve is worth placing with care. */
 #define LARGE_PART 16
-
-static __always_inline u16 *tag_of(struct kpool *pool, struct kpool_cell cell)
-{
-	return &kpool_claim_of(&pool->runs, cell.extent)->tags[cell.index];
-}
 
 static __always_inline void describe_cell(struct kpool *pool, struct kpool_cell cell,
 					  struct kpool_owned_cell *owned)
@@ -28,7 +22,7 @@ static __always_inline void describe_cell(struct kpool *pool, struct kpool_cell 
 	*owned = (struct kpool_owned_cell){
 		.start = cell.extent->start + cell.index * size,
 		.size = size,
-		.tag = tag_of(pool, cell),
+		.tag = kpool_cell_tag(pool, cell),
 	};
 }
 
@@ -61,12 +55,8 @@ struct taking {
 static __always_inline bool plan_taking(struct kpool *pool, u64 size, size_t align,
 					struct taking *taking)
 {
-	u64 last = kpool_last_aligned_byte(size, align);
-
-	if (unlikely(last >= KPOOL_SMALL_MAX) &&
-	    (last >= KPOOL_MEDIUM_MAX || align > KPOOL_GRANULE))
+	if (!kpool_run_class(pool, size, align, &taking->class))
 		return false;
-	taking->class = kpool_class_nospec(pool, last + 1);
 	taking->size = kpool_class_size(taking->class);
 	taking->tags = pool->runs.shapes[taking->class].states_size +
 		       offsetof(struct kpool_claim, tags);
@@ -77,21 +67,19 @@ static __always_inline bool take_owned(struct kpool *pool, struct kpool_owner *o
 				       const struct taking *taking, u16 tag,
 				       struct kpool_owned_cell *owned)
 {
-	struct kpool_extent *run = kpool_run_first(kpool_shelf_list(&owner->shelf, taking->class));
+	struct kpool_extent *run = kpool_run_at_hand(&pool->runs, taking->class, &owner->shelf);
 	unsigned long index;
 
-	if (unlikely(!run)) {
-		run = kpool_run_adopt(&pool->runs, taking->class, &owner->shelf);
-		if (!run)
-			return false;
-	}
-	index = kpool_run_take(&pool->runs, run);
+	if (unlikely(!run))
+		return false;
+	index = kpool_run_pick(run);
 	*owned = (struct kpool_owned_cell){
 		.start = run->start + index * taking->size,
 		.size = taking->size,
 		.tag = (u16 *)((void *)run->words + taking->tags) + index,
 	};
-	*owned->tag = tag;
+	WRITE_ONCE(*owned->tag, tag);
+	kpool_run_take(&pool->runs, run, index);
 	return true;
 }
 
@@ -106,21 +94,6 @@ bool kpool_owned_take(struct kpool *pool, struct kpool_owner *owner, u64 size, s
 		take_owned(pool, owner, &taking, tag, cell);
 	kpool_unlock(pool);
 	return taken;
-}
-
-void *kpool_owned_take_pointer(struct kpool *pool, struct kpool_owner *owner, size_t size,
-			       size_t align, struct kpool_owned_cell *cell)
-{
-	struct taking taking;
-	void *pointer = NULL;
-
-	if (!plan_taking(pool, size, align, &taking))
-		return NULL;
-	kpool_lock(pool);
-	if (take_owned(pool, owner, &taking, owner->tag, cell))
-		pointer = kpool_pointer_to(pool, cell->start);
-	kpool_unlock(pool);
-	return pointer;
 }
 
 unsigned int kpool_owned_take_many(struct kpool *pool, struct kpool_owner *owner, const u64 *sizes,
@@ -145,62 +118,41 @@ out:
 }
 
 static __always_inline int find_with_tag(struct kpool *pool, unsigned long start, u16 tag,
-					 struct kpool_cell *cell)
+					 struct kpool_cell *cell, struct kpool_owned_cell *found)
 {
 	if (!kpool_cell_find(pool, start, cell))
 		return -EINVAL;
+	*found = (struct kpool_owned_cell){
+		start, kpool_extent_cell_size(cell->extent), kpool_cell_tag(pool, *cell),
+	};
 	/* The tag's owner may have set it without the lock, with a release. */
-	return smp_load_acquire(tag_of(pool, *cell)) == tag ? 0 : -EPERM;
+	return smp_load_acquire(found->tag) == tag ? 0 : -EPERM;
 }
 
-static __always_inline ssize_t free_owned(struct kpool *pool, unsigned long start, u16 tag)
+/* Adds the cell's size to *@bytes. */
+static __always_inline int free_owned(struct kpool *pool, unsigned long start, u16 tag,
+				      size_t *bytes)
 {
+	struct kpool_owned_cell found;
 	struct kpool_cell cell;
-	ssize_t result = find_with_tag(pool, start, tag, &cell);
+	int err = find_with_tag(pool, start, tag, &cell, &found);
 
-	if (!result) {
-		result = kpool_extent_cell_size(cell.extent);
-		kpool_cell_put(pool, cell);
-	}
-	return result;
+	if (unlikely(err))
+		return err;
+	*bytes += found.size;
+	kpool_cell_put(pool, cell);
+	return 0;
 }
 
 ssize_t kpool_owned_free(struct kpool *pool, unsigned long start, u16 tag)
 {
-	ssize_t result;
+	size_t size = 0;
+	int err;
 
 	kpool_lock(pool);
-	result = free_owned(pool, start, tag);
+	err = free_owned(pool, start, tag, &size);
 	kpool_unlock(pool);
-	return result;
-}
-
-ssize_t kpool_owned_free_pointer(struct kpool *pool, const void *pointer, unsigned long start,
-				 u16 tag)
-{
-	ssize_t result = -EINVAL;
-
-	kpool_lock(pool);
-	if (kpool_pointer_to(pool, start) == pointer)
-		result = free_owned(pool, start, tag);
-	kpool_unlock(pool);
-	return result;
-}
-
-ssize_t kpool_owned_free_rcu(struct kpool *pool, unsigned long start, u16 tag)
-{
-	struct kpool_cell cell;
-	ssize_t result;
-
-	kpool_lock(pool);
-	result = find_with_tag(pool, start, tag, &cell);
-	if (result) {
-		kpool_unlock(pool);
-		return result;
-	}
-	result = kpool_extent_cell_size(cell.extent);
-	kpool_defer_and_unlock(pool, cell);
-	return result;
+	return err ?: size;
 }
 
 int kpool_owned_free_many(struct kpool *pool, unsigned long base, const u64 *offsets,
@@ -212,13 +164,9 @@ int kpool_owned_free_many(struct kpool *pool, unsigned long base, const u64 *off
 
 	kpool_lock(pool);
 	for (; offset < end; offset++) {
-		struct kpool_cell cell;
-
-		err = find_with_tag(pool, base + *offset, tag, &cell);
+		err = free_owned(pool, base + *offset, tag, &bytes);
 		if (unlikely(err))
 			break;
-		bytes += kpool_extent_cell_size(cell.extent);
-		kpool_cell_put(pool, cell);
 	}
 	kpool_unlock(pool);
 	*freed = (struct kpool_freed){ .cells = offset - offsets, .bytes = bytes };
@@ -233,7 +181,7 @@ int kpool_owned_find(struct kpool *pool, unsigned long start, u16 *tag, size_t *
 	kpool_lock(pool);
 	found = kpool_cell_find(pool, start, &cell);
 	if (found) {
-		*tag = READ_ONCE(*tag_of(pool, cell));
+		*tag = READ_ONCE(*kpool_cell_tag(pool, cell));
 		*size = kpool_extent_cell_size(cell.extent);
 	}
 	kpool_unlock(pool);
@@ -245,15 +193,10 @@ static __always_inline int retag_owned(struct kpool *pool, unsigned long start, 
 {
 	struct kpool_owned_cell found;
 	struct kpool_cell cell;
+	int err = find_with_tag(pool, start, old, &cell, &found);
 
-	if (!kpool_cell_find(pool, start, &cell))
-		return -EINVAL;
-	found = (struct kpool_owned_cell){
-		start, kpool_extent_cell_size(cell.extent), tag_of(pool, cell),
-	};
-	/* As in find_with_tag(). */
-	if (smp_load_acquire(found.tag) != old)
-		return -EPERM;
+	if (unlikely(err))
+		return err;
 	WRITE_ONCE(*found.tag, new);
 	*owned = found;
 	return 0;
@@ -290,15 +233,16 @@ int kpool_owned_retag_many(struct kpool *pool, unsigned long base, const u64 *of
 
 ssize_t kpool_owned_grow(struct kpool *pool, unsigned long start, u16 tag, size_t size, gfp_t gfp)
 {
+	struct kpool_owned_cell found;
 	struct kpool_cell cell;
 	ssize_t result;
 
 	might_alloc(gfp);
 	kpool_lock(pool);
-	result = find_with_tag(pool, start, tag, &cell);
+	result = find_with_tag(pool, start, tag, &cell, &found);
 	if (!result && size > KPOOL_SIZE_MAX)
 		result = -ENOMEM;
-	if (!result && size > kpool_extent_cell_size(cell.extent))
+	if (!result && size > found.size)
 		result = kpool_grow_cell(pool, cell, ALIGN(size, pool->granule),
 					 gfpflags_allow_blocking(gfp), gfp);
 	if (!result)
@@ -377,10 +321,14 @@ void kpool_owned_space(const struct kpool *pool, size_t *all, size_t *used)
 	*used = kpool_hint(pool->space.extent_bytes);
 }
 
-void kpool_owned_note_bad_free(struct kpool *pool)
+void *kpool_owned_pointer(struct kpool *pool, unsigned long address)
 {
-	atomic_long_inc(&pool->bad_frees);
-	trace_kpool_bad_free(&pool->identity);
+	void *pointer;
+
+	kpool_lock(pool);
+	pointer = kpool_pointer_to(pool, address);
+	kpool_unlock(pool);
+	return pointer;
 }
 
 struct tag_walk {
@@ -389,7 +337,7 @@ struct tag_walk {
 	void *arg;
 };
 
-static bool visit_tagged_cells(struct kpool *pool, struct kpool_extent *extent, void *arg)
+static bool visit_cells_by_tag(struct kpool *pool, struct kpool_extent *extent, void *arg)
 	__must_hold(&pool->lock)
 {
 	const u16 *tags = kpool_claim_of(&pool->runs, extent)->tags;
@@ -422,15 +370,14 @@ void kpool_owned_walk(struct kpool *pool, u16 first, u16 except, kpool_visit_fn 
 	struct tag_walk walk = { first, except, visit, arg };
 
 	might_sleep();
-	kpool_walk(pool, visit_tagged_cells, &walk);
+	kpool_walk(pool, visit_cells_by_tag, &walk);
 }
 
 enum tag_action { COUNT_CELLS, RETAG_CELLS, FREE_CELLS };
 
-/* Acts on the cells of @extent that have @tag, and returns how many there were. */
-static __always_inline struct kpool_freed act_on_tag(struct kpool *pool,
-						     struct kpool_extent *extent, u16 tag,
-						     enum tag_action action, u16 new)
+/* Acts on the cells of @extent that have @tag, and returns their bytes. */
+static __always_inline size_t act_on_tag(struct kpool *pool, struct kpool_extent *extent, u16 tag,
+					 enum tag_action action, u16 new)
 {
 	u16 *tags = kpool_claim_of(&pool->runs, extent)->tags;
 	size_t size = kpool_extent_cell_size(extent);
@@ -449,20 +396,20 @@ static __always_inline struct kpool_freed act_on_tag(struct kpool *pool,
 	}
 	if (count && action == FREE_CELLS)
 		kpool_cells_freed(pool, extent, count, 0);
-	return (struct kpool_freed){ .cells = count, .bytes = count * size };
+	return count * size;
 }
 
-void kpool_owned_free_stretch(struct kpool *pool, unsigned long start, u16 tag,
-			      struct kpool_freed *freed)
+size_t kpool_owned_free_stretch(struct kpool *pool, unsigned long start, u16 tag)
 {
 	struct kpool_extent *extent;
+	size_t bytes = 0;
 
-	*freed = (struct kpool_freed){};
 	kpool_lock(pool);
 	extent = kpool_map_frame(&pool->map, start);
 	if (extent && extent->start == start)
-		*freed = act_on_tag(pool, extent, tag, FREE_CELLS, 0);
+		bytes = act_on_tag(pool, extent, tag, FREE_CELLS, 0);
 	kpool_unlock(pool);
+	return bytes;
 }
 
 void kpool_owner_join(struct kpool *pool, struct kpool_owner *owner, u16 tag)
@@ -477,7 +424,7 @@ void kpool_owner_join(struct kpool *pool, struct kpool_owner *owner, u16 tag)
 static void dispose_of_cells(struct kpool *pool, struct kpool_extent *extent, u16 tag,
 			     kpool_verdict_fn *verdict, void *arg) __must_hold(&pool->lock)
 {
-	size_t bytes = verdict ? act_on_tag(pool, extent, tag, COUNT_CELLS, 0).bytes : 0;
+	size_t bytes = verdict ? act_on_tag(pool, extent, tag, COUNT_CELLS, 0) : 0;
 	size_t size = extent->size;
 	u16 new = 0;
 

@@ -14,7 +14,7 @@
  * owner leaves before the pool is destroyed.
  *
  * A driver that shares a pool is one of its owners, and calls <linux/kpool.h> as for
- * any pool. Those calls go to its agent, which turns them into the ones here.
+ * any pool. agent.c carries those calls out, with the help of the driver's agent.
  *
  * The pool's spinlock makes each call atomic, unless it is said to sleep. The
  * calls return -EINVAL for an address that is not the start of a live cell, and
@@ -54,17 +54,27 @@ struct kpool_freed {
 	size_t bytes;
 };
 
+/**
+ * struct kpool_agent - What stands for a driver, and its shared heap, towards the pool.
+ * @calls: What it does for the pool.
+ * @owner: The driver's, which has joined.
+ * @unit: The driver's cells are sized and aligned in multiples of this.
+ * @damaged: Set once a page has had a memory error. Only @calls allocates from then on.
+ */
 struct kpool_agent {
 	const struct kpool_agent_calls *calls;
+	struct kpool_owner *owner;
+	size_t unit;
+	const bool *damaged;
 };
 
 /**
- * struct kpool_agent_calls - What an agent does for its driver. Cells are the driver's pointers.
- * @alloc: Takes a valid size and alignment. The caller counts a refusal.
- * @grow: Returns @cell if it could be grown to @size bytes where it lies, or else NULL.
- * @measure: Returns the size of one of the driver's cells, or 0 for anything else.
- * @free: As kpool_free(), or as kpool_free_rcu().
- * @free_all: Frees the driver's cells.
+ * struct kpool_agent_calls - What an agent does. The first three work in any context.
+ * @alloc: Allocates for the driver when no cell is at hand, and rounds *@size up to
+ *	the cell's. Returns its pointer, or NULL.
+ * @guess_address: The pool's address for a driver's pointer. For any other pointer,
+ *	it may give any number.
+ * @note_free: The driver has freed a cell that others can now have.
  * @trim: As kpool_trim().
  * @set_limit: As kpool_set_limit().
  * @quiesce: The driver is destroying the pool. Waits for the calls that the agent has
@@ -73,11 +83,9 @@ struct kpool_agent {
  *	free the agent, and destroy the pool in earnest.
  */
 struct kpool_agent_calls {
-	void *(*alloc)(struct kpool_agent *agent, size_t size, size_t align, gfp_t gfp);
-	void *(*grow)(struct kpool_agent *agent, const void *cell, size_t size, gfp_t gfp);
-	size_t (*measure)(struct kpool_agent *agent, const void *cell);
-	int (*free)(struct kpool_agent *agent, const void *cell, bool after_rcu);
-	void (*free_all)(struct kpool_agent *agent);
+	void *(*alloc)(struct kpool_agent *agent, size_t *size, size_t align, gfp_t gfp);
+	unsigned long (*guess_address)(struct kpool_agent *agent, const void *pointer);
+	void (*note_free)(struct kpool_agent *agent);
 	void (*trim)(struct kpool_agent *agent);
 	int (*set_limit)(struct kpool_agent *agent, size_t limit);
 	void (*quiesce)(struct kpool_agent *agent);
@@ -101,22 +109,19 @@ size_t kpool_trim_some(struct kpool *pool, size_t enough);
 void kpool_owned_space(const struct kpool *pool, size_t *all, size_t *used);
 /* Counts and traces a refused allocation. */
 void kpool_refuse(struct kpool *pool, size_t size);
+/* The same for a refused free. */
+void kpool_note_bad_free(struct kpool *pool);
 
-/* Only the driver's calls look at the agent, so it is set before the driver has the pool. */
+/* Before the driver has the pool, whose backing is cached, has owners and maps its chunks. */
 void kpool_set_agent(struct kpool *pool, struct kpool_agent *agent);
 /* Gives NULL for an error pointer, or a pool that no driver shares. */
 struct kpool_agent *kpool_agent_of(const struct kpool *pool);
+/* The address of one of the driver's live cells, or 0 for anything else. Any context. */
+unsigned long kpool_agent_address(struct kpool *pool, const void *cell);
+/* The bytes that the driver has allocated, less those that it has freed itself. A hint. */
+long kpool_agent_bytes(struct kpool *pool);
 /* Where the backing has mapped @address for a driver, or NULL if it lies in no chunk. */
 void *kpool_owned_pointer(struct kpool *pool, unsigned long address);
-/* As kpool_owned_take() with the owner's tag, and then that, under one lock. NULL on failure. */
-void *kpool_owned_take_pointer(struct kpool *pool, struct kpool_owner *owner, size_t size,
-			       size_t align, struct kpool_owned_cell *cell);
-/* As kpool_owned_free(), but only if @start is where @pointer leads. */
-ssize_t kpool_owned_free_pointer(struct kpool *pool, const void *pointer, unsigned long start,
-				 u16 tag);
-/* As kpool_next_chunk() and kpool_next_cell(), but with the pool's addresses, never a driver's. */
-bool kpool_step_to_chunk(struct kpool *pool, struct kpool_chunk_info *info);
-bool kpool_step_to_cell(struct kpool *pool, struct kpool_cell_info *info);
 
 void kpool_owner_join(struct kpool *pool, struct kpool_owner *owner, u16 tag);
 
@@ -130,9 +135,8 @@ typedef u16 kpool_verdict_fn(void *arg, unsigned long start, size_t size, size_t
 /* Disposes of the cells that have the owner's tag. @verdict may be NULL. Sleeps. */
 void kpool_owner_leave(struct kpool *pool, struct kpool_owner *owner, kpool_verdict_fn *verdict,
 		       void *arg);
-/* Frees the cells with @tag in the stretch that a verdict was given on. */
-void kpool_owned_free_stretch(struct kpool *pool, unsigned long start, u16 tag,
-			      struct kpool_freed *freed);
+/* Frees the cells with @tag in the stretch that a verdict was given on. Returns their bytes. */
+size_t kpool_owned_free_stretch(struct kpool *pool, unsigned long start, u16 tag);
 
 /*
  * Allocates a cell for @owner and gives it @tag. Sleeps if @gfp allows. Returns -EINVAL
@@ -149,9 +153,8 @@ bool __must_check kpool_owned_take(struct kpool *pool, struct kpool_owner *owner
 unsigned int __must_check kpool_owned_take_many(struct kpool *pool, struct kpool_owner *owner,
 						const u64 *sizes, size_t align, u16 tag,
 						struct kpool_owned_cell *cells, unsigned int count);
-/* Both return the size of the cell. The second frees it after an RCU grace period. */
+/* Returns the size of the cell. */
 ssize_t kpool_owned_free(struct kpool *pool, unsigned long start, u16 tag);
-ssize_t kpool_owned_free_rcu(struct kpool *pool, unsigned long start, u16 tag);
 /* Stops at the first error. Keep @count small in both batched calls: interrupts are off. */
 int kpool_owned_free_many(struct kpool *pool, unsigned long base, const u64 *offsets,
 			  unsigned int count, u16 tag, struct kpool_freed *freed);
@@ -193,8 +196,6 @@ struct kpool_orders {
 /* Returns how many @orders it carried out, before one that @rules forbid. Keep @count small. */
 unsigned int kpool_owned_obey(struct kpool *pool, const u64 *orders, unsigned int count,
 			      struct kpool_orders *rules);
-/* Counts and traces a free that was refused after its caller had gone on. */
-void kpool_owned_note_bad_free(struct kpool *pool);
 
 /* Is called with no lock held, so the cell may have changed. Returns whether to go on. */
 typedef bool kpool_visit_fn(void *arg, unsigned long start, size_t size);

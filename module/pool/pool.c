@@ -30,6 +30,7 @@ static void configure_pool(struct kpool *pool, struct kpool_origin *origin,
 	kpool_space_init(&pool->space, &pool->lock);
 	kpool_runs_init(&pool->runs, &pool->space, &pool->map, origin->backing);
 	pool->dma_small_max = pool->runs.dma ? KPOOL_SMALL_MAX : 0;
+	pool->calls = &kpool_direct_calls;
 	pool->identity.pool = pool;
 }
 
@@ -44,10 +45,7 @@ static void configure_pool(struct kpool *pool, struct kpool_origin *origin,
 void kpool_free_all(struct kpool *pool)
 {
 	might_sleep();
-	if (pool->agent)
-		pool->agent->calls->free_all(pool->agent);
-	else
-		kpool_free_every_cell(pool);
+	pool->calls->free_all(pool);
 	kpool_chunks_dismiss(pool, KPOOL_ADDED);
 	kpool_trim(pool);
 	kpool_reserve_restore(pool);
@@ -86,8 +84,7 @@ struct kpool *kpool_create_on(struct kpool_origin *origin, const char *name,
 	}
 
 	kpool_reclaim_start(pool);
-	if (origin->backing->cached)
-		err = kpool_caches_init(pool, gfp);
+	err = kpool_caches_init(pool, gfp);
 	if (!err && config)
 		err = kpool_reserve_take(pool, config->reserve, gfp);
 	if (!err)
@@ -115,40 +112,14 @@ struct kpool *kpool_create(const char *name, const struct kpool_config *config)
 }
 EXPORT_SYMBOL_GPL(kpool_create);
 
-void kpool_set_agent(struct kpool *pool, struct kpool_agent *agent)
-{
-	kpool_caches_none(pool);
-	pool->agent = agent;
-}
-
-struct kpool_agent *kpool_agent_of(const struct kpool *pool)
-{
-	return IS_ERR_OR_NULL(pool) ? NULL : pool->agent;
-}
-
-/* The pool may live on for processes, which have no use for what the driver set aside. */
-static void dismiss_agent(struct kpool *pool)
-{
-	struct kpool_agent *agent = pool->agent;
-
-	kpool_reserve_give_up(pool);
-	kpool_chunks_dismiss(pool, KPOOL_ADDED);
-	mutex_lock(&pool->maintenance);
-	kpool_deferred_flush(pool, true);
-	mutex_unlock(&pool->maintenance);
-	pool->report_leaks = false;
-	pool->agent = NULL;
-	agent->calls->leave(agent);
-}
-
-static void report_leaks(struct kpool *pool)
+void kpool_report_leaks(struct kpool *pool)
 {
 	struct kpool_cell_info cell = {};
 	unsigned long cells = 0;
 	size_t bytes = 0;
 
 	/* A cell that only waits for its grace period is no leak, and nor is a process's. */
-	while (kpool_next_cell(pool, &cell)) {
+	while (pool->report_leaks && kpool_next_cell(pool, &cell)) {
 		if (cell.used && kpool_cell_size(pool, cell.start) > 0) {
 			bytes += cell.size;
 			if (cells++ < LEAKS_LISTED)
@@ -160,6 +131,13 @@ static void report_leaks(struct kpool *pool)
 	if (cells)
 		pr_err("kpool: %s: destroyed with %lu live cells, of %zu bytes in all\n",
 		       pool->identity.name, cells, bytes);
+}
+
+static void destroy_pool(struct kpool *pool)
+{
+	kpool_report_leaks(pool);
+	kpool_registry_remove(&pool->identity);
+	dismantle_pool(pool);
 }
 
 /**
@@ -179,18 +157,8 @@ static void report_leaks(struct kpool *pool)
 void kpool_destroy(struct kpool *pool)
 {
 	might_sleep();
-	if (IS_ERR_OR_NULL(pool))
-		return;
-	if (pool->agent)
-		pool->agent->calls->quiesce(pool->agent);
-	if (pool->report_leaks)
-		report_leaks(pool);
-	if (pool->agent) {
-		dismiss_agent(pool);
-		return;
-	}
-	kpool_registry_remove(&pool->identity);
-	dismantle_pool(pool);
+	if (!IS_ERR_OR_NULL(pool))
+		pool->calls->destroy(pool);
 }
 EXPORT_SYMBOL_GPL(kpool_destroy);
 
@@ -220,6 +188,20 @@ struct kpool *devm_kpool_create(struct device *dev, const char *name,
 }
 EXPORT_SYMBOL_GPL(devm_kpool_create);
 
+static void trim_pool(struct kpool *pool)
+{
+	kpool_trim_some(pool, SIZE_MAX);
+}
+
+static int set_pools_limit(struct kpool *pool, size_t limit)
+{
+	if (kpool_heap_set_limit(&pool->heap, limit))
+		return 0;
+	kpool_reclaim_for_room(pool);
+	trim_pool(pool);
+	return kpool_heap_set_limit(&pool->heap, limit) ? 0 : -EBUSY;
+}
+
 /**
  * kpool_set_limit() - Change a pool's limit.
  * @pool: The pool.
@@ -233,13 +215,7 @@ EXPORT_SYMBOL_GPL(devm_kpool_create);
 int kpool_set_limit(struct kpool *pool, size_t limit)
 {
 	might_sleep();
-	if (pool->agent)
-		return pool->agent->calls->set_limit(pool->agent, limit);
-	if (kpool_heap_set_limit(&pool->heap, limit))
-		return 0;
-	kpool_reclaim_for_room(pool);
-	kpool_trim(pool);
-	return kpool_heap_set_limit(&pool->heap, limit) ? 0 : -EBUSY;
+	return pool->calls->set_limit(pool, limit);
 }
 EXPORT_SYMBOL_GPL(kpool_set_limit);
 
@@ -291,9 +267,22 @@ void kpool_stats(struct kpool *pool, struct kpool_stats *stats)
 }
 EXPORT_SYMBOL_GPL(kpool_stats);
 
+const struct kpool_calls kpool_direct_calls = {
+	.alloc = kpool_direct_alloc,
+	.resize = kpool_direct_resize,
+	.cell_size = kpool_direct_cell_size,
+	.free = kpool_direct_free,
+	.free_rcu = kpool_direct_free_rcu,
+	.free_all = kpool_free_every_cell,
+	.trim = trim_pool,
+	.set_limit = set_pools_limit,
+	.destroy = destroy_pool,
+};
+
 int kpool_pools_init(void)
 {
 	kpool_classes_init();
+	kpool_caches_setup();
 	return kpool_reclaim_init();
 }
 

@@ -3,7 +3,7 @@
  * A pool, and what its source files share. Their calls run one way, from the top
  * of this list to the bottom:
  *
- *	dma.c				pools of coherent memory
+ *	agent.c, dma.c			a driver's shared pool; pools of coherent memory
  *	pool.c, alloc.c, owned.c	the calls that create and allocate
  *	request.c			an allocation that its cache could not serve
  *	reclaim.c			when memory goes back
@@ -13,6 +13,9 @@
  *	chunk.c				taking memory from the backing, and giving it back
  *	run.c, map.c, extent.c		the books, which know nothing of this struct
  *
+ * An exported call that cannot finish in this CPU's cache goes on through the pool's
+ * table of calls. Most pools have the direct one, and agent.c has the other.
+ *
  * One spinlock covers all of the books. It is raw because holding it must also
  * keep this CPU's cache still, and be an RCU read section. So no section under
  * it may grow with the pool or with the number of CPUs, allocate, or free.
@@ -20,6 +23,7 @@
 #ifndef KPOOL_POOL_POOL_H
 #define KPOOL_POOL_POOL_H
 
+#include <linux/indirect_call_wrapper.h>
 #include <linux/mutex.h>
 #include <linux/nospec.h>
 #include <linux/workqueue.h>
@@ -42,7 +46,9 @@ struct kpool {
 	size_t reserve;
 	size_t dma_small_max;		/* KPOOL_SMALL_MAX in a DMA pool, and else 0 */
 	struct kpool_map map;
+	const struct kpool_calls *calls;
 	struct kpool_agent *agent;	/* NULL unless a driver shares the pool */
+	unsigned int suspensions;	/* of the caches; it changes under the lock */
 
 	/* Covers the map, and everything down to @maintenance. */
 	raw_spinlock_t lock ____cacheline_aligned;
@@ -110,6 +116,39 @@ struct kpool_cell {
 	unsigned long index;
 };
 
+/**
+ * struct kpool_calls - The slow halves of the exported calls. Cells are the caller's pointers.
+ * @alloc: Takes a valid alignment, and counts a refusal.
+ * @resize: Takes a live cell that holds @old bytes, and a valid size. Gives NULL
+ *	only if the cell cannot grow, which the caller counts.
+ * @cell_size: Gives 0 for anything but a live cell.
+ * @free: As kpool_free().
+ * @free_rcu: As kpool_free_rcu(), but not for NULL or ZERO_SIZE_PTR.
+ * @free_all: Frees the caller's cells, and gives no memory back.
+ * @trim: As kpool_trim().
+ * @set_limit: As kpool_set_limit().
+ * @destroy: As kpool_destroy().
+ */
+struct kpool_calls {
+	void *(*alloc)(struct kpool *pool, size_t size, gfp_t gfp, size_t align);
+	void *(*resize)(struct kpool *pool, const void *cell, size_t old, size_t size, gfp_t gfp);
+	size_t (*cell_size)(struct kpool *pool, const void *cell);
+	int (*free)(struct kpool *pool, const void *cell);
+	int (*free_rcu)(struct kpool *pool, const void *cell);
+	void (*free_all)(struct kpool *pool);
+	void (*trim)(struct kpool *pool);
+	int (*set_limit)(struct kpool *pool, size_t limit);
+	void (*destroy)(struct kpool *pool);
+};
+
+extern const struct kpool_calls kpool_direct_calls;
+/* These five are too frequent to pay for a retpoline, so their callers name them. */
+void *kpool_direct_alloc(struct kpool *pool, size_t size, gfp_t gfp, size_t align);
+void *kpool_direct_resize(struct kpool *pool, const void *cell, size_t old, size_t size, gfp_t gfp);
+size_t kpool_direct_cell_size(struct kpool *pool, const void *cell);
+int kpool_direct_free(struct kpool *pool, const void *cell);
+int kpool_direct_free_rcu(struct kpool *pool, const void *cell);
+
 extern struct workqueue_struct *kpool_workqueue;
 
 static __always_inline void kpool_lock(struct kpool *pool) __acquires(&pool->lock)
@@ -152,10 +191,23 @@ static __always_inline u64 kpool_last_aligned_byte(u64 size, size_t align)
 	return (size - 1) | (align - 1);
 }
 
-/* A red zone would push a cell of a boundary's size across it. Shared cells are never poisoned. */
+/* Finds the class of a request that a run can serve, at a valid @align. */
+static __always_inline bool kpool_run_class(const struct kpool *pool, u64 size, size_t align,
+					    unsigned long *class)
+{
+	u64 last = kpool_last_aligned_byte(size, align);
+
+	if (unlikely(last >= KPOOL_SMALL_MAX) &&
+	    (last >= KPOOL_MEDIUM_MAX || align > KPOOL_GRANULE))
+		return false;
+	*class = kpool_class_nospec(pool, last + 1);
+	return true;
+}
+
+/* Under KASAN, what follows each cell. It would push a cell of a boundary's size across that. */
 static __always_inline size_t kpool_redzone(const struct kpool *pool)
 {
-	return KPOOL_KASAN && !pool->boundary && !pool->agent ? KPOOL_REDZONE : 0;
+	return KPOOL_KASAN && !pool->boundary ? KPOOL_REDZONE : 0;
 }
 
 /* With the lock. @address lies in a chunk of a DMA pool. */
@@ -187,6 +239,11 @@ static __always_inline u8 *kpool_cell_state(struct kpool_cell cell)
 static __always_inline unsigned long kpool_cell_address(struct kpool_cell cell)
 {
 	return cell.extent->start + cell.index * kpool_extent_cell_size(cell.extent);
+}
+
+static __always_inline u16 *kpool_cell_tag(struct kpool *pool, struct kpool_cell cell)
+{
+	return &kpool_claim_of(&pool->runs, cell.extent)->tags[cell.index];
 }
 
 /* Is @address the start of a cell that a caller has allocated? */
@@ -308,6 +365,23 @@ void kpool_chunks_dismiss(struct kpool *pool, enum kpool_tenure tenure);
 
 /* cache.c */
 
+/* A pool's data on one CPU. The pool's lock covers it down to @used, but the CPU reads @hook. */
+struct kpool_cpu {
+	struct kpool_cache *hook;
+	struct kpool_shelf *shelf;
+	struct cpu_cache *retired;
+	/* What other CPUs have ever taken out of this one's caches. */
+	unsigned long drained_cells;
+	size_t drained_bytes;
+	bool used;
+
+	/* The rest is for a pool with owners. */
+	bool filled;			/* a cell has been cached since it was last emptied */
+	raw_spinlock_t lock;		/* covers the magazines; comes after the pool's */
+	unsigned long shift;		/* the last that a driver's call on this CPU guessed */
+	long drivers_bytes;		/* allocated on this CPU, less those freed on it */
+};
+
 static __always_inline void kpool_slot_fill(struct kpool_slot *slot, unsigned long cell, u8 *state)
 {
 	slot->cell = (void *)cell;
@@ -315,8 +389,17 @@ static __always_inline void kpool_slot_fill(struct kpool_slot *slot, unsigned lo
 	WRITE_ONCE(*state, KPOOL_CACHED);
 }
 
-/* For a pool that has none: every fast path then goes on to its slow path. */
-void kpool_caches_none(struct kpool *pool);
+static __always_inline void kpool_slot_fill_owned(struct kpool_cpu *cpu, struct kpool_slot *slot,
+						  struct kpool_cell cell)
+{
+	WRITE_ONCE(cpu->filled, true);
+	slot->run = cell.extent;
+	slot->state = kpool_cell_state(cell);
+	WRITE_ONCE(*slot->state, KPOOL_CACHED);
+}
+
+/* Before the first pool is created. */
+void kpool_caches_setup(void);
 int __must_check kpool_caches_init(struct kpool *pool, gfp_t gfp);
 void kpool_caches_exit(struct kpool *pool);
 /* What growth leaves of the limit, so that a pool that was once full can have caches again. */
@@ -329,14 +412,23 @@ bool kpool_cache_put(struct kpool *pool, struct kpool_cell cell);
 void kpool_cache_equip(struct kpool *pool, unsigned int class);
 /* Returns this CPU's larger cached cells to their runs, if there are many. Any context. */
 bool kpool_cache_give_way(struct kpool *pool);
+/* In a pool with owners, returns every CPU's cached cells to their runs. Any context. */
+void kpool_caches_empty(struct kpool *pool);
+/* The same, and they stay empty until the second call. */
+void kpool_caches_suspend(struct kpool *pool);
+void kpool_caches_resume(struct kpool *pool);
 /* Counts the cells that the caches have, or have ever been drained of. Any context. */
 void kpool_caches_count(struct kpool *pool, unsigned long *cells, size_t *bytes);
 /* These need the maintenance mutex. The first frees every cache, the second the idle ones. */
 void kpool_caches_drain(struct kpool *pool, bool hurry);
 void kpool_caches_age(struct kpool *pool);
 
-/* free.c: logs and counts a kernel caller's mistake, and returns its errno. */
+/* free.c */
+
+/* Logs and counts a kernel caller's mistake, and returns its errno. */
 int kpool_bad_free(struct kpool *pool, const void *cell);
+/* With the lock, which it drops: frees a cell, into this CPU's cache if it can. */
+void kpool_free_and_unlock(struct kpool *pool, struct kpool_cell cell) __releases(&pool->lock);
 
 /*
  * walk.c: visits, once each, the extents that are there throughout, until @visit
@@ -393,5 +485,11 @@ bool kpool_release_runs_for(struct kpool *pool, const struct kpool_request *requ
  */
 int kpool_grow_cell(struct kpool *pool, struct kpool_cell cell, size_t size, bool extend, gfp_t gfp)
 	__must_hold(&pool->lock);
+
+/* alloc.c: what to ask for when a cell grows from @old to @size bytes, which takes @cost. */
+size_t kpool_with_headroom(const struct kpool *pool, size_t old, size_t size, size_t cost);
+
+/* pool.c: logs the caller's live cells, if the config asked for that. Sleeps. */
+void kpool_report_leaks(struct kpool *pool);
 
 #endif /* KPOOL_POOL_POOL_H */

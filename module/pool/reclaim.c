@@ -152,10 +152,7 @@ size_t kpool_trim(struct kpool *pool)
 {
 	size_t before = READ_ONCE(pool->heap.usage), after;
 
-	if (pool->agent)
-		pool->agent->calls->trim(pool->agent);
-	else
-		kpool_trim_some(pool, SIZE_MAX);
+	pool->calls->trim(pool);
 	after = READ_ONCE(pool->heap.usage);
 	return before - min(before, after);
 }
@@ -341,7 +338,7 @@ void kpool_reclaim_start(struct kpool *pool)
 {
 	mutex_init(&pool->maintenance);
 	mutex_init(&pool->releasing);
-	if (!pool->heap.backing->atomic && !pool->runs.dma) {
+	if (kpool_backing_sleeps(pool->heap.backing)) {
 		lockdep_set_class(&pool->maintenance, &sleeping_maintenance);
 		lockdep_set_class(&pool->releasing, &sleeping_releasing);
 	}

@@ -9,7 +9,8 @@
  *
  * 1. Take a run from another CPU or owner, and search the bins for longer.
  * 2. Give back free pages that are of no use to it, to make room under the limit.
- * 3. If it may sleep, complete the deferred frees and drain every cache.
+ * 3. If it may sleep, complete the deferred frees and drain every cache. If it may
+ *    not, it can still empty the caches of a pool with owners.
  * 4. Trade free pages of the reserve.
  */
 #include "pool.h"
@@ -17,6 +18,8 @@
 #define THOROUGH_PROBES	1024
 /* Batches of empty runs that one request turns into gaps before it grows the pool instead. */
 #define RELEASE_ROUNDS	16
+/* In each, one that cannot grow the pool releases so many more, and one for every 2 KiB. */
+#define EXTRA_BATCHES	128
 /* Rounds of making room. Another caller may take it each time, or a backing may still refuse. */
 #define ROOM_ROUNDS	64
 /* See should_keep_runs(). */
@@ -39,6 +42,7 @@ struct attempt {
 	bool may_fall_back;		/* to a solo chunk */
 	bool gave_way;
 	bool thorough;
+	bool suspended;			/* the pool's caches */
 	bool reclaimed;
 	bool equip;
 	bool map_strained;
@@ -85,9 +89,12 @@ static enum lack place_large(struct kpool *pool, struct attempt *attempt)
 		hlist_add_head(&attempt->descriptor->shelf_link, &pool->spare_large);
 	attempt->descriptor = NULL;
 	extent = kpool_large_cut(pool, next, request->size, request->align);
-	if (request->owner)
-		list_add(&kpool_claim_of(&pool->runs, extent)->link,
-			 &request->owner->shelf.extents);
+	if (request->owner) {
+		struct kpool_claim *claim = kpool_claim_of(&pool->runs, extent);
+
+		claim->tags[0] = request->tag;
+		list_add(&claim->link, &request->owner->shelf.extents);
+	}
 	request->cell = (struct kpool_cell){ .extent = extent };
 	return LACKS_NOTHING;
 }
@@ -123,6 +130,9 @@ static noinline enum lack find_run(struct kpool *pool, struct attempt *attempt,
 	if (runs->dma)
 		*kpool_dma_distance(attempt->class, kpool_extent_states(*run)) =
 			kpool_dma_of(pool, (*run)->start) - (*run)->start;
+	else if (pool->heap.backing->map)
+		*kpool_run_shift(runs->shapes + attempt->class, *run) =
+			kpool_chunk_from(&pool->space, (*run)->start)->shift;
 	return LACKS_NOTHING;
 }
 
@@ -138,7 +148,10 @@ static __always_inline enum lack place_small(struct kpool *pool, struct attempt 
 		if (lack)
 			return lack;
 	}
-	request->cell = (struct kpool_cell){ run, kpool_run_take(&pool->runs, run) };
+	request->cell = (struct kpool_cell){ run, kpool_run_pick(run) };
+	if (request->owner)
+		WRITE_ONCE(*kpool_cell_tag(pool, request->cell), request->tag);
+	kpool_run_take(&pool->runs, run, request->cell.index);
 	attempt->equip = pool->cpus && !request->owner &&
 			 kpool_cache_refill(pool, attempt->class, shelf);
 	return LACKS_NOTHING;
@@ -146,7 +159,6 @@ static __always_inline enum lack place_small(struct kpool *pool, struct attempt 
 
 static __always_inline enum lack place_cell(struct kpool *pool, struct attempt *attempt)
 {
-	struct kpool_request *request = attempt->request;
 	enum lack lack;
 
 	kpool_lock(pool);
@@ -154,9 +166,6 @@ static __always_inline enum lack place_cell(struct kpool *pool, struct attempt *
 		lack = place_large(pool, attempt);
 	else
 		lack = place_small(pool, attempt);
-	if (!lack && pool->runs.owned)
-		kpool_claim_of(&pool->runs, request->cell.extent)->tags[request->cell.index] =
-			request->tag;
 	attempt->map_strained = kpool_map_is_strained(&pool->map);
 	kpool_unlock(pool);
 	return lack;
@@ -198,19 +207,27 @@ static bool should_keep_runs(struct kpool *pool)
 	return free < spare;
 }
 
+static bool cannot_grow(const struct kpool *pool, const struct kpool_request *request)
+{
+	return kpool_backing_sleeps(pool->heap.backing) && !gfpflags_allow_blocking(request->gfp);
+}
+
 /*
- * A pool with owners cannot grow for a caller that may not sleep, and a long gap may need
- * every empty run. Others may empty runs meanwhile, so the rounds are counted.
+ * Empty runs lie in no order, so a long gap may need many of them, and cached cells too.
+ * A caller that cannot grow the pool may be an interrupt. So its work is in proportion to
+ * its request, and never to the pool.
  */
 bool kpool_release_runs_for(struct kpool *pool, const struct kpool_request *request)
 {
-	unsigned long rounds = kpool_hint(pool->map.extents);
-	bool cannot_grow = pool->runs.owned && !gfpflags_allow_blocking(request->gfp);
+	size_t batches = 0;
 
+	if (cannot_grow(pool, request) && request->size > KPOOL_FRAME) {
+		kpool_caches_empty(pool);
+		batches = EXTRA_BATCHES + request->size / SZ_2K;
+	}
 	if (!kpool_release_some_runs(pool, false))
 		return false;
-	while (cannot_grow && request->size > KPOOL_FRAME && rounds-- &&
-	       kpool_release_some_runs(pool, false))
+	while (batches-- && kpool_release_some_runs(pool, false))
 		;
 	return true;
 }
@@ -256,6 +273,11 @@ static bool find_more_room(struct kpool *pool, struct attempt *attempt)
 	}
 	if (request->optional)
 		return false;
+	if (!attempt->suspended && pool->cpus && cannot_grow(pool, request)) {
+		kpool_caches_suspend(pool);
+		attempt->suspended = true;
+		return true;
+	}
 	if (attempt->room_rounds < ROOM_ROUNDS &&
 	    kpool_make_room(pool, attempt->refused, attempt->reclaimed || !may_sleep,
 			    request->gfp)) {
@@ -285,6 +307,8 @@ static noinline bool fetch_and_place(struct kpool *pool, struct attempt *attempt
 			break;
 		lack = place_cell(pool, attempt);
 	}
+	if (attempt->suspended)
+		kpool_caches_resume(pool);
 	if (attempt->descriptor)
 		kpool_descriptor_destroy(pool, attempt->descriptor);
 	/* Another caller took the spare descriptor that this chunk was counting on. */

@@ -22,19 +22,29 @@
 
 u16 kpool_class_sizes[KPOOL_CLASSES] __ro_after_init;
 unsigned long kpool_dma_masks[KPOOL_CLASSES] __ro_after_init;
-/* What follows the states in a descriptor: nothing, a claim with tags, or a device's address. */
-enum layout { PLAIN, OWNED, DMA, NR_LAYOUTS };
+/* What follows the states in a descriptor. */
+enum layout {
+	PLAIN,		/* nothing */
+	OWNED,		/* a claim with its tags */
+	MAPPED,		/* that, and the chunk's shift */
+	DMA,		/* the distance to the device's address */
+	NR_LAYOUTS
+};
 
 static struct kpool_shape shapes[NR_LAYOUTS][KPOOL_CLASSES + 1] __ro_after_init;
 
 static struct kpool_shape shape_for(size_t cells, enum layout layout)
 {
 	size_t bytes = sizeof(struct kpool_extent) + ALIGN(cells, KPOOL_LANES);
+	bool owned = layout == OWNED || layout == MAPPED;
 
-	if (layout == OWNED)
+	if (owned)
 		bytes += offsetof(struct kpool_claim, tags) + cells * sizeof(u16);
-	if (layout == OWNED && cells == 1)
+	/* For the link of a run that rests. */
+	if (owned && cells == 1)
 		bytes = ALIGN(bytes, sizeof(void *)) + sizeof(void *);
+	if (layout == MAPPED)
+		bytes += sizeof(unsigned long);
 	if (layout == DMA)
 		bytes = roundup_pow_of_two(bytes + sizeof(dma_addr_t));
 	/* Whole cache lines, so that two CPUs' runs do not share one. */
@@ -103,7 +113,10 @@ void kpool_runs_init(struct kpool_runs *runs, struct kpool_space *space, struct 
 	runs->map = map;
 	runs->owned = backing->owned;
 	runs->dma = backing->get_dma;
-	runs->shapes = shapes[runs->owned ? OWNED : runs->dma ? DMA : PLAIN];
+	if (runs->owned)
+		runs->shapes = shapes[backing->map ? MAPPED : OWNED];
+	else
+		runs->shapes = shapes[runs->dma ? DMA : PLAIN];
 	INIT_LIST_HEAD(&runs->shelves);
 	INIT_LIST_HEAD(&runs->mixed);
 }

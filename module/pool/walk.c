@@ -79,10 +79,16 @@ unsigned long kpool_walk(struct kpool *pool,
 	return lockings;
 }
 
+/* A caller's pointers are the pool's addresses, unless the backing maps its chunks. */
+static unsigned long walk_place(const struct kpool *pool, const void *start, const void *place)
+{
+	return (unsigned long)(pool->heap.backing->map ? place : start);
+}
+
 /* Adds up a few more extents of the chunk in @info. Returns false when there are none. */
 static bool add_up_extents(struct kpool *pool, struct kpool_chunk_info *info, unsigned long *at)
 {
-	unsigned long end = (unsigned long)info->start + info->size;
+	unsigned long end = (unsigned long)info->place + info->size;
 	struct kpool_extent *extent;
 	unsigned int step;
 
@@ -97,21 +103,30 @@ static bool add_up_extents(struct kpool *pool, struct kpool_chunk_info *info, un
 	return true;
 }
 
-bool kpool_step_to_chunk(struct kpool *pool, struct kpool_chunk_info *info)
+/**
+ * kpool_next_chunk() - List a pool's chunks, in the order of their addresses.
+ * @pool: The pool. A shared one goes by the offsets that processes see.
+ * @info: Zeroed for the first chunk, or as the last call left it.
+ *
+ * Context: Any. The pool may change between calls.
+ * Return: Whether there was another.
+ */
+bool kpool_next_chunk(struct kpool *pool, struct kpool_chunk_info *info)
 {
+	unsigned long at = walk_place(pool, info->start, info->place) + info->size;
 	struct kpool_chunk *chunk;
-	unsigned long at = 0;
 	bool more;
 
 	kpool_lock(pool);
-	chunk = kpool_chunk_from(&pool->space, (unsigned long)info->start + info->size);
+	chunk = kpool_chunk_from(&pool->space, at);
 	if (chunk) {
 		at = chunk->start;
 		*info = (struct kpool_chunk_info){
 			.id = chunk->id,
-			.start = (void *)chunk->start,
+			.start = (void *)(chunk->start + chunk->shift),
 			.size = kpool_chunk_size(chunk),
 			.reserved = chunk->tenure != KPOOL_GROWN,
+			.place = (void *)chunk->start,
 		};
 	}
 	kpool_unlock(pool);
@@ -124,47 +139,6 @@ bool kpool_step_to_chunk(struct kpool *pool, struct kpool_chunk_info *info)
 	info->used = min(info->used, info->size);
 	return chunk;
 }
-
-void *kpool_owned_pointer(struct kpool *pool, unsigned long address)
-{
-	void *pointer;
-
-	kpool_lock(pool);
-	pointer = kpool_pointer_to(pool, address);
-	kpool_unlock(pool);
-	return pointer;
-}
-
-/* Turns the address that a step has found into a driver's, unless its chunk has just gone. */
-static bool show_to_caller(struct kpool *pool, void **start, void **place)
-{
-	*place = *start;
-	if (pool->agent)
-		*start = kpool_owned_pointer(pool, (unsigned long)*place);
-	return *start;
-}
-
-/**
- * kpool_next_chunk() - List a pool's chunks, in the order of their addresses.
- * @pool: The pool. A shared one goes by the offsets that processes see.
- * @info: Zeroed for the first chunk, or as the last call left it.
- *
- * Context: Any. The pool may change between calls.
- * Return: Whether there was another.
- */
-bool kpool_next_chunk(struct kpool *pool, struct kpool_chunk_info *info)
-{
-	struct kpool_chunk_info next = *info;
-
-	do {
-		if (pool->agent)
-			next.start = next.place;
-		if (!kpool_step_to_chunk(pool, &next))
-			return false;
-	} while (!show_to_caller(pool, &next.start, &next.place));
-	*info = next;
-	return true;
-}
 EXPORT_SYMBOL_GPL(kpool_next_chunk);
 
 static bool describe_stretch(struct kpool_cell_info *info, const struct kpool_chunk *chunk,
@@ -173,9 +147,10 @@ static bool describe_stretch(struct kpool_cell_info *info, const struct kpool_ch
 	*info = (struct kpool_cell_info){
 		.chunk = chunk->id,
 		.offset = start - chunk->start,
-		.start = (void *)start,
+		.start = (void *)(start + chunk->shift),
 		.size = end - start,
 		.used = used,
+		.place = (void *)start,
 	};
 	return true;
 }
@@ -230,21 +205,6 @@ static bool try_next_cell(struct kpool *pool, struct kpool_chunk *chunk, unsigne
 	return false;
 }
 
-bool kpool_step_to_cell(struct kpool *pool, struct kpool_cell_info *info)
-{
-	unsigned long at = (unsigned long)info->start + info->size, sought = at;
-	struct kpool_chunk *chunk;
-	bool found;
-
-	do {
-		kpool_lock(pool);
-		chunk = kpool_chunk_from(&pool->space, sought);
-		found = chunk && try_next_cell(pool, chunk, &at, &sought, info);
-		kpool_unlock(pool);
-	} while (chunk && !found);
-	return found;
-}
-
 /**
  * kpool_next_cell() - Walk a pool's used cells and free stretches, by address.
  * @pool: The pool.
@@ -258,16 +218,17 @@ bool kpool_step_to_cell(struct kpool *pool, struct kpool_cell_info *info)
  */
 bool kpool_next_cell(struct kpool *pool, struct kpool_cell_info *info)
 {
-	struct kpool_cell_info next = *info;
+	unsigned long at = walk_place(pool, info->start, info->place) + info->size, sought = at;
+	struct kpool_chunk *chunk;
+	bool found;
 
 	do {
-		if (pool->agent)
-			next.start = next.place;
-		if (!kpool_step_to_cell(pool, &next))
-			return false;
-	} while (!show_to_caller(pool, &next.start, &next.place));
-	*info = next;
-	return true;
+		kpool_lock(pool);
+		chunk = kpool_chunk_from(&pool->space, sought);
+		found = chunk && try_next_cell(pool, chunk, &at, &sought, info);
+		kpool_unlock(pool);
+	} while (chunk && !found);
+	return found;
 }
 EXPORT_SYMBOL_GPL(kpool_next_cell);
 

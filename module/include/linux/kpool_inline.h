@@ -148,7 +148,10 @@ static __always_inline void *__kpool_arena_alloc_aligned(struct kpool_arena *are
 
 /* Where a free cell waits in a CPU's cache. */
 struct kpool_slot {
-	void *cell;
+	union {
+		void *cell;
+		struct kpool_extent *run;	/* instead, in a pool with owners */
+	};
 	u8 *state;
 };
 

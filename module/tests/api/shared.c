@@ -327,6 +327,52 @@ static void an_interrupt_gets_any_size_from_the_reserve(struct kunit *test)
 	assert_counts(test, burst.pool, 0, 0);
 }
 
+/* One CPU fills its cache, and then an interrupt on another needs all of the reserve. */
+static void an_interrupt_gets_what_another_cpu_has_cached(struct kunit *test)
+{
+	static const size_t sizes[] = { SZ_4K, SZ_64K, SZ_256K, SZ_4K };
+	struct burst burst = { .cells = scratch(test, BURST, sizeof(void *)) };
+	unsigned int i, round;
+
+	burst.pool = new_shared_pool(test, CONFIG(.reserve = SZ_256K));
+	for (i = 0; i < ARRAY_SIZE(sizes); i++) {
+		move_to_cpu(test, 1);
+		for (round = 0; round < 16; round++) {
+			pool_put(test, burst.pool, pool_get(test, burst.pool, 64));
+			pool_put(test, burst.pool, pool_get(test, burst.pool, SZ_4K));
+		}
+		move_to_cpu(test, 0);
+		burst.size = sizes[i];
+		burst.count = SZ_256K / sizes[i];
+		in_an_interrupt(test, take_burst, &burst);
+		KUNIT_ASSERT_EQ_MSG(test, burst.err, 0, "size %zu", sizes[i]);
+		in_an_interrupt(test, free_burst, &burst);
+		assert_counts(test, burst.pool, 0, 0);
+	}
+	KUNIT_ASSERT_EQ(test, pool_stats(burst.pool).chunks, 1);
+}
+
+static void a_cached_cell_is_free_to_every_call(struct kunit *test)
+{
+	struct kpool *pool = new_shared_pool(test, NULL);
+	struct kpool_channel *sender = new_sender(test, pool, NULL);
+	size_t unused = kpool_usage(pool);
+	void *cell;
+	int round;
+
+	move_to_cpu(test, 0);
+	for (round = 0; round < 16; round++) {
+		cell = pool_get(test, pool, 200);
+		pool_put(test, pool, cell);
+	}
+	KUNIT_ASSERT_EQ(test, kpool_free(pool, cell), -EINVAL);
+	KUNIT_ASSERT_EQ(test, kpool_cell_size(pool, cell), -EINVAL);
+	KUNIT_ASSERT_EQ(test, kpool_channel_send(sender, cell, 1), -EINVAL);
+	assert_counts(test, pool, 0, 1);
+	kpool_trim(pool);
+	KUNIT_ASSERT_EQ(test, kpool_usage(pool), unused);
+}
+
 static void only_a_caller_that_may_do_io_grows_the_pool(struct kunit *test)
 {
 	struct kpool *pool = new_shared_pool(test, NULL);
@@ -504,6 +550,8 @@ DEFINE_SUITE(shared,
 	     KUNIT_CASE(the_limit_holds_and_can_change),
 	     KUNIT_CASE(a_survivor_keeps_only_its_page),
 	     KUNIT_CASE(an_interrupt_gets_any_size_from_the_reserve),
+	     KUNIT_CASE(an_interrupt_gets_what_another_cpu_has_cached),
+	     KUNIT_CASE(a_cached_cell_is_free_to_every_call),
 	     KUNIT_CASE(only_a_caller_that_may_do_io_grows_the_pool),
 	     KUNIT_CASE(its_pages_come_from_the_chosen_node),
 	     KUNIT_CASE(mark_and_sweep_are_refused),

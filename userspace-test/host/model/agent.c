@@ -27,6 +27,7 @@ static struct model {
 	struct kpool *pool;
 	struct kpool_agent agent;
 	struct kpool_owner driver, process;
+	bool damaged; /* no page is, but saying so sends every allocation to the agent */
 	bool quiesced;
 	bool deferred; /* a cell may be waiting for its grace period */
 	struct ledger live, foreign; /* by the driver's pointers */
@@ -78,6 +79,7 @@ static void set_up_backings(void)
 	rows->fallback = rows->for_staying = &model.scattered;
 	rows->extend = NULL;
 	rows->map = map_row;
+	rows->cached = true;
 	model.rows = mmap(NULL, ROWS_SIZE, PROT_READ | PROT_WRITE,
 			  MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
 	expect(model.rows != MAP_FAILED);
@@ -108,17 +110,6 @@ static void *alloc_for(struct kpool_owner *owner, size_t size, size_t align, gfp
 	return memory;
 }
 
-static void *agent_alloc(struct kpool_agent *agent, size_t size, size_t align, gfp_t gfp)
-{
-	return alloc_for(&model.driver, size, align, gfp);
-}
-
-static void *agent_grow(struct kpool_agent *agent, const void *cell, size_t size, gfp_t gfp)
-{
-	return kpool_owned_grow(model.pool, address_of(cell), DRIVER, size, gfp) < 0 ? NULL :
-										       (void *)cell;
-}
-
 static size_t size_if_owned_by(const void *cell, u16 wanted)
 {
 	size_t size;
@@ -129,23 +120,22 @@ static size_t size_if_owned_by(const void *cell, u16 wanted)
 		       0;
 }
 
-static size_t agent_measure(struct kpool_agent *agent, const void *cell)
+static void *agent_alloc(struct kpool_agent *agent, size_t *size, size_t align, gfp_t gfp)
 {
-	return size_if_owned_by(cell, DRIVER);
+	void *cell = alloc_for(&model.driver, *size, align, gfp);
+
+	if (cell)
+		*size = size_if_owned_by(cell, DRIVER);
+	return cell;
 }
 
-static int agent_free(struct kpool_agent *agent, const void *cell, bool after_rcu)
+static unsigned long agent_guess_address(struct kpool_agent *agent, const void *pointer)
 {
-	ssize_t size = after_rcu ? kpool_owned_free_rcu(model.pool, address_of(cell), DRIVER) :
-				   kpool_owned_free(model.pool, address_of(cell), DRIVER);
-
-	return size < 0 ? -EINVAL : 0;
+	return address_of(pointer);
 }
 
-static void agent_free_all(struct kpool_agent *agent)
+static void agent_note_free(struct kpool_agent *agent)
 {
-	kpool_owner_leave(model.pool, &model.driver, NULL, NULL);
-	kpool_owner_join(model.pool, &model.driver, DRIVER);
 }
 
 static void agent_trim(struct kpool_agent *agent)
@@ -172,10 +162,8 @@ static void agent_leave(struct kpool_agent *agent)
 
 static const struct kpool_agent_calls agent_calls = {
 	.alloc = agent_alloc,
-	.grow = agent_grow,
-	.measure = agent_measure,
-	.free = agent_free,
-	.free_all = agent_free_all,
+	.guess_address = agent_guess_address,
+	.note_free = agent_note_free,
 	.trim = agent_trim,
 	.set_limit = agent_set_limit,
 	.quiesce = agent_quiesce,
@@ -257,6 +245,16 @@ static void step_free(void)
 	}
 }
 
+void *process_alloc(size_t size)
+{
+	return alloc_for(&model.process, size, 1, GFP_KERNEL);
+}
+
+ssize_t process_free(const void *cell)
+{
+	return kpool_owned_free(model.pool, address_of(cell), PROCESS);
+}
+
 static void step_process(void)
 {
 	struct span *span = ledger_pick(&model.foreign, model.script);
@@ -264,12 +262,11 @@ static void step_process(void)
 
 	if (span && one_in(model.script, 2)) {
 		span_verify(span);
-		expect(kpool_owned_free(model.pool, address_of(span->start), PROCESS) ==
-		       (ssize_t)span->size);
+		expect(process_free(span->start) == (ssize_t)span->size);
 		ledger_remove(&model.foreign, span);
 		return;
 	}
-	cell = alloc_for(&model.process, pick_cell_size(), 1, GFP_KERNEL);
+	cell = process_alloc(pick_cell_size());
 	if (cell)
 		span_paint(ledger_add(&model.foreign, cell, size_if_owned_by(cell, PROCESS)));
 }
@@ -295,6 +292,9 @@ static void step_upkeep(void)
 	case 4:
 		shim_advance(pick(model.script, 4 * KPOOL_TICK));
 		break;
+	case 5:
+		model.damaged = one_in(model.script, 4);
+		break;
 	default:
 		if (model.deferred || one_in(model.script, 2))
 			kpool_trim(model.pool);
@@ -307,19 +307,34 @@ static void run(void)
 {
 	static void (*const steps[])(void) = { step_alloc, step_alloc, step_alloc,   step_realloc,
 					       step_free,  step_free,  step_process, step_upkeep };
-	struct kpool_stats stats;
 
-	kpool_owner_join(model.pool, &model.driver, DRIVER);
-	kpool_owner_join(model.pool, &model.process, PROCESS);
-	kpool_set_agent(model.pool, &model.agent);
 	while (!script_over(model.script)) {
 		pick_faults(model.script);
 		PICK_FROM(model.script, steps)();
+		expect(kpool_agent_bytes(model.pool) == (long)model.live.bytes);
 		fake_backing_compare(&model.fake, kpool_usage(model.pool),
 				     atomic_long_read(&model.pool->unpaid));
 	}
+}
 
-	/* The driver goes with its cells, deferred ones too, and the pool stays for the process. */
+struct kpool *driven_pool_create(const struct kpool_config *config)
+{
+	model = (struct model){ .agent = { &agent_calls, &model.driver, 1, &model.damaged } };
+	set_up_backings();
+	model.pool = kpool_create_on(&model.fake.origin, "", config, GFP_KERNEL);
+	if (!IS_ERR(model.pool)) {
+		kpool_owner_join(model.pool, &model.driver, DRIVER);
+		kpool_owner_join(model.pool, &model.process, PROCESS);
+		kpool_set_agent(model.pool, &model.agent);
+	}
+	return model.pool;
+}
+
+/* The driver goes with its cells, deferred ones too, and the pool stays for the process. */
+static void dismiss_driver_and_process(void)
+{
+	struct kpool_stats stats;
+
 	kpool_destroy(model.pool);
 	kpool_stats(model.pool, &stats);
 	expect(stats.cells == model.foreign.count && !kpool_check(model.pool));
@@ -329,23 +344,29 @@ static void run(void)
 	kpool_owner_leave(model.pool, &model.process, NULL, NULL);
 }
 
-void model_agent(struct script *script)
+void driven_pool_destroy(void)
 {
-	struct kpool_config config;
-
-	if (!machine_boot_for(script))
-		return;
-	model = (struct model){ .script = script, .agent = { &agent_calls } };
-	config = pick_config(script);
-	set_up_backings();
-	model.pool = kpool_create_on(&model.fake.origin, "", &config, GFP_KERNEL);
 	if (!IS_ERR(model.pool))
-		run();
+		dismiss_driver_and_process();
 	kpool_destroy(model.pool);
 	expect(!model.mapped.count && !munmap(model.rows, ROWS_SIZE));
 	fake_backing_exit(&model.fake);
 	ledger_clear(&model.mapped);
 	ledger_clear(&model.live);
 	ledger_clear(&model.foreign);
+}
+
+void model_agent(struct script *script)
+{
+	struct kpool_config config;
+
+	if (!machine_boot_for(script))
+		return;
+	config = pick_config(script);
+	if (!IS_ERR(driven_pool_create(&config))) {
+		model.script = script;
+		run();
+	}
+	driven_pool_destroy();
 	machine_halt();
 }

@@ -157,6 +157,11 @@ void model_arena(struct script *script);
 void model_pool(struct script *script);
 void model_owned(struct script *script);
 void model_agent(struct script *script);
+/* That model's pool, of which there is one at a time, and the calls of its one process. */
+struct kpool *driven_pool_create(const struct kpool_config *config);
+void driven_pool_destroy(void);
+void *process_alloc(size_t size);
+ssize_t process_free(const void *cell);
 void model_dma(struct script *script);
 void model_range(struct script *script);
 /* This one has one pool under several threads, and under interrupts on each. */

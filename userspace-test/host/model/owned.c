@@ -250,13 +250,11 @@ static void step_leave(struct model *model)
 	struct kpool_owner *owner = pick_owner(model);
 	struct departure departure = { model, owner->tag };
 	bool judged = one_in(model->script, 2);
-	struct kpool_freed freed;
 
 	kpool_owner_leave(model->pool, owner, judged ? have_one_stretch_wait : NULL, &departure);
 	expect(!settle_stretch(model, 0, SIZE_MAX, departure.tag, 0) || !judged);
 	kpool_owner_join(model->pool, owner, departure.tag);
-	kpool_owned_free_stretch(model->pool, departure.waiting_start, WAITING, &freed);
-	expect(freed.bytes ==
+	expect(kpool_owned_free_stretch(model->pool, departure.waiting_start, WAITING) ==
 	       settle_stretch(model, departure.waiting_start, departure.waiting_size, WAITING, 0));
 }
 

@@ -51,6 +51,7 @@ typedef u64 dma_addr_t;
 #define L1_CACHE_BYTES 64
 #define ____cacheline_aligned __aligned(L1_CACHE_BYTES)
 
+#define INDIRECT_CALL_1(function, expected, ...) function(__VA_ARGS__)
 #define likely(condition) __builtin_expect(!!(condition), 1)
 #define unlikely(condition) __builtin_expect(!!(condition), 0)
 #define OPTIMIZER_HIDE_VAR(variable) __asm__("" : "+r"(variable))

@@ -208,6 +208,7 @@ static __always_inline void *shim_copy_of(const volatile void *first, int cpu)
 	})
 
 #define this_cpu_read(variable) READ_ONCE(*raw_cpu_ptr(&(variable)))
+#define this_cpu_write(variable, value) ((void)SHIM_THIS_CPU(variable, value))
 #define this_cpu_xchg(variable, value) SHIM_THIS_CPU(variable, value)
 #define this_cpu_cmpxchg(variable, old, value) \
 	SHIM_THIS_CPU(variable, shim_old == (old) ? (value) : shim_old)
@@ -270,6 +271,11 @@ typedef spinlock_t raw_spinlock_t;
 
 #define spin_lock_init(lock) memset(lock, 0, sizeof(spinlock_t))
 #define raw_spin_lock_init spin_lock_init
+
+/* The core takes these only with interrupts off. */
+#define raw_spin_lock(lock) \
+	(shim_require(shim_task.irqs_off, "interrupts are off"), (void)shim_take(lock, true))
+#define raw_spin_unlock shim_drop
 
 #define raw_spin_lock_irqsave(lock, flags)  \
 	({                                  \

@@ -5,6 +5,7 @@
  * turn.
  */
 #include "arena/arena.h"
+#include "pool/pool.h"
 #include "test.h"
 
 #define THREADS 3
@@ -127,6 +128,57 @@ TEST(pools_come_and_go_beside_the_worker_and_the_shrinker)
 {
 	on_each_cpu(create_and_destroy, NULL);
 	assert_false(shim_work_pending());
+}
+
+#define HELD 4
+
+static void use_share_of_reserve(void *pool, int cpu)
+{
+	for (int round = 0; round < 10 * ROUNDS; round++) {
+		int count = 1 + (round / 16 + cpu) % HELD;
+		u8 *cells[HELD];
+
+		for (int i = 0; i < count; i++) {
+			cells[i] = ATOMICALLY(kpool_alloc(pool, SZ_4K, GFP_ATOMIC));
+			expect(cells[i]);
+			memset(cells[i], cpu * HELD + i, 64);
+		}
+		shim_run_on((cpu + round / 64) % NR_CPUS);
+		for (int i = 0; i < count; i++)
+			expect(all_bytes_are(cells[i], 64, cpu * HELD + i) &&
+			       !ATOMICALLY(kpool_free(pool, cells[i])));
+	}
+}
+
+TEST(no_cpus_cache_keeps_a_drivers_reserve_from_another)
+{
+	struct kpool *pool = driven_pool_create(CONFIG(.reserve = THREADS * HELD * SZ_4K));
+
+	on_each_cpu(use_share_of_reserve, pool);
+	assert_true(pool->drained_cells);
+	assert_int_equal(kpool_agent_bytes(pool), 0);
+	driven_pool_destroy();
+}
+
+static void drive_beside_a_process(void *pool, int cpu)
+{
+	for (int round = 0; round < 4 * ROUNDS; round++) {
+		size_t size = 16 << round / 8 % 12;
+		u8 *own = memset(new_cell(pool, size), cpu, size);
+		u8 *foreign = memset(process_alloc(size), cpu + THREADS, size);
+
+		expect(kpool_free(pool, foreign) == -EINVAL && process_free(own) == -EPERM);
+		if (round % 64 == cpu)
+			kpool_trim(pool);
+		expect(all_bytes_are(own, size, cpu) && !kpool_free(pool, own));
+		expect(all_bytes_are(foreign, size, cpu + THREADS) && process_free(foreign) > 0);
+	}
+}
+
+TEST(a_drivers_caches_take_no_cell_of_a_process)
+{
+	on_each_cpu(drive_beside_a_process, driven_pool_create(NULL));
+	driven_pool_destroy();
 }
 
 struct contest {
