@@ -224,6 +224,23 @@ TEST(a_window_with_no_gap_is_named)
 			  "No gap is large enough in the heap's window of 8 MiB");
 }
 
+/*
+ * Heaps leave alone what lies below the kernel's high watermark. These settings raise that to
+ * nine tenths of RAM, which is much quicker than filling it. Others can still take most of it.
+ */
+TEST(a_real_shortage_is_named, .only_in = "users")
+{
+	uint64_t ram = (uint64_t)sysconf(_SC_PHYS_PAGES) * PAGE;
+	struct kpool *pool = open_pool(ram / 4);
+	char kilobytes[24];
+
+	snprintf(kilobytes, sizeof(kilobytes), "%llu", ram / KIB / 10 * 3);
+	change_setting("/proc/sys/vm/min_free_kbytes", kilobytes);
+	change_setting("/proc/sys/vm/watermark_scale_factor", "3000");
+	assert_null_cause(kpool_alloc(pool, ram / 8), ENOMEM, "real shortage");
+	restore_machine();
+}
+
 TEST(a_missing_or_forbidden_device_is_told_from_the_module_and_the_heap, .only_in = "users")
 {
 	struct kpool *heap;
