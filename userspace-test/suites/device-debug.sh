@@ -1,7 +1,7 @@
 #!/bin/sh
 # SPDX-License-Identifier: GPL-2.0
 # The device under all the checkers, kmemleak among them: injected faults, random calls,
-# and the tests in which processes die and pin pages.  stress-debug has the other tests.
+# and the tests of isolation, in which processes pin pages.  stress-debug has the other tests.
 # 'make soak-ioctls' sets SOAK_SECONDS and SEED, and gets every test here, at full length.
 # kernels: debug
 # modules: tests/kpool_mock
@@ -24,7 +24,7 @@ check "kpool loads" insmod /modules/kpool.ko
 if [ "${SOAK_SECONDS-}" ]; then
 	relay kpool-test kpool-test "$@"
 else
-	relay kpool-test kpool-test "$@" crashes isolation
+	relay kpool-test kpool-test "$@" isolation
 fi
 check "the mock driver loads" insmod /modules/kpool_mock.ko
 [ -z "${SOAK_SECONDS-}" ] || relay driver driver-test
