@@ -188,20 +188,38 @@ static void empty_chunks_go_back_by_themselves(struct kunit *test)
 	wait_until(kpool_usage(pool) == usage);
 }
 
-static void the_shrinker_takes_empty_chunks(struct kunit *test)
+/* Returns the usage of a pool that has one cell of eight left, after the shrinkers have run. */
+static size_t usage_after_shrinking(struct kunit *test)
 {
 	struct kpool *pool = new_pool(test, NULL);
 	void **cells = pool_get_many(test, pool, 8, SZ_1M);
 	loff_t position = 0;
 	struct file *file;
+	size_t usage;
 
 	file = file_open_root(&loader->fs->root, "proc/sys/vm/drop_caches", O_WRONLY, 0);
 	KUNIT_ASSERT_NOT_ERR_OR_NULL(test, file);
 	KUNIT_EXPECT_EQ(test, kpool_free_bulk(pool, 7, cells), 0);
 	KUNIT_EXPECT_EQ(test, kernel_write(file, "2", 1, &position), 1);
 	filp_close(file, NULL);
-	KUNIT_ASSERT_LT(test, kpool_usage(pool), SZ_4M);
+	usage = kpool_usage(pool);
 	KUNIT_ASSERT_TRUE(test, pattern_intact(cells[7], SZ_1M, SZ_1M));
+	undo_now(test, pool);
+	return usage;
+}
+
+/*
+ * The shrinker passes over a pool whose worker is busy with it, as a slow machine's may be. Each
+ * attempt has a new pool, because the worker alone would empty one that was tried for long enough.
+ */
+static void the_shrinker_takes_empty_chunks(struct kunit *test)
+{
+	size_t usage = SIZE_MAX;
+	unsigned int attempt;
+
+	for (attempt = 0; attempt < 5 && usage >= SZ_4M; attempt++)
+		usage = usage_after_shrinking(test);
+	KUNIT_ASSERT_LT(test, usage, SZ_4M);
 }
 
 static void free_all_frees_every_cell(struct kunit *test)
