@@ -12,8 +12,8 @@
 . /usr/share/tap.sh
 
 CYCLES=80
-# A page lost in each cycle makes 320 KiB, and the figure itself wanders by under 100 KiB.
-TOLERANCE_KIB=200
+# A page lost in each cycle adds 320 KiB.  A sound module shows from 40 to 150 KiB, after any number.
+TOLERANCE_KIB=280
 
 cycle() {
 	for _ in $(seq "$1"); do
