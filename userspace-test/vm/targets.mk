@@ -35,10 +35,9 @@ all_modules = $(foreach kernel,$(1),modules/$(kernel) $(MODULE_DIRS:%=modules/$(
 # Those makes take turns, since two programs may share objects.
 define foreign_rule
 $(BUILD)/user-$(1)/bin/%: FORCE
-	@mkdir -p $$(@D)
-	@root=$$$$($(VM)/fetch root-$(1)) && flock $$(@D) $$(MAKE) -s BUILD=$(BUILD)/user-$(1) \
-		CFLAGS='$(CFLAGS) -g0' CC="$(2)-gcc -Wno-psabi \
-		-idirafter $$$$root/usr/include -L$$$$root/usr/lib/$(3)" AR=$(2)-ar $$@
+	@mkdir -p $$(@D) && root=$$$$($(VM)/fetch root-$(1)) && \
+	flock $$(@D) $$(MAKE) -s BUILD=$(BUILD)/user-$(1) CFLAGS='$$(CFLAGS) -g0' AR=$(2)-ar \
+		CC="$(2)-gcc -Wno-psabi -idirafter $$$$root/usr/include -L$$$$root/usr/lib/$(3)" $$@
 endef
 $(eval $(call foreign_rule,i386,i686-linux-gnu,i386-linux-gnu))
 $(eval $(call foreign_rule,arm64,aarch64-linux-gnu,aarch64-linux-gnu))
