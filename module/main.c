@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
+/* Loading and unloading. The device comes last, as processes can use it from that moment. */
 #include <linux/module.h>
 
 #include "arena/arena.h"

@@ -57,7 +57,7 @@ put_account:
 	return ERR_PTR(err);
 }
 
-struct kpool_handle *kpool_handle_create(bool writer)
+static struct kpool_handle *create_callers_handle(bool writer)
 {
 	return create_handle(kpool_account_get(current_euid()), writer);
 }
@@ -207,7 +207,7 @@ static const struct file_operations handle_fops;
 struct file *kpool_handle_file(struct kpool_shared_heap *shared, bool writer,
 			       struct kpool_cap *inherited, u64 hold_cap)
 {
-	struct kpool_handle *handle = kpool_handle_create(writer);
+	struct kpool_handle *handle = create_callers_handle(writer);
 	struct file *file;
 	int err;
 
@@ -395,7 +395,7 @@ static int handle_mmap(struct file *file, struct vm_area_struct *vma)
 
 static int handle_open(struct inode *inode, struct file *file)
 {
-	struct kpool_handle *handle = kpool_handle_create(file->f_mode & FMODE_WRITE);
+	struct kpool_handle *handle = create_callers_handle(file->f_mode & FMODE_WRITE);
 
 	if (IS_ERR(handle))
 		return PTR_ERR(handle);

@@ -14,7 +14,6 @@
 #include <linux/anon_inodes.h>
 #include <linux/file.h>
 #include <linux/module.h>
-#include <linux/personality.h>
 #include <linux/poll.h>
 #include <linux/slab.h>
 #include <linux/vmalloc.h>
@@ -166,12 +165,11 @@ int kpool_end_mmap(struct kpool_end *end, struct vm_area_struct *vma)
 	char name[sizeof("[kpool-queue:18446744073709551615]")];
 	struct kpool_queue *queue;
 	struct file *file;
-	int err = 0;
+	int err;
 
-	if (!(vma->vm_flags & VM_SHARED) || vma->vm_pgoff)
-		return -EINVAL;
-	if ((vma->vm_flags & VM_EXEC) && !(current->personality & READ_IMPLIES_EXEC))
-		return -EACCES;
+	err = vma->vm_pgoff ? -EINVAL : kpool_mapping_restrict(vma, true);
+	if (err)
+		return err;
 	snprintf(name, sizeof(name), "[kpool-queue:%llu]", end->channel->heap);
 	file = anon_inode_getfile(name, &queue_fops, NULL, O_RDWR);
 	if (IS_ERR(file))
@@ -183,7 +181,7 @@ int kpool_end_mmap(struct kpool_end *end, struct vm_area_struct *vma)
 	} else if (vma->vm_end - vma->vm_start != mapped_size(queue->mask + 1)) {
 		err = -EINVAL;
 	} else {
-		kpool_vm_flags_mod(vma, QUEUE_VM_FLAGS, VM_EXEC | VM_MAYEXEC);
+		kpool_vm_flags_mod(vma, QUEUE_VM_FLAGS, 0);
 		vma->vm_ops = &queue_vm_ops;
 		vma->vm_private_data = queue;
 		vma_set_file(vma, file);

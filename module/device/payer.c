@@ -108,7 +108,7 @@ static unsigned long page_tables(unsigned long most, enum kpool_need need)
 	return min(most, PFN_DOWN(kpool_total_usage())) * margins[need].tables / 2 / TABLES_DIVISOR;
 }
 
-bool kpool_machine_can_spare(size_t bytes, enum kpool_need need)
+static bool machine_can_spare(size_t bytes, enum kpool_need need)
 {
 	size_t usage = kpool_total_usage();
 	struct machine machine;
@@ -191,7 +191,7 @@ struct mem_cgroup *kpool_tightest_cgroup(struct mem_cgroup *memcg, struct kpool_
 	return tightest;
 }
 
-struct mem_cgroup *kpool_cgroup_get(struct mem_cgroup *memcg)
+static struct mem_cgroup *get_cgroup(struct mem_cgroup *memcg)
 {
 	if (memcg)
 		css_get(&memcg->css);
@@ -203,7 +203,7 @@ bool kpool_cgroup_removed(struct mem_cgroup *memcg)
 	return memcg && !mem_cgroup_online(memcg);
 }
 
-u64 kpool_cgroup_id(struct mem_cgroup *memcg)
+static u64 id_of_cgroup(struct mem_cgroup *memcg)
 {
 	return memcg ? cgroup_id(memcg->css.cgroup) : 0;
 }
@@ -241,7 +241,7 @@ struct mem_cgroup *kpool_tightest_cgroup(struct mem_cgroup *memcg, struct kpool_
 	return NULL;
 }
 
-struct mem_cgroup *kpool_cgroup_get(struct mem_cgroup *memcg)
+static struct mem_cgroup *get_cgroup(struct mem_cgroup *memcg)
 {
 	return NULL;
 }
@@ -251,7 +251,7 @@ bool kpool_cgroup_removed(struct mem_cgroup *memcg)
 	return false;
 }
 
-u64 kpool_cgroup_id(struct mem_cgroup *memcg)
+static u64 id_of_cgroup(struct mem_cgroup *memcg)
 {
 	return 0;
 }
@@ -328,7 +328,8 @@ static bool cgroup_can_spare(const struct kpool_bill *bill, size_t bytes, enum k
 	return got >= pages + PFN_UP(PROBE_CREDIT);
 }
 
-bool kpool_bill_probe_failed(const struct kpool_bill *bill)
+/* Has the bill's cgroup just failed to make room? */
+static bool cgroup_probe_failed(const struct kpool_bill *bill)
 {
 	const struct kpool_payer *payer = bill->payer;
 
@@ -340,7 +341,7 @@ bool kpool_bill_probe_failed(const struct kpool_bill *bill)
 bool kpool_bill_affordable(const struct kpool_bill *bill, size_t bytes, enum kpool_need need)
 {
 	might_sleep();
-	return !bill->unpayable && kpool_machine_can_spare(bytes, need) &&
+	return !bill->unpayable && machine_can_spare(bytes, need) &&
 	       cgroup_can_spare(bill, bytes, need);
 }
 
@@ -357,7 +358,7 @@ void kpool_payer_leave_cgroup(struct kpool_payer *payer)
 
 	while (payer->memcg && parent_mem_cgroup(payer->memcg))
 		payer->memcg = parent_mem_cgroup(payer->memcg);
-	kpool_cgroup_get(payer->memcg);
+	get_cgroup(payer->memcg);
 	mem_cgroup_put(creator);
 }
 
@@ -548,9 +549,9 @@ static struct kpool_last_refusal find_cause(struct kpool_payer *payer, struct kp
 
 	kpool_bill_open(&bill, payer, need);
 	memcg = kpool_tightest_cgroup(bill.memcg, &gauge);
-	machine_full = !kpool_machine_can_spare(need, KPOOL_FOR_MEMORY);
+	machine_full = !machine_can_spare(need, KPOOL_FOR_MEMORY);
 	/* A cgroup that looks full may be full of cache, so without a probe it is named last. */
-	if (memcg && kpool_bill_probe_failed(&bill))
+	if (memcg && cgroup_probe_failed(&bill))
 		found = verdict(KPOOL_REFUSED_CGROUP, gauge);
 	else if (!machine_full && nearly_reached(count.gauge, need))
 		found = verdict(count.cause, count.gauge);
@@ -559,7 +560,7 @@ static struct kpool_last_refusal find_cause(struct kpool_payer *payer, struct kp
 	else
 		found = verdict(KPOOL_REFUSED_MACHINE, kpool_machine_gauge());
 	if (found.what.cause == KPOOL_REFUSED_CGROUP)
-		found.memcg = kpool_cgroup_get(memcg);
+		found.memcg = get_cgroup(memcg);
 	kpool_bill_close(&bill);
 	return found;
 }
@@ -568,7 +569,7 @@ static void remember_refusal(struct kpool_last_refusal *last, struct kpool_last_
 {
 	unsigned long flags;
 
-	kpool_cgroup_get(refusal.memcg);
+	get_cgroup(refusal.memcg);
 	spin_lock_irqsave(&refusals_lock, flags);
 	swap(*last, refusal);
 	spin_unlock_irqrestore(&refusals_lock, flags);
@@ -582,7 +583,7 @@ static void announce_refusal(struct kpool_handle *handle, struct kpool_shared_he
 	found->what.bytes = bytes;
 	found->when = get_jiffies_64();
 	trace_kpool_alloc_fail(shared ? shared->payer.origin.heap : NULL, &found->what,
-			       kpool_cgroup_id(found->memcg));
+			       id_of_cgroup(found->memcg));
 	remember_refusal(&handle->refusal, *found);
 	if (shared)
 		remember_refusal(&shared->refusal, *found);
@@ -629,7 +630,7 @@ struct kpool_last_refusal kpool_refusal_copy(const struct kpool_last_refusal *la
 
 	spin_lock_irqsave(&refusals_lock, flags);
 	copy = *last;
-	kpool_cgroup_get(copy.memcg);
+	get_cgroup(copy.memcg);
 	spin_unlock_irqrestore(&refusals_lock, flags);
 	return copy;
 }

@@ -270,16 +270,12 @@ struct kpool_bill {
 size_t kpool_usable_memory(void);
 /* The part of those that the caller may use, and how much of it cannot be had. */
 struct kpool_gauge kpool_machine_gauge(void);
-bool kpool_machine_can_spare(size_t bytes, enum kpool_need need);
 
-/* These five take NULL for no cgroup. */
+/* These three take NULL for no cgroup. */
 
 /* The cgroup from @memcg upwards whose memory.max leaves the least room, if any has one. */
 struct mem_cgroup *kpool_tightest_cgroup(struct mem_cgroup *memcg, struct kpool_gauge *gauge);
-/* Takes another reference, and returns @memcg. */
-struct mem_cgroup *kpool_cgroup_get(struct mem_cgroup *memcg);
 bool kpool_cgroup_removed(struct mem_cgroup *memcg);
-u64 kpool_cgroup_id(struct mem_cgroup *memcg);
 /* As the caller's namespace has it. One that is too long is "..." and its end. May sleep. */
 void kpool_cgroup_path(struct mem_cgroup *memcg, char *path, size_t size);
 
@@ -294,8 +290,6 @@ void kpool_bill_open(struct kpool_bill *bill, struct kpool_payer *payer, size_t 
 void kpool_bill_close(struct kpool_bill *bill);
 /* Can the bill's cgroup, and the machine, spare @bytes? May sleep. */
 bool kpool_bill_affordable(const struct kpool_bill *bill, size_t bytes, enum kpool_need need);
-/* Has the bill's cgroup just failed to make room? */
-bool kpool_bill_probe_failed(const struct kpool_bill *bill);
 
 /* For the backing's charge operation, which runs under the heap's charge lock. */
 bool __must_check kpool_payer_admit(struct kpool_payer *payer, size_t bytes, enum kpool_need need);

@@ -231,7 +231,6 @@ static inline void kpool_handle_count_private(struct kpool_handle *handle, long 
 	atomic_long_add(bytes, &handle->private_bytes);
 }
 
-struct kpool_handle *kpool_handle_create(bool writer);
 /* A bound writer, which belongs to no process. */
 struct kpool_handle *kpool_handle_create_for_driver(struct kpool_shared_heap *shared);
 void kpool_handle_destroy(struct kpool_handle *handle);

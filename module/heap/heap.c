@@ -68,9 +68,9 @@ void *kpool_heap_manage(struct device *dev, void *heap, void (*destroy)(void *he
 	return err ? ERR_PTR(err) : heap;
 }
 
-static bool heap_is_shared(const struct kpool_heap *heap)
+static bool heap_is_concurrent(const struct kpool_heap *heap)
 {
-	return heap->identity && heap->identity->shared;
+	return heap->identity && heap->identity->concurrent;
 }
 
 bool kpool_heap_charge(struct kpool_heap *heap, size_t bytes)
@@ -78,7 +78,7 @@ bool kpool_heap_charge(struct kpool_heap *heap, size_t bytes)
 	unsigned long flags;
 	bool charged;
 
-	if (!heap_is_shared(heap))
+	if (!heap_is_concurrent(heap))
 		return __kpool_heap_charge(heap, bytes);
 
 	spin_lock_irqsave(&heap->identity->charge_lock, flags);
@@ -93,7 +93,7 @@ void kpool_heap_uncharge(struct kpool_heap *heap, size_t bytes)
 {
 	unsigned long flags;
 
-	if (!heap_is_shared(heap)) {
+	if (!heap_is_concurrent(heap)) {
 		__kpool_heap_uncharge(heap, bytes);
 		return;
 	}
@@ -295,7 +295,7 @@ int kpool_identity_init(struct kpool_identity *identity, struct kpool_heap *heap
 	strscpy(identity->name, name, sizeof(identity->name));
 	identity->id = atomic64_inc_return(&last_id);
 	identity->heap = heap;
-	identity->shared = !identity->arena || heap->backing->charge;
+	identity->concurrent = !identity->arena || heap->backing->charge;
 	identity->refused_by = 0;
 	atomic_set(&identity->visitors, 0);
 	spin_lock_init(&identity->charge_lock);

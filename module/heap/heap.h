@@ -211,7 +211,7 @@ static __always_inline void __kpool_heap_uncharge(struct kpool_heap *heap, size_
 /* Any context. A backing charges its own metadata through these. */
 bool __must_check kpool_heap_charge(struct kpool_heap *heap, size_t bytes);
 void kpool_heap_uncharge(struct kpool_heap *heap, size_t bytes);
-/* For a heap that is shared. 0 is no limit; fails if usage is above @limit. */
+/* For a heap that many may charge at once. 0 is no limit; fails if usage is above @limit. */
 bool __must_check kpool_heap_set_limit(struct kpool_heap *heap, size_t limit);
 void kpool_heap_stats(const struct kpool_heap *heap, struct kpool_stats *stats);
 /* A request has failed for good: traces it, and notes the cause. @no_gap is for a range. */
@@ -271,7 +271,7 @@ void kpool_memory_put(struct kpool_heap *heap, unsigned long start, size_t size)
  * @node: Its place in the registry, under the registry's lock.
  * @visitors: Those between kpool_registry_visit() and kpool_registry_leave().
  * @observer_data: For the observer's own use.
- * @shared: Many may charge the heap at once, so they take @charge_lock.
+ * @concurrent: Many may charge the heap at once, so they take @charge_lock.
  * @refused_by: The KPOOL_REFUSED_* of a kernel heap's last failure, or 0. It has no lock.
  * @charge_lock: Covers the usage, peak and limit. No lock is taken under it.
  */
@@ -285,7 +285,7 @@ struct kpool_identity {
 	struct rb_node node;
 	atomic_t visitors;
 	void *observer_data;
-	bool shared;
+	bool concurrent;
 	u8 refused_by;
 	spinlock_t charge_lock;		/* innermost */
 };

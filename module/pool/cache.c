@@ -190,6 +190,7 @@ static void claim_slots(struct kpool *pool, struct kpool_extent *run, struct kpo
 	u16 tag = container_of(shelf, struct kpool_owner, shelf)->tag;
 	u16 *tags = kpool_claim_of(&pool->runs, run)->tags;
 
+	lockdep_assert_held(&pool->lock);
 	WRITE_ONCE(this_cpu_ptr(pool->cpus)->filled, true);
 	for (; slot < end; slot++) {
 		slot->run = run;
@@ -235,6 +236,7 @@ static size_t flush_magazine(struct kpool *pool, struct kpool_magazine *magazine
 	size_t count = min_t(size_t, most, magazine->top - magazine->bottom);
 	const struct kpool_slot *end = magazine->top, *slot;
 
+	lockdep_assert_held(&pool->lock);
 	if (!count)
 		return 0;
 	magazine->top -= count;
