@@ -345,6 +345,20 @@ bool kpool_bill_affordable(const struct kpool_bill *bill, size_t bytes, enum kpo
 	       cgroup_can_spare(bill, bytes, need);
 }
 
+bool kpool_payer_cannot_afford(struct kpool_payer *payer, size_t bytes)
+{
+	struct kpool_gauge gauge;
+	struct kpool_bill bill;
+	bool too_large;
+
+	kpool_bill_open(&bill, payer, bytes);
+	/* A cgroup's usage may be cache, so only its limit is sure. A stand-in pays only a part. */
+	too_large = !bill.borrowed && kpool_tightest_cgroup(bill.memcg, &gauge) &&
+		    bytes > gauge.limit;
+	kpool_bill_close(&bill);
+	return too_large || !machine_can_spare(bytes, KPOOL_FOR_MEMORY);
+}
+
 void kpool_payer_init(struct kpool_payer *payer, struct kpool_account *account)
 {
 	refcount_inc(&account->refs);

@@ -288,6 +288,8 @@ void kpool_payer_exit(struct kpool_payer *payer);
 /* Chooses the cgroup that pays for about @bytes. Bills may be nested. */
 void kpool_bill_open(struct kpool_bill *bill, struct kpool_payer *payer, size_t bytes);
 void kpool_bill_close(struct kpool_bill *bill);
+/* Is it plain, before any page is taken, that the machine or the cgroup has no @bytes to spare? */
+bool kpool_payer_cannot_afford(struct kpool_payer *payer, size_t bytes);
 /* Can the bill's cgroup, and the machine, spare @bytes? May sleep. */
 bool kpool_bill_affordable(const struct kpool_bill *bill, size_t bytes, enum kpool_need need);
 

@@ -196,11 +196,15 @@ static int create_allocator(struct kpool_shared_heap *shared,
 	struct kpool_origin *origin = &shared->payer.origin;
 	struct kpool_config heap = config->heap;
 	struct kpool_arena *arena = NULL;
+	size_t limit = heap.limit;
 	struct kpool *pool = NULL;
 	struct kpool_bill bill;
 
-	shared->payer.spared = config->of_driver ? room_to_spare(&heap) : 0;
-	heap.reserve = min(heap.reserve, largest_reserve(heap.limit - shared->payer.spared));
+	if (config->of_driver) {
+		shared->payer.spared = room_to_spare(&heap);
+		limit = kpool_room_under(limit, shared->payer.spared + kpool_caches_cost());
+	}
+	heap.reserve = min(heap.reserve, largest_reserve(limit));
 	/* The allocator would lower the reserve to fit the caps, and say nothing. */
 	if (heap.reserve &&
 	    kpool_shared_heap_cost(config) > kpool_account_room(shared->payer.account))

@@ -176,8 +176,8 @@ struct kpool_user {
  * @state: A release of KPOOL_BOUND publishes the other fields.
  * @tag: Its number in its heap, which its private cells carry.
  * @shared: Its heap, once it has joined one.
- * @private_cells: The cells with its tag.
- * @private_bytes: Their sizes, summed. For a driver's two counts, see private_bytes_of().
+ * @private_cells: The cells with its tag. For a driver, only minus those it has given away.
+ * @private_bytes: Their sizes, summed. For a driver, see private_bytes_of().
  * @user: Its last user. users.c looks after this, under the lock of the heap's xarray.
  * @disowned: That user has closed it, and no other is known. Likewise.
  * @account: The account in whose count of handles it is.

@@ -353,8 +353,12 @@ static unsigned long back_pages(struct kpool_window *window, pgoff_t wanted, siz
 				enum kpool_layout layout)
 {
 	unsigned long count = size >> PAGE_SHIFT;
-	pgoff_t first = take_offsets(window, wanted, count);
+	pgoff_t first;
 
+	/* Finding that out a section at a time would evict every cache for nothing. */
+	if (size > SECTION_BYTES && kpool_payer_cannot_afford(window->payer, size))
+		return 0;
+	first = take_offsets(window, wanted, count);
 	if (!first)
 		return 0;
 	if (fill_hole(window, first, first + count, layout))

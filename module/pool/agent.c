@@ -43,6 +43,7 @@ static __always_inline bool peek_at_cell(struct kpool *pool, const void *pointer
 	const struct kpool_shape *shape;
 	const struct kpool_claim *claim;
 	unsigned long offset;
+	const u8 *state;
 
 	cell->extent = kpool_map_peek(&pool->map, (unsigned long)pointer - shift, &offset);
 	if (unlikely(!cell->extent))
@@ -53,9 +54,13 @@ static __always_inline bool peek_at_cell(struct kpool *pool, const void *pointer
 		return false;
 	shape = pool->runs.shapes + *class;
 	claim = (void *)cell->extent->words + shape->states_size;
+	state = kpool_cell_state(*cell);
 	/* Pairs with kpool_run_take(). The tag of a cell that is not live means nothing. */
-	return likely(smp_load_acquire(kpool_cell_state(*cell)) == KPOOL_LIVE &&
-		      READ_ONCE(claim->tags[cell->index]) == pool->agent->owner->tag &&
+	if (unlikely(smp_load_acquire(state) != KPOOL_LIVE))
+		return false;
+	/* Pairs with claim_slots(): another's cell may have been freed and cached just now. */
+	return likely(smp_load_acquire(&claim->tags[cell->index]) == pool->agent->owner->tag &&
+		      READ_ONCE(*state) == KPOOL_LIVE &&
 		      *kpool_run_shift(shape, cell->extent) == shift);
 }
 
@@ -200,6 +205,9 @@ static void *take_for_driver(struct kpool *pool, size_t size, gfp_t gfp, size_t 
 	cell = class_for_driver(pool, size, align, &class) ? take_from_runs(pool, class) : NULL;
 	if (cell)
 		return hand_to_driver(pool, cell, kpool_class_size(class), gfp);
+	/* No allocation takes from the caches any more, so nothing should lie in them. */
+	if (READ_ONCE(*agent->damaged) && !xchg(&agent->uncached, 1))
+		kpool_caches_suspend(pool);
 	size = ALIGN(size, agent->unit);
 	cell = agent->calls->alloc(agent, &size, max(align, agent->unit), gfp);
 	return cell ? hand_to_driver(pool, cell, size, gfp) : NULL;
@@ -265,11 +273,11 @@ static noinline int free_drivers_cell(struct kpool *pool, const void *pointer, b
 {
 	struct kpool_cell cell;
 
-	if (ZERO_OR_NULL_PTR(pointer))
-		return 0;
 	kpool_lock(pool);
 	if (!find_drivers_cell(pool, pointer, &cell)) {
 		kpool_unlock(pool);
+		if (ZERO_OR_NULL_PTR(pointer))
+			return 0;
 		kpool_note_bad_free(pool);
 		return -EINVAL;
 	}
@@ -284,6 +292,8 @@ static noinline int free_drivers_cell(struct kpool *pool, const void *pointer, b
 
 static noinline int guess_and_free(struct kpool *pool, const void *cell)
 {
+	if (ZERO_OR_NULL_PTR(cell))
+		return 0;
 	guess_shift(pool, cell);
 	return put_in_cache(pool, cell) == CACHED ? 0 : free_drivers_cell(pool, cell, false);
 }
@@ -347,9 +357,9 @@ static void *shared_resize(struct kpool *pool, const void *cell, size_t old, siz
 	if (size > old && grow_drivers_cell(pool, cell, old, size, gfp))
 		return (void *)cell;
 	if (size > old || size <= old / 2)
-		moved = take_for_driver(pool, ample, gfp, 1);
+		moved = take_for_driver(pool, ample, gfp, kpool_natural_align(ample, 1));
 	if (!moved && ample > size)
-		moved = take_for_driver(pool, size, gfp, 1);
+		moved = take_for_driver(pool, size, gfp, kpool_natural_align(size, 1));
 	if (moved) {
 		memcpy(moved, cell, min(old, size));
 		kpool_free(pool, cell);

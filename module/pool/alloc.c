@@ -66,15 +66,6 @@ noinline void *__kpool_prepare(void *cell, size_t size, gfp_t gfp, unsigned long
 }
 EXPORT_SYMBOL_GPL(__kpool_prepare);
 
-/* A red zone must not cost a cell the natural alignment that kmalloc() would give it. */
-static __always_inline size_t natural_align(size_t size, size_t align)
-{
-	if ((KPOOL_KASAN || PAGE_SIZE > KPOOL_MEDIUM_MAX) && size <= PAGE_SIZE &&
-	    is_power_of_2(size))
-		return max(size, align);
-	return align;
-}
-
 /* Of the cell, the caller may touch @wanted bytes. */
 static __always_inline void *serve_and_prepare(struct kpool *pool, struct kpool_request *request,
 					       size_t wanted)
@@ -158,7 +149,7 @@ static __always_inline void *alloc_cell(struct kpool *pool, size_t size, gfp_t g
 	unsigned long class;
 	void *cell;
 
-	align = natural_align(size, align);
+	align = kpool_natural_align(size, align);
 	if (likely(choose_class(pool, size, align, &class) &&
 		   __kpool_take_cached(pool, size, gfp, class, &cell)))
 		return cell;
@@ -212,7 +203,7 @@ static __always_inline size_t take_many_cached(struct kpool *pool, size_t size, 
 	unsigned long class;
 	size_t i;
 
-	if (!choose_class(pool, size, natural_align(size, 1), &class) ||
+	if (!choose_class(pool, size, kpool_natural_align(size, 1), &class) ||
 	    !__kpool_cache_enter(pool, &cache))
 		return 0;
 	magazine = cache->magazines + class;
@@ -375,7 +366,7 @@ static void *move_cell(struct kpool *pool, const void *cell, size_t old, size_t 
 {
 	void *moved;
 
-	request.align = natural_align(request.size, 1);
+	request.align = kpool_natural_align(request.size, 1);
 	moved = serve_and_prepare(pool, &request, size);
 	if (moved) {
 		memcpy(moved, cell, min(old, size));
@@ -390,7 +381,7 @@ static __always_inline void *move_small_cell(struct kpool *pool, const void *cel
 	unsigned long class;
 	void *moved;
 
-	if (!choose_class(pool, capacity, natural_align(capacity, 1), &class) ||
+	if (!choose_class(pool, capacity, kpool_natural_align(capacity, 1), &class) ||
 	    !__kpool_take_cached(pool, size, gfp, class, &moved))
 		return NULL;
 	memcpy(moved, cell, min(old, size));

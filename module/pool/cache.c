@@ -40,6 +40,8 @@
 #define GIVE_WAY_FROM	256
 /* If that has been needed this often, the load is steady and the pool should grow. */
 #define GIVE_WAY_MAX	128
+/* The books of a reserve that is full of 64-byte cells are this fraction of it. */
+#define BOOKS_DIVISOR	8
 #define MARGIN_DIVISOR	32
 #define MARGIN_PER_CPU	((size_t)SZ_64K)
 
@@ -124,9 +126,14 @@ void kpool_caches_exit(struct kpool *pool)
 	kpool_heap_uncharge(&pool->heap, CPUS_SIZE);
 }
 
+size_t kpool_caches_cost(void)
+{
+	return CPUS_SIZE;
+}
+
 size_t kpool_caches_margin(const struct kpool *pool)
 {
-	if (!pool->cpus)
+	if (!pool->cpus || pool->runs.owned)
 		return 0;
 	return min(READ_ONCE(pool->heap.limit) / MARGIN_DIVISOR,
 		   MARGIN_PER_CPU * num_possible_cpus());
@@ -194,7 +201,8 @@ static void claim_slots(struct kpool *pool, struct kpool_extent *run, struct kpo
 	WRITE_ONCE(this_cpu_ptr(pool->cpus)->filled, true);
 	for (; slot < end; slot++) {
 		slot->run = run;
-		WRITE_ONCE(tags[slot->state - kpool_extent_states(run)], tag);
+		/* Pairs with peek_at_cell(), which must then see that the cell is cached. */
+		smp_store_release(&tags[slot->state - kpool_extent_states(run)], tag);
 	}
 }
 
@@ -324,12 +332,15 @@ bool kpool_cache_give_way(struct kpool *pool)
 }
 
 /*
- * Frees equip too, so this neither sleeps nor wakes anyone. A cache takes only what the
- * heap has room for, which leaves out what a backing spares for the books of its cells.
+ * Frees equip too, so this neither sleeps nor wakes anyone. A pool that cannot grow in
+ * an interrupt needs its room more for the books of its reserve's cells.
  */
 static void *get_cache_memory(struct kpool *pool, size_t size)
 {
-	if (kpool_heap_room(&pool->heap) < size &&
+	bool sleeps = kpool_backing_sleeps(pool->heap.backing);
+	size_t books = sleeps ? kpool_hint(pool->reserve) / BOOKS_DIVISOR : 0;
+
+	if (kpool_heap_room(&pool->heap) < size + books &&
 	    (!pool->heap.backing->atomic || !kpool_make_room(pool, size, false, KPOOL_GFP_QUIET)))
 		return NULL;
 	return kpool_books_get(&pool->heap, size, KPOOL_GFP_QUIET);
@@ -488,11 +499,10 @@ static size_t drain_some(struct kpool *pool, struct kpool_cpu *cpu, struct cpu_c
 	return left;
 }
 
-/* The CPU may fill its cache again meanwhile, so the rounds are counted. */
 static void empty_caches_of(struct kpool *pool, struct kpool_cpu *cpu)
 {
-	size_t left, rounds = KPOOL_CLASSES * DEPTH_MAX / BATCH_MAX;
 	struct cpu_cache *cache;
+	size_t left;
 
 	do {
 		kpool_lock(pool);
@@ -503,21 +513,7 @@ static void empty_caches_of(struct kpool *pool, struct kpool_cpu *cpu)
 		WRITE_ONCE(cpu->filled, !left);
 		raw_spin_unlock(&cpu->lock);
 		kpool_unlock(pool);
-	} while (!left && rounds--);
-}
-
-void kpool_caches_empty(struct kpool *pool)
-{
-	int nr;
-
-	if (!pool->runs.owned || !kpool_hint(pool->nr_caches))
-		return;
-	for_each_possible_cpu(nr) {
-		struct kpool_cpu *cpu = per_cpu_ptr(pool->cpus, nr);
-
-		if (READ_ONCE(cpu->filled))
-			empty_caches_of(pool, cpu);
-	}
+	} while (!left);
 }
 
 static void count_suspension(struct kpool *pool, int change)
@@ -529,8 +525,15 @@ static void count_suspension(struct kpool *pool, int change)
 
 void kpool_caches_suspend(struct kpool *pool)
 {
+	int nr;
+
 	count_suspension(pool, 1);
-	kpool_caches_empty(pool);
+	for_each_possible_cpu(nr) {
+		struct kpool_cpu *cpu = per_cpu_ptr(pool->cpus, nr);
+
+		if (READ_ONCE(cpu->filled))
+			empty_caches_of(pool, cpu);
+	}
 }
 
 void kpool_caches_resume(struct kpool *pool)

@@ -16,8 +16,11 @@
  * A driver that shares a pool is one of its owners, and calls <linux/kpool.h> as for
  * any pool. agent.c carries those calls out, with the help of the driver's agent.
  *
- * The pool's spinlock makes each call atomic, unless it is said to sleep. The
- * calls return -EINVAL for an address that is not the start of a live cell, and
+ * The pool's spinlock makes each call atomic, unless it is said to sleep. Only a
+ * driver's free takes no such lock, so it must not race with the driver's own call
+ * on the same cell.
+ *
+ * The calls return -EINVAL for an address that is not the start of a live cell, and
  * -EPERM for a cell whose tag is not the one given.
  */
 #ifndef KPOOL_POOL_OWNED_H
@@ -60,12 +63,14 @@ struct kpool_freed {
  * @owner: The driver's, which has joined.
  * @unit: The driver's cells are sized and aligned in multiples of this.
  * @damaged: Set once a page has had a memory error. Only @calls allocates from then on.
+ * @uncached: The pool has seen that, and turned its caches off. It starts as 0.
  */
 struct kpool_agent {
 	const struct kpool_agent_calls *calls;
 	struct kpool_owner *owner;
 	size_t unit;
 	const bool *damaged;
+	int uncached;
 };
 
 /**
@@ -73,7 +78,7 @@ struct kpool_agent {
  * @alloc: Allocates for the driver when no cell is at hand, and rounds *@size up to
  *	the cell's. Returns its pointer, or NULL.
  * @guess_address: The pool's address for a driver's pointer. For any other pointer,
- *	it may give any number.
+ *	it may give any number. The pool's lock may be held.
  * @note_free: The driver has freed a cell that others can now have.
  * @trim: As kpool_trim().
  * @set_limit: As kpool_set_limit().
@@ -114,6 +119,8 @@ void kpool_note_bad_free(struct kpool *pool);
 
 /* Before the driver has the pool, whose backing is cached, has owners and maps its chunks. */
 void kpool_set_agent(struct kpool *pool, struct kpool_agent *agent);
+/* What such a pool takes at its creation for the CPUs, whether they use it or not. */
+size_t kpool_caches_cost(void);
 /* Gives NULL for an error pointer, or a pool that no driver shares. */
 struct kpool_agent *kpool_agent_of(const struct kpool *pool);
 /* The address of one of the driver's live cells, or 0 for anything else. Any context. */

@@ -210,6 +210,15 @@ static __always_inline size_t kpool_redzone(const struct kpool *pool)
 	return KPOOL_KASAN && !pool->boundary ? KPOOL_REDZONE : 0;
 }
 
+/* Neither a red zone nor a large page may cost a cell the alignment that kmalloc() would give. */
+static __always_inline size_t kpool_natural_align(size_t size, size_t align)
+{
+	if ((KPOOL_KASAN || PAGE_SIZE > KPOOL_MEDIUM_MAX) && size <= PAGE_SIZE &&
+	    is_power_of_2(size))
+		return max(size, align);
+	return align;
+}
+
 /* With the lock. @address lies in a chunk of a DMA pool. */
 static inline dma_addr_t kpool_dma_of(struct kpool *pool, unsigned long address)
 {
@@ -412,9 +421,7 @@ bool kpool_cache_put(struct kpool *pool, struct kpool_cell cell);
 void kpool_cache_equip(struct kpool *pool, unsigned int class);
 /* Returns this CPU's larger cached cells to their runs, if there are many. Any context. */
 bool kpool_cache_give_way(struct kpool *pool);
-/* In a pool with owners, returns every CPU's cached cells to their runs. Any context. */
-void kpool_caches_empty(struct kpool *pool);
-/* The same, and they stay empty until the second call. */
+/* In a pool with owners: empties every CPU's cache, until the second call. Any context. */
 void kpool_caches_suspend(struct kpool *pool);
 void kpool_caches_resume(struct kpool *pool);
 /* Counts the cells that the caches have, or have ever been drained of. Any context. */

@@ -215,14 +215,17 @@ static bool cannot_grow(const struct kpool *pool, const struct kpool_request *re
 /*
  * Empty runs lie in no order, so a long gap may need many of them, and cached cells too.
  * A caller that cannot grow the pool may be an interrupt. So its work is in proportion to
- * its request, and never to the pool.
+ * its request and to what has been cached, and never to the pool.
  */
 bool kpool_release_runs_for(struct kpool *pool, const struct kpool_request *request)
 {
 	size_t batches = 0;
 
 	if (cannot_grow(pool, request) && request->size > KPOOL_FRAME) {
-		kpool_caches_empty(pool);
+		if (kpool_hint(pool->nr_caches)) {
+			kpool_caches_suspend(pool);
+			kpool_caches_resume(pool);
+		}
 		batches = EXTRA_BATCHES + request->size / SZ_2K;
 	}
 	if (!kpool_release_some_runs(pool, false))
@@ -276,6 +279,7 @@ static bool find_more_room(struct kpool *pool, struct attempt *attempt)
 	if (!attempt->suspended && pool->cpus && cannot_grow(pool, request)) {
 		kpool_caches_suspend(pool);
 		attempt->suspended = true;
+		attempt->release_rounds = 0;
 		return true;
 	}
 	if (attempt->room_rounds < ROOM_ROUNDS &&

@@ -27,7 +27,7 @@ static struct model {
 	struct kpool *pool;
 	struct kpool_agent agent;
 	struct kpool_owner driver, process;
-	bool damaged; /* no page is, but saying so sends every allocation to the agent */
+	bool damaged; /* no page is, but saying so turns the caches off */
 	bool quiesced;
 	bool deferred; /* a cell may be waiting for its grace period */
 	struct ledger live, foreign; /* by the driver's pointers */
@@ -94,7 +94,7 @@ static unsigned long address_of(const void *memory)
 
 	if (chunk)
 		return chunk->used_after + ((size_t)memory - (size_t)chunk->start);
-	return kpool_owned_pointer(model.pool, in_a_row) == memory ? in_a_row : 0;
+	return in_a_row;
 }
 
 static void *alloc_for(struct kpool_owner *owner, size_t size, size_t align, gfp_t gfp)
@@ -293,7 +293,7 @@ static void step_upkeep(void)
 		shim_advance(pick(model.script, 4 * KPOOL_TICK));
 		break;
 	case 5:
-		model.damaged = one_in(model.script, 4);
+		model.damaged |= one_in(model.script, 32);
 		break;
 	default:
 		if (model.deferred || one_in(model.script, 2))
