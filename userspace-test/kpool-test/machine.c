@@ -180,7 +180,33 @@ TEST(what_a_cgroup_grants_can_be_touched, .only_in = "machine")
 	assert_zero(cgroup_oom_events());
 }
 
+static void assert_refused_before_any_is_taken(uint64_t cgroup_max, uint64_t bytes, uint32_t cause)
+{
+	lift_caps();
+	create_cgroup(cgroup_max);
+	if (in_child()) {
+		int pool;
+
+		enter_cgroup();
+		pool = new_heap(KPOOL_KIND_POOL, 0);
+		assert_errno(try_alloc(pool, bytes), ENOMEM);
+		assert_int_equal(refusal_of(pool).cause, cause);
+		_exit(0);
+	}
+	assert_true(cgroup_peak() < 16 * MIB);
+}
+
+TEST(more_than_a_cgroups_limit_is_refused_at_once, .only_in = "machine")
+{
+	assert_refused_before_any_is_taken(64 * MIB, 96 * MIB, KPOOL_REFUSED_CGROUP);
+}
+
 /* The group "movable" is for a machine that was booted with movablecore=85%. */
+TEST(more_than_the_machine_can_spare_is_refused_at_once, .only_in = "movable")
+{
+	assert_refused_before_any_is_taken(2048 * MIB, 1024 * MIB, KPOOL_REFUSED_MACHINE);
+}
+
 TEST(what_the_machine_grants_can_be_touched, .only_in = "movable")
 {
 	uint64_t kills = oom_kills();

@@ -114,6 +114,11 @@ uint64_t cgroup_usage(void)
 	return strtoull(read_text(path_in(cgroup, "memory.current")), NULL, 10);
 }
 
+uint64_t cgroup_peak(void)
+{
+	return strtoull(read_text(path_in(cgroup, "memory.peak")), NULL, 10);
+}
+
 uint64_t cgroup_oom_events(void)
 {
 	return keyed_value(path_in(cgroup, "memory.events"), "oom");

@@ -27,6 +27,7 @@ void create_cgroup(uint64_t max);
 void set_cgroup_high(uint64_t high);
 void enter_cgroup(void);
 uint64_t cgroup_usage(void);
+uint64_t cgroup_peak(void);
 uint64_t cgroup_oom_events(void);
 
 struct core {
