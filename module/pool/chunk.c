@@ -631,20 +631,30 @@ void kpool_reserve_give_up(struct kpool *pool)
 	kpool_chunks_dismiss(pool, KPOOL_RESERVED);
 }
 
+/*
+ * The new chunks are charged before they can serve anybody. So this holds the releasing
+ * mutex, for which an allocation waits before it is refused. That allocation may be one
+ * that must do no I/O, unless the backing sleeps, and then neither may this one.
+ */
 void kpool_reserve_restore(struct kpool *pool)
 {
+	gfp_t gfp = kpool_backing_sleeps(pool->heap.backing) ? GFP_KERNEL : GFP_NOIO;
 	size_t size;
 
+	if (!kpool_hint(pool->reserve_traded))
+		return;
+	mutex_lock(&pool->releasing);
 	kpool_lock(pool);
 	size = pool->reserve - min(pool->reserve, pool->space.chunk_bytes);
 	size = min(min(size, pool->reserve_traded), room_to_reserve(pool));
 	pool->reserve_traded -= size;
 	kpool_unlock(pool);
-	if (!size || !add_reserve(pool, size, GFP_KERNEL | __GFP_NORETRY))
-		return;
-	kpool_lock(pool);
-	pool->reserve_traded += size;
-	kpool_unlock(pool);
+	if (size && add_reserve(pool, size, gfp | __GFP_NORETRY)) {
+		kpool_lock(pool);
+		pool->reserve_traded += size;
+		kpool_unlock(pool);
+	}
+	mutex_unlock(&pool->releasing);
 }
 
 /**

@@ -88,7 +88,7 @@ struct kpool {
 	unsigned long waiting_for;	/* an RCU grace period's cookie */
 	unsigned long retired_at;	/* the same, for the caches last retired */
 
-	/* Held by sleeping callers while pages are out of the books, but still charged. */
+	/* Held by sleeping callers while pages are charged, but out of the books. */
 	struct mutex releasing;
 	/* Lets one leaving owner at a time go through the mixed runs. */
 	struct mutex leaving;

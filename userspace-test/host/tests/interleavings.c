@@ -260,6 +260,19 @@ TEST(a_chunk_on_its_way_out_does_not_get_an_allocation_refused)
 	explore(begin_full_pool, shrink, alloc_most, end_pool_race);
 }
 
+/* The reserve has made way for a cell that is now free, so the worker will take it again. */
+static void begin_traded_reserve(void)
+{
+	pool = new_pool(CONFIG(.limit = SZ_1M, .reserve = SZ_512K));
+	expect(!kpool_free(pool, new_cell(pool, SZ_512K + SZ_256K)));
+	cells_before = 0;
+}
+
+TEST(a_reserve_on_its_way_back_does_not_get_an_allocation_refused)
+{
+	explore(begin_traded_reserve, let_time_pass, alloc_most, end_pool_race);
+}
+
 static struct kpool_arena *arena;
 
 static void begin_arena(void)

@@ -34,6 +34,7 @@ typedef unsigned int gfp_t;
 #define GFP_NOWAIT __GFP_KSWAPD_RECLAIM
 #define GFP_ATOMIC (GFP_NOWAIT | __GFP_HIGH)
 #define GFP_KERNEL (GFP_NOWAIT | __GFP_DIRECT_RECLAIM | __GFP_IO | __GFP_FS)
+#define GFP_NOIO (GFP_NOWAIT | __GFP_DIRECT_RECLAIM)
 #define GFP_USER (GFP_KERNEL | __GFP_HARDWALL)
 
 #define gfpflags_allow_blocking(gfp) (!!((gfp)&__GFP_DIRECT_RECLAIM))
