@@ -1,7 +1,7 @@
 #!/bin/sh
 # SPDX-License-Identifier: GPL-2.0
 # The kernel API under init_on_alloc, in a guest small enough to fragment.
-# kernels: 6.12
+# kernels: 6.1
 # modules: tests/kpool_api_test tests/kpool_torture
 # memory: 384
 # timeout: 900

@@ -2,7 +2,7 @@
 # SPDX-License-Identifier: GPL-2.0
 # 80 times: load kpool, fill some heaps, unload it.  This finds what kmemleak does not
 # track, such as pages; the debug kernel's suites find the leaks too small to show here.
-# kernels: 6.12
+# kernels: 6.1
 # modules: tests/kpool_kmemleak_test
 # cpus: 1
 # memory: 256

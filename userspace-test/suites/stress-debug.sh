@@ -18,7 +18,7 @@
 check "kpool loads" insmod /modules/kpool.ko
 run_samples
 run_torture 2
-relay kpool-test kpool-test --percent 3
+relay kpool-test kpool-test --percent 1
 check "the mock driver loads" insmod /modules/kpool_mock.ko
 relay driver driver-test
 check "both unload" rmmod kpool_mock kpool

@@ -1,7 +1,7 @@
 #!/bin/sh
 # SPDX-License-Identifier: GPL-2.0
 # The torture module on 4 CPUs and 2 nodes, beside a reader of /proc/kpool.
-# kernels: 6.1 6.12-rt newest arm64
+# kernels: 6.12-rt newest arm64
 # modules: tests/kpool_torture
 # cpus: 4
 # nodes: 2
